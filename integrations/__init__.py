@@ -1,0 +1,1 @@
+"""Reads clusters and explains their schedulers. Nothing here imports Django."""

@@ -1,0 +1,1 @@
+"""Read-only access to a Kubernetes API, live or recorded. Knows no scheduler."""

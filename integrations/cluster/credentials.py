@@ -1,0 +1,101 @@
+"""kubeconfig and in-cluster credentials, with kubectl's meaning and faults that say what to do."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from kubernetes.client import Configuration
+from kubernetes.config import incluster_config, kube_config
+from kubernetes.config.config_exception import ConfigException
+
+from integrations.cluster.errors import ClusterError, one_line
+
+# The library's loaders have no annotations.
+_Merger: Any = kube_config.KubeConfigMerger
+_Loader: Any = kube_config.KubeConfigLoader
+_load_in_cluster: Any = incluster_config.load_incluster_config
+
+
+@dataclass(frozen=True)
+class Credentials:
+    configuration: Configuration
+    namespace: str = "default"
+
+
+def in_cluster_credentials() -> Credentials:
+    configuration = Configuration()
+    try:
+        _load_in_cluster(configuration)
+    except (ConfigException, OSError) as error:
+        raise ClusterError(
+            f"There are no in-cluster credentials: {one_line(error)} Outside a pod, use --kubeconfig instead."
+        ) from error
+    return Credentials(configuration)
+
+
+def kubeconfig_credentials(kubeconfig: str = "", context: str = "") -> Credentials:
+    listed = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
+    files = [str(path) for name in listed if name and (path := Path(name).expanduser()).is_file()]
+    if not files:
+        raise ClusterError(
+            f"There is no kubeconfig at {', '.join(listed)}. "
+            "Name one with --kubeconfig or KUBECONFIG, use --in-cluster in a pod, or try --demo."
+        )
+    try:
+        return _load(files, context)
+    except yaml.YAMLError as error:
+        # The parser's own message quotes the line, which may hold a token.
+        mark = getattr(error, "problem_mark", None)
+        where = f"{mark.name}, line {mark.line + 1}" if mark else ", ".join(files)
+        raise ClusterError(f"The kubeconfig is not valid YAML ({where}). Check it with kubectl config view.") from error
+    except (ConfigException, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ClusterError(
+            f"The kubeconfig {', '.join(files)} cannot be used: {one_line(error)}. Check it with kubectl config view."
+        ) from error
+
+
+def _load(files: list[str], context: str) -> Credentials:
+    merged = _Merger(os.pathsep.join(files))
+    # For kubectl the first file that sets a current context wins; for the library, the last.
+    context = context or next(filter(None, (each.get("current-context") for each in merged.config_files.values())), "")
+    names = [entry["name"] for entry in merged.config.value["contexts"]]
+    if context not in names:
+        fault = f"has no context named {context!r}" if context else "has no current context"
+        raise ClusterError(
+            f"The kubeconfig {fault}. Pass --context with one of: {one_line(', '.join(names)) or 'none'}."
+        )
+    loader = _Loader(merged.config, active_context=context, config_base_path=None)
+    configuration = Configuration()
+    with _logged_errors() as errors:
+        loader.load_and_set(configuration)
+    if errors:
+        raise ClusterError(
+            f"The credential plugin of context {context!r} failed: {one_line(errors[0])}. "
+            "Check that it is installed and signed in, with kubectl get namespaces."
+        )
+    if not getattr(loader, "host", ""):
+        raise ClusterError(f"The cluster of context {context!r} has no server address. Add it to the kubeconfig.")
+    return Credentials(configuration, loader.current_context["context"].get("namespace") or "default")
+
+
+@contextmanager
+def _logged_errors() -> Iterator[list[str]]:
+    """The library only logs a failed exec plugin, on the root logger, and then sends requests anonymously."""
+    errors: list[str] = []
+
+    def divert(record: logging.LogRecord) -> bool:
+        if record.module == "kube_config" and record.levelno >= logging.ERROR:
+            errors.append(record.getMessage())
+            return False
+        return True
+
+    logging.root.addFilter(divert)
+    try:
+        yield errors
+    finally:
+        logging.root.removeFilter(divert)

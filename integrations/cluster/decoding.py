@@ -1,0 +1,55 @@
+"""JSON to records, one object at a time, so that an odd object never spoils its list."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from integrations.cluster.errors import ClusterError, one_line
+from integrations.cluster.meta import Meta, Object
+from integrations.cluster.snapshot import Malformed
+
+T = TypeVar("T")
+ObjectT = TypeVar("ObjectT", bound=Object)
+
+
+def without_nulls(value: Any) -> Any:
+    """Kubernetes reads a null field as an absent one."""
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value if item is not None]
+    return value
+
+
+def decode_reply(body: bytes, record: type[T], what: str) -> T:
+    try:
+        return msgspec.json.decode(body, type=record)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ClusterError(
+            f"The reply for {what} is not the JSON that Kubernetes sends ({one_line(error)}). "
+            "Check that the server address is an API server, and any proxy in between."
+        ) from error
+
+
+def decode_object(raw: bytes | msgspec.Raw, record: type[ObjectT]) -> ObjectT | Malformed:
+    try:
+        return msgspec.json.decode(raw, type=record)
+    except msgspec.ValidationError:
+        plain = without_nulls(msgspec.json.decode(raw))
+        try:
+            return msgspec.convert(plain, record)
+        except msgspec.ValidationError as error:
+            return Malformed(_salvaged_meta(plain), one_line(error))
+
+
+def _salvaged_meta(plain: Any) -> Meta:
+    """Every metadata field that does decode: enough to say which object it is, and whose."""
+    fields = plain.get("metadata") if isinstance(plain, dict) else None
+    kept = {}
+    for name, value in fields.items() if isinstance(fields, dict) else ():
+        try:
+            msgspec.convert({name: value}, Meta)
+        except msgspec.ValidationError:
+            continue
+        kept[name] = value
+    return msgspec.convert(kept, Meta)

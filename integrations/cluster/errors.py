@@ -1,0 +1,23 @@
+"""Faults that a person can act on."""
+
+
+class QueuesightError(Exception):
+    """Its text names the cause and the next step, and is shown without a traceback."""
+
+
+class ClusterError(QueuesightError):
+    """The cluster could not be reached, or its reply could not be used."""
+
+
+class ApiError(ClusterError):
+    """The API server answered with a failure status."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def one_line(text: object, limit: int = 300) -> str:
+    """Text from elsewhere, made fit for the middle of a message."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -1,0 +1,147 @@
+"""A live API server. Every request is a GET, with a deadline and a size limit."""
+
+import ssl
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from urllib.parse import quote, urlencode
+
+import urllib3
+from kubernetes.client.rest import RESTClientObject
+
+from integrations.cluster.credentials import Credentials
+from integrations.cluster.errors import ClusterError, one_line
+from integrations.cluster.transport import Query, api_error
+
+CONNECT_SECONDS = 5
+REPLY_SECONDS = 60
+WATCH_GRACE_SECONDS = 10
+MAX_REPLY_BYTES = 256 * 2**20
+ATTEMPTS = 4
+MAX_RETRY_AFTER_SECONDS = 10
+CONNECTIONS = 32
+
+
+class HttpTransport:
+    live = True
+
+    def __init__(self, load_credentials: Callable[[], Credentials]) -> None:
+        self._load_credentials = load_credentials
+        self._renewing = threading.Lock()
+        self._connect()
+
+    def _connect(self) -> None:
+        credentials = self._load_credentials()
+        self._configuration = credentials.configuration
+        self._configuration.connection_pool_maxsize = CONNECTIONS
+        if not self._configuration.verify_ssl:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        self.server, self.namespace = self._configuration.host, credentials.namespace
+        self._pool: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def get(self, path: str, query: Query | None = None, *, metadata_only: bool = False) -> bytes:
+        headers = {"Accept": _accept("PartialObjectMetadataList", metadata_only), "Accept-Encoding": "gzip"}
+        body = bytearray()
+        for chunk in self._chunks(path, query or {}, headers, REPLY_SECONDS):
+            body += chunk
+            _check_size(len(body), path)
+        return bytes(body)
+
+    def watch(self, path: str, query: Query, seconds: int, *, metadata_only: bool = False) -> Iterator[bytes]:
+        query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
+        headers = {"Accept": _accept("PartialObjectMetadata", metadata_only)}
+        rest = b""
+        for chunk in self._chunks(path, query, headers, seconds + WATCH_GRACE_SECONDS):
+            *lines, rest = (rest + chunk).split(b"\n")
+            _check_size(len(rest), path)
+            yield from filter(None, lines)
+        if rest.strip():
+            yield rest
+
+    def _chunks(self, path: str, query: Query, headers: dict[str, str], seconds: float) -> Iterator[bytes]:
+        with self._network_faults():
+            reply = self._open(f"{quote(path)}?{urlencode(query)}".rstrip("?"), headers, seconds)
+            # A socket timeout restarts with every byte, so a reply that trickles needs a deadline too.
+            deadline = time.monotonic() + seconds
+            try:
+                while chunk := reply.read1(2**20, decode_content=True):
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
+                    yield chunk
+            except BaseException:
+                reply.close()
+                raise
+            finally:
+                reply.release_conn()
+
+    def _open(self, target: str, headers: dict[str, str], seconds: float) -> urllib3.BaseHTTPResponse:
+        renewed, attempt = False, 0
+        while True:
+            attempt += 1
+            with self._renewing:  # fetching the token may run the exec plugin
+                pool, token = self._pool, self._configuration.get_api_key_with_prefix("BearerToken")
+            reply = pool.request(
+                "GET",
+                self.server + target,
+                headers={"User-Agent": "queuesight", **headers, **({"Authorization": token} if token else {})},
+                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=seconds),
+                retries=False,
+                preload_content=False,
+            )
+            if reply.status == 200:
+                return reply
+            body = reply.read(2**16)
+            reply.close()
+            reply.release_conn()
+            if reply.status == 401 and not renewed:
+                renewed = True
+                with self._renewing:
+                    if pool is self._pool:
+                        self._connect()
+            elif reply.status == 429 and attempt < ATTEMPTS and (pause := _pause(reply)) <= MAX_RETRY_AFTER_SECONDS:
+                time.sleep(pause)
+            else:
+                raise api_error(reply.status, body, self.server)
+
+    @contextmanager
+    def _network_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (urllib3.exceptions.SSLError, ssl.SSLError) as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                advice = "is not trusted", "Check certificate-authority and tls-server-name in the kubeconfig"
+            else:
+                advice = "failed the TLS handshake", "Check the address and the client certificate in the kubeconfig"
+            raise ClusterError(f"{self.server} {advice[0]}: {one_line(error, 160)}. {advice[1]}.") from error
+        except (urllib3.exceptions.NewConnectionError, urllib3.exceptions.ProxyError) as error:
+            reason = getattr(error.__cause__, "strerror", None) or one_line(error)
+            raise ClusterError(
+                f"Cannot reach {self.server}: {reason}. Check the address, and your network or VPN."
+            ) from error
+        except (urllib3.exceptions.TimeoutError, TimeoutError) as error:
+            raise ClusterError(f"{self.server} did not answer in time. Check your network, and its health.") from error
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise ClusterError(f"The connection to {self.server} broke: {one_line(error)}. Try again.") from error
+
+
+def _accept(partial_kind: str, metadata_only: bool) -> str:
+    return (
+        f"application/json;as={partial_kind};g=meta.k8s.io;v=v1,application/json"
+        if metadata_only
+        else "application/json"
+    )
+
+
+def _pause(reply: urllib3.BaseHTTPResponse) -> int:
+    asked = reply.headers.get("Retry-After", "")
+    return int(asked) if asked.isdecimal() else 1
+
+
+def _check_size(size: int, path: str) -> None:
+    if size > MAX_REPLY_BYTES:
+        raise ClusterError(f"The reply for {path} is over the limit of {MAX_REPLY_BYTES // 2**20} MiB.")

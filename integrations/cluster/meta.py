@@ -1,0 +1,84 @@
+"""What every Kubernetes object has.
+
+Records keep the API's shape but only the fields that are used, so decoding is also what strips environment
+variables, commands and other people's annotations from memory, the database and recordings.
+"""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import msgspec
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+KEPT_ANNOTATION_PREFIXES = ("kueue.x-k8s.io/",)
+
+
+class Record(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True, gc=False):
+    pass
+
+
+class OwnerReference(Record, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Meta(Record, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: datetime = EPOCH
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    def __post_init__(self) -> None:
+        for key in [key for key in self.annotations if not key.startswith(KEPT_ANNOTATION_PREFIXES)]:
+            del self.annotations[key]
+
+    @property
+    def key(self) -> str:
+        """Unique within a kind."""
+        return object_key(self.namespace, self.name)
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+
+class Object(Record, frozen=True):
+    metadata: Meta
+
+
+class Condition(Record, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class Conditions(Record, frozen=True):
+    """A status with conditions."""
+
+    conditions: tuple[Condition, ...] = ()
+
+    def condition(self, name: str, status: str | None = None) -> Condition | None:
+        for condition in self.conditions:
+            if condition.type == name:
+                return condition if status in (None, condition.status) else None
+        return None
+
+    def holds(self, name: str) -> bool:
+        return self.condition(name, "True") is not None
+
+    def holds_any(self, names: Iterable[str]) -> bool:
+        return any(self.holds(name) for name in names)
+
+
+def object_key(namespace: str, name: str) -> str:
+    return f"{namespace}/{name}" if namespace else name

@@ -1,0 +1,217 @@
+"""The built-in kinds other than Pod, and the table that says where each is read."""
+
+from datetime import datetime
+
+from integrations.cluster.meta import EPOCH, Conditions, Meta, Object, Record
+from integrations.cluster.pods import Named, Pod, check_quantities
+from integrations.cluster.quantity import Quantity
+from integrations.cluster.selectors import LabelSelector, Taint
+from integrations.cluster.snapshot import Resource
+
+
+class NodeSpec(Record, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeStatus(Conditions, frozen=True):
+    allocatable: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        check_quantities(self.allocatable)
+
+
+class Node(Object, frozen=True):
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def schedulable(self) -> bool:
+        return not self.spec.unschedulable and self.status.holds("Ready")
+
+
+class Limit(Record, frozen=True):
+    type: str = ""
+    min: dict[str, Quantity] = {}
+    max: dict[str, Quantity] = {}
+    default: dict[str, Quantity] = {}
+    default_request: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        check_quantities(self.min, self.max, self.default, self.default_request)
+
+
+class LimitRangeSpec(Record, frozen=True):
+    limits: tuple[Limit, ...] = ()
+
+
+class LimitRange(Object, frozen=True):
+    spec: LimitRangeSpec = LimitRangeSpec()
+
+
+class Overhead(Record, frozen=True):
+    pod_fixed: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        check_quantities(self.pod_fixed)
+
+
+class RuntimeClass(Object, frozen=True):
+    overhead: Overhead = Overhead()
+
+
+class PriorityClass(Object, frozen=True):
+    value: int = 0
+    global_default: bool = False
+
+
+class InvolvedObject(Record, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class Event(Object, frozen=True):
+    involved_object: InvolvedObject = InvolvedObject()
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    last_timestamp: datetime | None = None
+    event_time: datetime | None = None
+
+    @property
+    def at(self) -> datetime:
+        return self.last_timestamp or self.event_time or self.metadata.creation_timestamp
+
+
+class FieldsEntry(Record, frozen=True):
+    time: datetime = EPOCH
+
+
+class EditedMeta(Meta, frozen=True):
+    managed_fields: tuple[FieldsEntry, ...] = ()
+
+
+class ConfigMap(Object, frozen=True):
+    metadata: EditedMeta
+    data: dict[str, str] = {}
+
+    @property
+    def edited_at(self) -> datetime:
+        return max((entry.time for entry in self.metadata.managed_fields), default=EPOCH)
+
+
+class WebhookRule(Record, frozen=True):
+    operations: tuple[str, ...] = ()
+    api_groups: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+
+    def covers(self, operation: str, group: str, plural: str) -> bool:
+        wanted = ((self.operations, operation), (self.api_groups, group), (self.resources, plural))
+        return all(value in allowed or "*" in allowed or "*/*" in allowed for allowed, value in wanted)
+
+
+class ServiceReference(Record, frozen=True):
+    namespace: str = ""
+    name: str = ""
+
+
+class ClientConfig(Record, frozen=True):
+    service: ServiceReference = ServiceReference()
+
+
+class Webhook(Record, frozen=True):
+    name: str = ""
+    client_config: ClientConfig = ClientConfig()
+    rules: tuple[WebhookRule, ...] = ()
+    failure_policy: str = "Fail"
+    namespace_selector: LabelSelector = LabelSelector()
+    object_selector: LabelSelector = LabelSelector()
+    match_conditions: tuple[Named, ...] = ()
+
+
+class WebhookConfiguration(Object, frozen=True):
+    webhooks: tuple[Webhook, ...] = ()
+
+
+class ApiServiceSpec(Record, frozen=True):
+    group: str = ""
+
+
+class ApiService(Object, frozen=True):
+    spec: ApiServiceSpec = ApiServiceSpec()
+    status: Conditions = Conditions()
+
+
+class FlowResourceRule(Record, frozen=True):
+    api_groups: tuple[str, ...] = ()
+
+
+class FlowRule(Record, frozen=True):
+    resource_rules: tuple[FlowResourceRule, ...] = ()
+
+
+class FlowSchemaSpec(Record, frozen=True):
+    priority_level_configuration: Named = Named()
+    rules: tuple[FlowRule, ...] = ()
+
+
+class FlowSchema(Object, frozen=True):
+    spec: FlowSchemaSpec = FlowSchemaSpec()
+    status: Conditions = Conditions()
+
+    def names_group(self, group: str) -> bool:
+        return any(group in each.api_groups for rule in self.spec.rules for each in rule.resource_rules)
+
+
+class Expression(Record, frozen=True):
+    expression: str = ""
+
+
+class PolicySpec(Record, frozen=True):
+    validations: tuple[Expression, ...] = ()
+    variables: tuple[Expression, ...] = ()
+    match_conditions: tuple[Expression, ...] = ()
+
+
+class AdmissionPolicy(Object, frozen=True):
+    spec: PolicySpec = PolicySpec()
+
+    @property
+    def text(self) -> str:
+        parts = (*self.spec.validations, *self.spec.variables, *self.spec.match_conditions)
+        return "\n".join(part.expression for part in parts)
+
+
+class PolicyBindingSpec(Record, frozen=True):
+    policy_name: str = ""
+    validation_actions: tuple[str, ...] = ()
+
+
+class AdmissionPolicyBinding(Object, frozen=True):
+    spec: PolicyBindingSpec = PolicyBindingSpec()
+
+
+_ADMISSION = "admissionregistration.k8s.io"
+_FLOW_CONTROL, _FLOW_VERSIONS = "flowcontrol.apiserver.k8s.io", ("v1", "v1beta3")
+
+NAMESPACES = Resource("Namespace", "", "namespaces", Object)
+NODES = Resource("Node", "", "nodes", Node, watched=True)
+PODS = Resource("Pod", "", "pods", Pod, watched=True)
+REPLICA_SETS = Resource("ReplicaSet", "apps", "replicasets", Object, watched=True)
+CRON_JOBS = Resource("CronJob", "batch", "cronjobs", Object)
+LIMIT_RANGES = Resource("LimitRange", "", "limitranges", LimitRange)
+RUNTIME_CLASSES = Resource("RuntimeClass", "node.k8s.io", "runtimeclasses", RuntimeClass)
+PRIORITY_CLASSES = Resource("PriorityClass", "scheduling.k8s.io", "priorityclasses", PriorityClass)
+EVENTS = Resource("Event", "", "events", Event)
+CONFIG_MAPS = Resource("ConfigMap", "", "configmaps", ConfigMap, verbs=("get",))
+WEBHOOKS = Resource("MutatingWebhookConfiguration", _ADMISSION, "mutatingwebhookconfigurations", WebhookConfiguration)
+POLICIES = Resource("ValidatingAdmissionPolicy", _ADMISSION, "validatingadmissionpolicies", AdmissionPolicy)
+POLICY_BINDINGS = Resource(
+    "ValidatingAdmissionPolicyBinding", _ADMISSION, "validatingadmissionpolicybindings", AdmissionPolicyBinding
+)
+API_SERVICES = Resource("APIService", "apiregistration.k8s.io", "apiservices", ApiService)
+FLOW_SCHEMAS = Resource("FlowSchema", _FLOW_CONTROL, "flowschemas", FlowSchema, _FLOW_VERSIONS)
+PRIORITY_LEVELS = Resource(
+    "PriorityLevelConfiguration", _FLOW_CONTROL, "prioritylevelconfigurations", Object, _FLOW_VERSIONS
+)

@@ -1,0 +1,151 @@
+"""Pods, pod templates, and what they request."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from integrations.cluster.meta import Conditions, Meta, Object, Record
+from integrations.cluster.quantity import Amounts, Quantity, add_into, nanos_of, nanos_to_amount, to_nanos
+from integrations.cluster.selectors import NodeSelectorTerm, Toleration
+
+
+def check_quantities(*resource_lists: Mapping[str, Quantity]) -> None:
+    """Raises ValueError while decoding, so that one bad quantity spoils one object and nothing later."""
+    for quantities in resource_lists:
+        for resource, quantity in quantities.items():
+            try:
+                to_nanos(quantity)
+            except ValueError as error:
+                raise ValueError(f"{resource}: {error}") from None
+
+
+class Resources(Record, frozen=True):
+    requests: dict[str, Quantity] = {}
+    limits: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        check_quantities(self.requests, self.limits)
+
+
+class Container(Record, frozen=True):
+    name: str = ""
+    resources: Resources = Resources()
+    restart_policy: str = ""
+
+
+class NodeSelector(Record, frozen=True):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
+
+
+class NodeAffinity(Record, frozen=True):
+    required_during_scheduling_ignored_during_execution: NodeSelector = NodeSelector()
+
+
+class Affinity(Record, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+
+
+class Named(Record, frozen=True):
+    name: str = ""
+
+
+class PodSpec(Record, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources = Resources()
+    overhead: dict[str, Quantity] = {}
+    resource_claims: tuple[Named, ...] = ()
+    runtime_class_name: str = ""
+    priority_class_name: str = ""
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    scheduling_gates: tuple[Named, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_quantities(self.overhead)
+
+    @property
+    def required_terms(self) -> tuple[NodeSelectorTerm, ...]:
+        return self.affinity.node_affinity.required_during_scheduling_ignored_during_execution.node_selector_terms
+
+    @property
+    def gates(self) -> list[str]:
+        return [gate.name for gate in self.scheduling_gates]
+
+    def selects(self, node_name: str, labels: Mapping[str, str]) -> bool:
+        """Whether the node selector and the required node affinity allow this node."""
+        terms = self.required_terms
+        return all(labels.get(key) == value for key, value in self.node_selector.items()) and (
+            not terms or any(term.matches(node_name, labels) for term in terms)
+        )
+
+
+class PodTemplate(Record, frozen=True):
+    metadata: Meta = Meta()
+    spec: PodSpec = PodSpec()
+
+
+class Waiting(Record, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class Started(Record, frozen=True):
+    started_at: datetime | None = None
+
+
+class ContainerState(Record, frozen=True):
+    waiting: Waiting | None = None
+    running: Started | None = None
+
+
+class ContainerStatus(Record, frozen=True):
+    name: str = ""
+    state: ContainerState = ContainerState()
+
+
+class PodStatus(Conditions, frozen=True):
+    phase: str = "Pending"
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def ended(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def waits_on(self) -> list[Waiting]:
+        statuses = (*self.status.init_container_statuses, *self.status.container_statuses)
+        return [status.state.waiting for status in statuses if status.state.waiting]
+
+
+def request_nanos(spec: PodSpec) -> dict[str, int]:
+    """What one pod requests at its peak, by the rule of the Kubernetes scheduler."""
+    sidecars: dict[str, int] = {}
+    starting: list[dict[str, int]] = []
+    for container in spec.init_containers:
+        own = nanos_of(container.resources.requests)
+        if container.restart_policy == "Always":
+            add_into(sidecars, own)
+        else:
+            starting.append(add_into(own, sidecars))
+    peak = sidecars
+    for container in spec.containers:
+        add_into(peak, nanos_of(container.resources.requests))
+    for step in starting:
+        for resource, nanos in step.items():
+            peak[resource] = max(peak.get(resource, 0), nanos)
+    for resource, nanos in nanos_of(spec.resources.requests).items():
+        if resource in ("cpu", "memory") or resource.startswith("hugepages-"):
+            peak[resource] = nanos
+    return add_into(peak, nanos_of(spec.overhead))
+
+
+def request_amounts(spec: PodSpec) -> Amounts:
+    return {resource: nanos_to_amount(resource, nanos) for resource, nanos in request_nanos(spec).items()}

@@ -1,0 +1,116 @@
+"""What was read from a cluster, kind by kind, and what could not be."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from integrations.cluster.meta import Meta, Object, object_key
+
+T = TypeVar("T", bound=Object)
+
+
+@dataclass(frozen=True)
+class Resource(Generic[T]):
+    """A kind that is read: where it is served, and the record that it is decoded into."""
+
+    kind: str
+    group: str
+    plural: str
+    record: type[T]
+    versions: tuple[str, ...] = ("v1",)  # the most wanted first
+    watched: bool = False  # large kinds are followed by watch; small ones are listed at each poll
+    verbs: tuple[str, ...] = ("list",)
+    label_selector: str = ""
+
+    @cached_property
+    def name(self) -> str:
+        """As kubectl and RBAC spell it."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.name}?{self.label_selector}" if self.label_selector else self.name
+
+    @property
+    def needed_verbs(self) -> tuple[str, ...]:
+        return (*self.verbs, "watch") if self.watched else self.verbs
+
+    def root(self, version: str) -> str:
+        return f"/apis/{self.group}/{version}" if self.group else f"/api/{version}"
+
+    def path(self, version: str, namespace: str = "") -> str:
+        return f"{self.root(version)}{f'/namespaces/{namespace}' if namespace else ''}/{self.plural}"
+
+    def api_version(self, version: str) -> str:
+        return f"{self.group}/{version}" if self.group else version
+
+
+class Malformed(msgspec.Struct, frozen=True):
+    """An object that did not decode."""
+
+    metadata: Meta
+    error: str
+
+
+class Source(msgspec.Struct, Generic[T], frozen=True):
+    """One kind's objects by `Meta.key`. After a failure it keeps the last objects read, and their time."""
+
+    items: dict[str, T] = {}
+    malformed: dict[str, Malformed] = {}
+    version: str = ""
+    resource_version: str = ""
+    read_at: datetime | None = None
+    served: bool = True
+    error: str = ""
+    status: int = 0
+
+    @property
+    def known(self) -> bool:
+        return self.read_at is not None
+
+    def metadata(self) -> list[Meta]:
+        """Of every object, decoded or not."""
+        return [item.metadata for item in self.items.values()] + [bad.metadata for bad in self.malformed.values()]
+
+
+_UNREAD: Source[Any] = Source()
+
+
+@dataclass
+class Snapshot:
+    sources: dict[str, Source[Any]] = field(default_factory=dict)
+    server: str = ""
+    kubernetes_version: str = ""
+    plurals: dict[str, str] = field(default_factory=dict)  # of kinds that are known only by configuration
+
+    def source(self, resource: Resource[T]) -> Source[T]:
+        return self.sources.get(resource.key, _UNREAD)
+
+    def items(self, resource: Resource[T]) -> Collection[T]:
+        return self.source(resource).items.values()
+
+    def get(self, resource: Resource[T], name: str, namespace: str = "") -> T | None:
+        return self.source(resource).items.get(object_key(namespace, name))
+
+    def complete(self, resource: Resource[Any]) -> bool:
+        """Whether every object of the kind was read, so that not finding one means that there is none."""
+        source = self.source(resource)
+        return source.known and not source.malformed
+
+    def may_hide(self, resource: Resource[Any], name: str, namespace: str = "") -> bool:
+        """Whether this object could exist although it was not read."""
+        source = self.source(resource)
+        return not source.known or object_key(namespace, name) in source.malformed
+
+    def with_items(self, resource: Resource[T], items: Iterable[T]) -> "Snapshot":
+        """A copy in which these are all the objects of the kind."""
+        source = msgspec.structs.replace(self.source(resource), items={item.metadata.key: item for item in items})
+        return replace(self, sources={**self.sources, resource.key: source})
+
+    def with_object(self, resource: Resource[T], item: T) -> "Snapshot":
+        """A copy in which this object is added, or replaces its namesake."""
+        return self.with_items(resource, (*self.items(resource), item))

@@ -1,0 +1,50 @@
+"""The two things that a reader asks of a cluster. There is no way to write to one."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Protocol
+
+import msgspec
+
+from integrations.cluster.errors import ApiError, one_line
+
+Query = Mapping[str, str | int]
+
+
+class Transport(Protocol):
+    server: str  # names the cluster in messages
+    namespace: str  # the context's own
+    live: bool  # whether it can be watched
+
+    def now(self) -> datetime: ...
+
+    def get(self, path: str, query: Query | None = None, *, metadata_only: bool = False) -> bytes:
+        """The body of a successful reply. Raises ClusterError."""
+        ...
+
+    def watch(self, path: str, query: Query, seconds: int, *, metadata_only: bool = False) -> Iterator[bytes]:
+        """Each event of a watch that lasts `seconds`. Raises ClusterError."""
+        ...
+
+
+class Status(msgspec.Struct):
+    code: int = 500
+    message: str = ""
+
+
+def api_error(status: int, body: bytes, server: str) -> ApiError:
+    try:
+        said = msgspec.json.decode(body, type=Status).message
+    except msgspec.DecodeError:
+        said = body.decode(errors="replace")
+    said = one_line(said).rstrip(".")
+    match status:
+        case 401:
+            text = f"{server} rejected the credentials (401): they are wrong or expired. Renew them, as for kubectl."
+        case 403:
+            text = f"Forbidden (403): {said}. Grant the read-only role in deploy/rbac.yaml."
+        case 429:
+            text = f"The API server is throttling requests (429): {said}. Try again later."
+        case _:
+            text = f"The API server answered {status}: {said}."
+    return ApiError(status, text)

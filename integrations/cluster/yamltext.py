@@ -1,0 +1,78 @@
+"""YAML from people, within limits of size and nesting."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import yaml
+
+from integrations.cluster.errors import QueuesightError, one_line
+
+MAX_BYTES = 2 * 2**20
+MAX_DEPTH = 64
+MAX_VALUES = 200_000  # with every alias expanded
+
+
+class _Loader(yaml.CSafeLoader):
+    """Times stay text, as they do for Kubernetes, and a repeated key is an error rather than a silent overwrite."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is repeated (is a --- missing between documents?)"
+                    raise yaml.constructor.ConstructorError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
+
+def load_documents(text: str | bytes, name: str) -> list[Any]:
+    """Every document, None for an empty one. JSON is YAML too."""
+    if len(text) > MAX_BYTES:
+        raise QueuesightError(f"{name} is over the limit of {MAX_BYTES // 2**20} MiB. Split it.")
+    try:
+        _check_limits(text, name)
+        return list(yaml.load_all(text, _Loader))
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise QueuesightError(f"{name} is not valid YAML{where}: {one_line(error.problem)}.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise QueuesightError(f"{name} is not readable YAML: {one_line(error)}. Save it as UTF-8 text.") from error
+
+
+def _check_limits(text: str | bytes, name: str) -> None:
+    """Measures the expanded documents from parser events, before anything is built."""
+    anchors: dict[str, tuple[int, int]] = {}  # values, and levels below
+    opened: list[tuple[str | None, int]] = []  # anchor, and values before it
+    deepest: list[int] = [0]
+    values = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            deepest.append(len(opened))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, before), depth = opened.pop(), deepest.pop()
+            deepest[-1] = max(deepest[-1], depth)
+            if anchor:
+                anchors[anchor] = values - before, depth - len(opened)
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise QueuesightError(f"{name} has an alias inside its own anchor, *{event.anchor}.")
+            size, levels = anchors.get(event.anchor or "", (1, 0))
+            values += size
+            deepest[-1] = max(deepest[-1], len(opened) + levels)
+        elif isinstance(event, yaml.ScalarEvent):
+            values += 1
+        if deepest[-1] > MAX_DEPTH:
+            raise QueuesightError(f"{name} is nested more than {MAX_DEPTH} levels deep, the limit.")
+        if values > MAX_VALUES:
+            raise QueuesightError(f"{name} holds more than {MAX_VALUES:,} values with aliases expanded, the limit.")
+
+
+def dump(value: Any) -> str:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1000)
