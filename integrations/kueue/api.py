@@ -1,0 +1,384 @@
+"""Kueue's own kinds. Each record reads every API version: where they differ it has both fields and one property."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from integrations.cluster.meta import Conditions, Object, Record
+from integrations.cluster.pods import PodSpec, check_quantities
+from integrations.cluster.quantity import Quantity
+from integrations.cluster.selectors import LabelSelector, Taint, Toleration
+from integrations.cluster.snapshot import Resource
+from integrations.kueue.labels import GROUP
+
+
+class ResourceQuota(Record, frozen=True):
+    name: str = ""
+    nominal_quota: Quantity = 0
+    borrowing_limit: Quantity | None = None
+    lending_limit: Quantity | None = None
+
+    def __post_init__(self) -> None:
+        check_quantities(
+            *({self.name: each or 0} for each in (self.nominal_quota, self.borrowing_limit, self.lending_limit))
+        )
+
+
+class FlavorQuotas(Record, frozen=True):
+    name: str = ""
+    resources: tuple[ResourceQuota, ...] = ()
+
+
+class ResourceGroup(Record, frozen=True):
+    covered_resources: tuple[str, ...] = ()
+    flavors: tuple[FlavorQuotas, ...] = ()
+
+
+class FairSharing(Record, frozen=True):
+    weight: Quantity = 1
+
+    def __post_init__(self) -> None:
+        check_quantities({"weight": self.weight})
+
+
+class Fungibility(Record, frozen=True):
+    when_can_borrow: str = "MayStopSearch"
+    when_can_preempt: str = "TryNextFlavor"
+    preference: str = ""
+
+    @property
+    def stops_to_borrow(self) -> bool:
+        return self.when_can_borrow != "TryNextFlavor"
+
+    @property
+    def stops_to_preempt(self) -> bool:
+        return self.when_can_preempt != "TryNextFlavor"
+
+
+class BorrowWithinCohort(Record, frozen=True):
+    policy: str = "Never"
+    max_priority_threshold: int | None = None
+
+
+class Preemption(Record, frozen=True):
+    within_cluster_queue: str = "Never"
+    reclaim_within_cohort: str = "Never"
+    borrow_within_cohort: BorrowWithinCohort = BorrowWithinCohort()
+
+    @property
+    def while_borrowing(self) -> bool:
+        return self.borrow_within_cohort.policy != "Never"
+
+
+class CheckRule(Record, frozen=True):
+    name: str = ""
+    on_flavors: tuple[str, ...] = ()
+
+
+class CheckStrategy(Record, frozen=True):
+    admission_checks: tuple[CheckRule, ...] = ()
+
+
+class AdmissionScope(Record, frozen=True):
+    admission_mode: str = ""
+
+
+class Present(Record, frozen=True):
+    """A block of which only the presence matters."""
+
+
+class ClusterQueueSpec(Record, frozen=True):
+    cohort: str = ""
+    cohort_name: str = ""
+    namespace_selector: LabelSelector | None = None  # absent matches no namespace
+    resource_groups: tuple[ResourceGroup, ...] = ()
+    queueing_strategy: str = "BestEffortFIFO"
+    flavor_fungibility: Fungibility = Fungibility()
+    preemption: Preemption = Preemption()
+    admission_checks: tuple[str, ...] = ()
+    admission_checks_strategy: CheckStrategy = CheckStrategy()
+    admission_scope: AdmissionScope = AdmissionScope()
+    concurrent_admission_policy: Present | None = None
+    stop_policy: str = "None"
+    fair_sharing: FairSharing = FairSharing()
+
+    @property
+    def parent_cohort(self) -> str:
+        return self.cohort_name or self.cohort
+
+    @property
+    def checks(self) -> list[CheckRule]:
+        return [*map(CheckRule, self.admission_checks), *self.admission_checks_strategy.admission_checks]
+
+    @property
+    def flavor_names(self) -> list[str]:
+        return [flavor.name for group in self.resource_groups for flavor in group.flavors]
+
+    @property
+    def strict(self) -> bool:
+        return self.queueing_strategy == "StrictFIFO"
+
+    @property
+    def stopped(self) -> bool:
+        return self.stop_policy not in ("", "None")
+
+    @property
+    def orders_by_usage(self) -> bool:
+        return self.admission_scope.admission_mode == "UsageBasedAdmissionFairSharing"
+
+
+class ClusterQueue(Object, frozen=True):
+    spec: ClusterQueueSpec = ClusterQueueSpec()
+    status: Conditions = Conditions()
+
+
+class CohortSpec(Record, frozen=True):
+    parent: str = ""
+    parent_name: str = ""
+    resource_groups: tuple[ResourceGroup, ...] = ()
+    fair_sharing: FairSharing = FairSharing()
+
+    @property
+    def parent_cohort(self) -> str:
+        return self.parent_name or self.parent
+
+
+class Cohort(Object, frozen=True):
+    spec: CohortSpec = CohortSpec()
+
+
+class LocalQueueSpec(Record, frozen=True):
+    cluster_queue: str = ""
+    stop_policy: str = "None"
+
+    @property
+    def stopped(self) -> bool:
+        return self.stop_policy not in ("", "None")
+
+
+class LocalQueue(Object, frozen=True):
+    spec: LocalQueueSpec = LocalQueueSpec()
+
+
+class FlavorSpec(Record, frozen=True):
+    node_labels: dict[str, str] = {}
+    node_taints: tuple[Taint, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_name: str = ""
+
+
+class ResourceFlavor(Object, frozen=True):
+    spec: FlavorSpec = FlavorSpec()
+
+
+class Level(Record, frozen=True):
+    node_label: str = ""
+
+
+class TopologySpec(Record, frozen=True):
+    levels: tuple[Level, ...] = ()
+
+
+class Topology(Object, frozen=True):
+    spec: TopologySpec = TopologySpec()
+
+
+class CheckSpec(Record, frozen=True):
+    controller_name: str = ""
+
+
+class AdmissionCheck(Object, frozen=True):
+    spec: CheckSpec = CheckSpec()
+    status: Conditions = Conditions()
+
+
+class WorkloadPriorityClass(Object, frozen=True):
+    value: int = 0
+
+
+class SliceLayer(Record, frozen=True):
+    topology: str = ""
+    size: int = 1
+
+
+class TopologyRequest(Record, frozen=True):
+    required: str = ""
+    preferred: str = ""
+    unconstrained: bool | None = None
+    pod_set_group_name: str = ""
+    pod_set_slice_required_topology: str = ""
+    pod_set_slice_size: int = 0
+    podset_slice_required_topology_constraints: tuple[SliceLayer, ...] = ()
+
+    @property
+    def slices(self) -> tuple[SliceLayer, ...]:
+        if self.pod_set_slice_required_topology:
+            return (SliceLayer(self.pod_set_slice_required_topology, self.pod_set_slice_size),)
+        return self.podset_slice_required_topology_constraints
+
+    @property
+    def explicit(self) -> bool:
+        return bool(self.required or self.preferred or self.unconstrained is not None or self.slices)
+
+
+class PodSetTemplate(Record, frozen=True):
+    spec: PodSpec = PodSpec()
+
+
+class PodSet(Record, frozen=True):
+    name: str = "main"
+    count: int = 1
+    min_count: int | None = None
+    template: PodSetTemplate = PodSetTemplate()
+    topology_request: TopologyRequest = TopologyRequest()
+
+
+class WorkloadSpec(Record, frozen=True):
+    queue_name: str = ""
+    active: bool = True
+    priority: int = 0
+    pod_sets: tuple[PodSet, ...] = ()
+
+
+class DomainCount(Record, frozen=True):
+    values: tuple[str, ...] = ()
+    count: int = 0
+
+
+class IndividualValues(Record, frozen=True):
+    prefix: str = ""
+    suffix: str = ""
+    roots: tuple[str, ...] = ()
+
+
+class LevelValues(Record, frozen=True):
+    universal: str | None = None
+    individual: IndividualValues = IndividualValues()
+
+    def expand(self, count: int) -> list[str]:
+        if self.universal is not None:
+            return [self.universal] * count
+        return [f"{self.individual.prefix}{root}{self.individual.suffix}" for root in self.individual.roots]
+
+
+class PodCounts(Record, frozen=True):
+    universal: int | None = None
+    individual: tuple[int, ...] = ()
+
+
+class AssignmentSlice(Record, frozen=True):
+    domain_count: int = 0
+    values_per_level: tuple[LevelValues, ...] = ()
+    pod_counts: PodCounts = PodCounts()
+
+
+class TopologyAssignment(Record, frozen=True):
+    domains: tuple[DomainCount, ...] = ()
+    slices: tuple[AssignmentSlice, ...] = ()
+
+    def counts(self) -> Iterator[tuple[tuple[str, ...], int]]:
+        """Each domain's label values, with its number of pods."""
+        yield from ((domain.values, domain.count) for domain in self.domains)
+        for part in self.slices:
+            values = zip(*(level.expand(part.domain_count) for level in part.values_per_level), strict=False)
+            counts = part.pod_counts.individual or [part.pod_counts.universal or 0] * part.domain_count
+            yield from zip(values, counts, strict=False)
+
+
+class PodSetAssignment(Record, frozen=True):
+    name: str = "main"
+    count: int | None = None
+    flavors: dict[str, str] = {}
+    resource_usage: dict[str, Quantity] = {}
+    topology_assignment: TopologyAssignment | None = None
+    delayed_topology_request: str = ""
+
+    def __post_init__(self) -> None:
+        check_quantities(self.resource_usage)
+
+
+class Admission(Record, frozen=True):
+    cluster_queue: str = ""
+    pod_set_assignments: tuple[PodSetAssignment, ...] = ()
+
+
+class CheckState(Record, frozen=True):
+    name: str = ""
+    state: str = ""
+    message: str = ""
+
+
+class RequeueState(Record, frozen=True):
+    count: int = 0
+    requeue_at: datetime | None = None
+
+
+class Reclaimable(Record, frozen=True):
+    name: str = ""
+    count: int = 0
+
+
+class PodSetRequest(Record, frozen=True):
+    name: str = ""
+    resources: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        check_quantities(self.resources)
+
+
+class Evictions(Record, frozen=True):
+    reason: str = ""
+    count: int = 0
+
+
+class SchedulingStats(Record, frozen=True):
+    evictions: tuple[Evictions, ...] = ()
+
+
+class WorkloadStatus(Conditions, frozen=True):
+    admission: Admission | None = None
+    admission_checks: tuple[CheckState, ...] = ()
+    requeue_state: RequeueState = RequeueState()
+    reclaimable_pods: tuple[Reclaimable, ...] = ()
+    resource_requests: tuple[PodSetRequest, ...] = ()
+    scheduling_stats: SchedulingStats = SchedulingStats()
+
+
+class Workload(Object, frozen=True):
+    spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.holds("Finished")
+
+    @property
+    def reservation(self) -> Admission | None:
+        """The quota that it holds now."""
+        admission = self.status.admission
+        return admission if admission and self.status.holds("QuotaReserved") and not self.finished else None
+
+    @property
+    def pending(self) -> bool:
+        return not (self.finished or self.reservation)
+
+    @property
+    def preemptions(self) -> int:
+        return sum(each.count for each in self.status.scheduling_stats.evictions if each.reason == "Preempted")
+
+    def pods_needed(self, pod_set: PodSet) -> int:
+        done = sum(each.count for each in self.status.reclaimable_pods if each.name == pod_set.name)
+        return max(0, pod_set.count - done)
+
+
+VERSIONS = ("v1beta2", "v1beta1", "v1alpha1")
+
+WORKLOADS = Resource("Workload", GROUP, "workloads", Workload, VERSIONS, watched=True)
+CLUSTER_QUEUES = Resource("ClusterQueue", GROUP, "clusterqueues", ClusterQueue, VERSIONS)
+LOCAL_QUEUES = Resource("LocalQueue", GROUP, "localqueues", LocalQueue, VERSIONS)
+COHORTS = Resource("Cohort", GROUP, "cohorts", Cohort, VERSIONS)
+FLAVORS = Resource("ResourceFlavor", GROUP, "resourceflavors", ResourceFlavor, VERSIONS)
+TOPOLOGIES = Resource("Topology", GROUP, "topologies", Topology, VERSIONS)
+ADMISSION_CHECKS = Resource("AdmissionCheck", GROUP, "admissionchecks", AdmissionCheck, VERSIONS)
+WORKLOAD_PRIORITIES = Resource(
+    "WorkloadPriorityClass", GROUP, "workloadpriorityclasses", WorkloadPriorityClass, VERSIONS
+)

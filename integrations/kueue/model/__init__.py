@@ -1,0 +1,1 @@
+"""A model of Kueue's scheduler: quota, flavor choice, preemption and topology."""

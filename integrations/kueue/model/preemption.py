@@ -1,0 +1,163 @@
+"""Which Workloads Kueue would evict to make room, without fair sharing."""
+
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime, timedelta
+from enum import IntEnum
+from typing import NamedTuple
+
+from integrations.kueue.model.ledger import Applicant, Holder, Ledger
+from integrations.kueue.model.quota import Key, Node, Usage
+from integrations.kueue.releases import Trait
+
+_TIMESTAMP_BUFFER = timedelta(minutes=5)
+
+
+class Claim(IntEnum):
+    """On what ground a holder may be evicted. Stronger grounds are tried first."""
+
+    BRANCH = 0  # the applicant's branch of the tree has room, and the holder's is over its quota
+    RECLAIM = 1
+    OWN_QUEUE = 2
+
+
+class Candidate(NamedTuple):
+    holder: Holder
+    claim: Claim
+    meets_at: Node | None = None  # the lowest cohort above both
+
+
+class Search:
+    """One search for victims. `short` is what must be freed; `placed` tests the nodes."""
+
+    def __init__(
+        self, ledger: Ledger, applicant: Applicant, usage: Usage, short: Collection[Key], placed: Callable[[], bool]
+    ) -> None:
+        self.ledger, self.applicant, self.usage, self.short, self.placed = ledger, applicant, usage, short, placed
+        self.node, self.policy = applicant.node, applicant.queue.spec.preemption
+        self.evicted: list[Holder] = []
+
+    def fits(self, *, borrowing: bool = True) -> bool:
+        for key, amount in self.usage.items():
+            if amount > self.node.available(key) or (not borrowing and self.node.over_quota(key, amount)):
+                return False
+        return self.placed()
+
+    def allows(self, policy: str, holder: Holder) -> bool:
+        applicant = self.applicant
+        if policy == "LowerOrNewerEqualPriority" and holder.priority == applicant.priority:
+            buffered = self.ledger.settings.gate("SchedulerTimestampPreemptionBuffer")
+            return holder.queued_at - applicant.queued_at > (_TIMESTAMP_BUFFER if buffered else timedelta())
+        return policy == "Any" or (policy != "Never" and holder.priority < applicant.priority)
+
+    def eligible(self, queue: Node) -> list[Holder]:
+        """The queue's holders that policy allows, and that hold something short. An inactive queue's are safe."""
+        policy = self.policy.within_cluster_queue if queue is self.node else self.policy.reclaim_within_cohort
+        if policy == "Never" or queue.name in self.ledger.faults:
+            return []
+        holders = self.ledger.holders.get(queue.name, [])
+        return [each for each in holders if self.allows(policy, each) and any(key in each.usage for key in self.short)]
+
+    def order(self, holder: Holder) -> tuple[bool, bool, int, timedelta, str]:
+        now: datetime = self.ledger.state.now
+        uid = holder.workload.metadata.uid
+        return not holder.evicted, holder.node is self.node, holder.priority, now - holder.reserved_at, uid
+
+    def evict(self, holder: Holder) -> None:
+        self.evicted.append(holder)
+        self.ledger.charge(holder, -1)
+
+    def restore(self) -> list[Holder]:
+        victims, self.evicted = self.evicted, []
+        for holder in victims:
+            self.ledger.charge(holder)
+        return victims
+
+    def spare_and_restore(self, *, borrowing: bool = True) -> list[Holder]:
+        """The victims, after sparing, latest first, each one that is not needed."""
+        for holder in reversed(self.evicted[:-1]):
+            self.ledger.charge(holder)
+            if self.fits(borrowing=borrowing):
+                self.evicted.remove(holder)
+            else:
+                self.ledger.charge(holder, -1)
+        return self.restore()
+
+
+class ClassicalSearch(Search):
+    def victims(self) -> list[Holder]:
+        candidates = [
+            *self._in_other_queues(),
+            *(Candidate(each, Claim.OWN_QUEUE) for each in self.eligible(self.node)),
+        ]
+        candidates.sort(key=lambda each: (not each.holder.evicted, each.claim, self.order(each.holder)))
+        claims = {candidate.claim for candidate in candidates}
+        under_nominal = all(self.node.usage.get(key, 0) < self.node.nominal.get(key, 0) for key in self.short)
+        if claims <= {Claim.OWN_QUEUE} or not (self.policy.while_borrowing or under_nominal):
+            passes = [True]
+        elif self.policy.while_borrowing and not self.ledger.settings.has(Trait.BRANCH_RECLAIM):
+            return self._single_pass([each for each in candidates if under_nominal or self._while_borrowing(each)])
+        elif self.policy.while_borrowing or Claim.BRANCH in claims:
+            passes = [True, False]
+        else:
+            passes = [False, True]
+        for borrowing in passes:
+            for candidate in candidates:
+                if (not borrowing or self._while_borrowing(candidate)) and self._still_over(candidate):
+                    self.evict(candidate.holder)
+                    if self.fits(borrowing=borrowing):
+                        return self.spare_and_restore(borrowing=borrowing)
+            self.restore()
+        return []
+
+    def _single_pass(self, candidates: list[Candidate]) -> list[Holder]:
+        """Older releases may borrow until they take a victim that borrowWithinCohort does not cover."""
+        borrowing = True
+        for candidate in filter(self._still_over, candidates):
+            borrowing = borrowing and self._while_borrowing(candidate)
+            self.evict(candidate.holder)
+            if self.fits(borrowing=borrowing):
+                return self.spare_and_restore(borrowing=borrowing)
+        self.restore()
+        return []
+
+    def _in_other_queues(self) -> Iterator[Candidate]:
+        if self.policy.reclaim_within_cohort == "Never":
+            return
+        below, has_room, left = self.node, False, dict(self.usage)
+        for cohort in self.node.ancestors():
+            has_room = has_room or not any(below.over_quota(key, amount) for key, amount in left.items())
+            left = {key: max(0, amount - below.unused_kept(key)) for key, amount in left.items()}
+            claim = Claim.BRANCH if has_room and self.ledger.settings.has(Trait.BRANCH_RECLAIM) else Claim.RECLAIM
+            for child in cohort.children:
+                if child is not below:
+                    yield from (Candidate(holder, claim, cohort) for holder in self._borrowers(child))
+            below = cohort
+
+    def _borrowers(self, node: Node) -> list[Holder]:
+        if not node.borrows_any(self.short):
+            return []
+        return (
+            [each for child in node.children for each in self._borrowers(child)]
+            if node.is_cohort
+            else self.eligible(node)
+        )
+
+    def _while_borrowing(self, candidate: Candidate) -> bool:
+        """Whether it may be evicted for an applicant that ends above its own nominal quota."""
+        if candidate.claim is not Claim.RECLAIM:
+            return True
+        priority, threshold = candidate.holder.priority, self.policy.borrow_within_cohort.max_priority_threshold
+        return (
+            self.policy.while_borrowing
+            and priority < self.applicant.priority
+            and (threshold is None or priority <= threshold)
+        )
+
+    def _still_over(self, candidate: Candidate) -> bool:
+        """Eviction stops once the holder's queue, or a cohort on the way up, is back within its quota."""
+        node: Node | None = candidate.holder.node
+        while candidate.meets_at and node and node is not candidate.meets_at:
+            if not node.borrows_any(self.short):
+                return False
+            node = node.parent
+        return True

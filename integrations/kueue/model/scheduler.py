@@ -1,0 +1,134 @@
+"""What Kueue's scheduler does with a Workload once it is the head of its queue."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from integrations.kueue.model.assignment import Assigner, Assignment, Mode
+from integrations.kueue.model.ledger import Applicant, Holder, Ledger
+from integrations.kueue.model.quota import Node, Usage
+from integrations.kueue.model.shares import Share, share
+from integrations.kueue.releases import Trait
+
+MAX_ATTEMPTS = 32
+
+
+@dataclass
+class Decision:
+    applicant: Applicant
+    assignment: Assignment
+    victims: list[Holder] = field(default_factory=list)
+
+    @property
+    def admitted(self) -> bool:
+        return self.assignment.mode is Mode.FIT and not self.assignment.short
+
+    @property
+    def succeeds(self) -> bool:
+        return self.admitted or bool(self.victims)
+
+    @property
+    def false_fit(self) -> bool:
+        """Kueue takes it for a fit, so evicts nobody, and then fails its final check."""
+        return self.assignment.mode is Mode.FIT and bool(self.assignment.short)
+
+
+def attempts(ledger: Ledger, applicant: Applicant, *, preempting: bool = True) -> Iterator[Decision]:
+    """After a failure Kueue at once tries the flavors that follow, until every list has ended."""
+    assigner = Assigner(ledger, applicant, preempting=preempting)
+    starts: list[int] = []
+    for _ in range(MAX_ATTEMPTS):
+        decision = _attempt(assigner, starts)
+        yield decision
+        starts = [need.resume_at for need in decision.assignment.needs]
+        if not any(starts):
+            return
+
+
+def decide(ledger: Ledger, applicant: Applicant, *, preempting: bool = True) -> Decision:
+    """The first attempt that succeeds, or else the first of all."""
+    tried = attempts(ledger, applicant, preempting=preempting)
+    first = next(tried)
+    return first if first.succeeds else next((decision for decision in tried if decision.succeeds), first)
+
+
+def _attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:
+    demands = assigner.applicant.shape.demands
+    full = _at_size(assigner, [demand.count for demand in demands], starts)
+    slack = sum(demand.count - demand.min_count for demand in demands)
+    if full.succeeds or full.false_fit or not slack:
+        return full
+
+    def shrunk(step: int) -> Decision:
+        return _at_size(
+            assigner, [each.count - (each.count - each.min_count) * step // slack for each in demands], starts
+        )
+
+    # Partial admission: the same binary search as Kueue's, which matters where success is not monotonic.
+    step = bisect_left(range(slack + 1), True, key=lambda step: shrunk(step).succeeds)
+    return shrunk(step) if step <= slack else full
+
+
+def _at_size(assigner: Assigner, counts: Sequence[int], starts: Sequence[int]) -> Decision:
+    assignment = assigner.assign(counts, starts)
+    decision = Decision(assigner.applicant, assignment)
+    if assignment.mode is Mode.PREEMPT and assigner.preempting:
+        usage = {key: amount for key, amount in assignment.usage.items() if amount}
+        decision.victims = assigner.victims(usage, assignment.short, assignment)
+    return decision
+
+
+def set_aside(ledger: Ledger, head: Decision) -> Usage:
+    """What a head that was not admitted keeps from the heads after it, for the rest of the cycle."""
+    node, assignment = head.applicant.node, head.assignment
+    if assignment.mode is not Mode.PREEMPT:
+        return {}
+    if head.victims:
+        return dict(assignment.usage)
+    reclaims_any = head.applicant.queue.spec.preemption.reclaim_within_cohort == "Any"
+    if reclaims_any and ledger.settings.has(Trait.RECLAIMERS_HOLD_NOTHING):
+        return {}
+    kept = {}
+    for key, amount in assignment.usage.items():
+        allowance = node.borrowing_limit.get(key) if assignment.level else 0
+        room = amount if allowance is None else node.nominal.get(key, 0) + allowance - node.usage.get(key, 0)
+        kept[key] = max(0, min(amount, room))
+    return kept
+
+
+def goes_first(ledger: Ledger, one: Decision, other: Decision) -> bool:
+    """Whether a cycle takes `one` before `other`, both being heads in the same cohort tree."""
+    return _turn(ledger, one, other.applicant.node) <= _turn(ledger, other, one.applicant.node)
+
+
+def _turn(ledger: Ledger, head: Decision, rival: Node) -> tuple[int, Share, int, datetime]:
+    settings, applicant, usage = ledger.settings, head.applicant, head.assignment.usage
+    priority = applicant.priority if settings.gate("PrioritySortingWithinCohort") else 0
+    if not settings.fair_strategies:
+        return head.assignment.level, Share(False, 0), -priority, applicant.queued_at
+    shared = set(rival.ancestors())
+    branch = next(
+        (node for node in (applicant.node, *applicant.node.ancestors()) if node.parent in shared), applicant.node
+    )
+    applicant.node.use_all(usage)
+    borrows = settings.gate("FairSharingPrioritizeNonBorrowing") and branch.borrows_any(
+        key for key in usage if usage[key]
+    )
+    standing = share(branch, precise=settings.has(Trait.PRECISE_SHARES))
+    applicant.node.use_all(usage, -1)
+    return int(borrows), standing, -priority, applicant.queued_at
+
+
+def as_holder(ledger: Ledger, decision: Decision) -> Holder:
+    applicant, assignment = decision.applicant, decision.assignment
+    return Holder(
+        applicant.workload,
+        applicant.node,
+        assignment.usage,
+        assignment.placement,
+        applicant.priority,
+        applicant.queued_at,
+        reserved_at=ledger.state.now,
+        evicted=False,
+    )

@@ -1,0 +1,28 @@
+"""Where the model may be wrong about a Workload, so that the answer can say so."""
+
+from integrations.cluster.objects import LIMIT_RANGES
+from integrations.kueue import api, labels
+from integrations.kueue.model.ledger import Applicant
+from integrations.kueue.releases import Trait
+from integrations.kueue.state import State
+
+# With these, what the model takes for a fit may not be one.
+UNMODELLED = ("device-claims", "elastic", "concurrent-admission")
+
+
+def caveats_for(state: State, applicant: Applicant | None) -> list[str]:
+    if applicant is None:
+        return []
+    settings, snapshot, spec = state.settings, state.snapshot, applicant.queue.spec
+    tests = {
+        "device-claims": applicant.shape.uses_claims,
+        "elastic": applicant.workload.metadata.annotations.get(labels.ELASTIC_JOB) == "true",
+        "concurrent-admission": spec.concurrent_admission_policy is not None,
+        "usage-order": spec.orders_by_usage,
+        "flat-fair-sharing": bool(settings.fair_strategies) and not settings.has(Trait.HIERARCHICAL_FAIR_SHARING),
+        "request-from-status": applicant.shape.from_status,
+        "config-unknown": not settings.known,
+        "limits-unread": not snapshot.complete(LIMIT_RANGES),
+        "quota-partial": not (snapshot.complete(api.WORKLOADS) and snapshot.complete(api.CLUSTER_QUEUES)),
+    }
+    return [code for code, applies in tests.items() if applies]

@@ -1,0 +1,121 @@
+"""What a request asks of each flavor, and whether it could ever be met."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+
+import msgspec
+
+from integrations.cluster.quantity import Amounts, add_into
+from integrations.kueue.model.assignment import Assigner
+from integrations.kueue.model.ledger import Applicant, Ledger
+from integrations.kueue.model.quota import Key, Node, Usage
+from integrations.kueue.model.requests import Shape
+from integrations.report import Ask, Blocker
+
+MAX_COMBINATIONS = 4096
+
+Choice = tuple[Amounts, list[str]]  # the least that some pod sets can start with, and the flavors that they match
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The part that does not depend on quota, so is shared by queues with the same flavors."""
+
+    asks: tuple[Ask, ...]
+    choices: list[Choice]
+    blockers: tuple[Blocker, ...]
+
+
+class Fits:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._layouts: dict[str, bytes] = {}
+        self._profiles: dict[tuple[bytes, Shape], Profile] = {}
+        self._available: dict[tuple[Node, Key], int] = {}
+        self._potential: dict[tuple[Node, Key], int] = {}
+
+    def usage_changed(self) -> None:
+        self._available.clear()
+
+    def profile(self, applicant: Applicant) -> Profile:
+        name = applicant.node.name
+        if name not in self._layouts:
+            groups = applicant.queue.spec.resource_groups
+            self._layouts[name] = msgspec.msgpack.encode(
+                [(each.covered_resources, [f.name for f in each.flavors]) for each in groups]
+            )
+        key = self._layouts[name], applicant.shape
+        if key not in self._profiles:
+            self._profiles[key] = _profile(Assigner(self._ledger, applicant))
+        return self._profiles[key]
+
+    def never(self, applicant: Applicant) -> tuple[Blocker, ...]:
+        """Blockers that no amount of waiting clears."""
+        profile = self.profile(applicant)
+        if profile.blockers or _can_place(profile.choices, _cached(self._potential, applicant.node, Node.potential)):
+            return profile.blockers
+        return (Blocker("exceeds-capacity", "owner"),)
+
+    def has_quota_now(self, applicant: Applicant) -> bool:
+        """Whether any choice of flavors fits what is free. Kueue's own choice may still miss it."""
+        return _can_place(self.profile(applicant).choices, _cached(self._available, applicant.node, Node.available))
+
+
+def _cached(memo: dict[tuple[Node, Key], int], node: Node, measure: Callable[[Node, Key], int]) -> Callable[[Key], int]:
+    def room(key: Key) -> int:
+        if (node, key) not in memo:
+            memo[node, key] = measure(node, key)
+        return memo[node, key]
+
+    return room
+
+
+def _profile(assigner: Assigner) -> Profile:
+    shape = assigner.applicant.shape
+    blockers = [Blocker("invalid-request", "owner", shape.fault["rule"], shape.fault)] if shape.fault else []
+    if uncovered := assigner.uncovered():
+        blockers.append(Blocker("resource-not-covered", "owner", facts={"resources": uncovered}))
+    usable: dict[str, Amounts] = {}
+    refused: dict[str, Ask] = {}
+    choices, stuck = [], []
+    least = assigner.needs([demand.min_count for demand in shape.demands])
+    for need, smallest in zip(assigner.needs([demand.count for demand in shape.demands]), least, strict=True):
+        reasons = {flavor.name: assigner.mismatch(need, flavor.name) for flavor in need.group.flavors}
+        for name, reason in reasons.items():
+            if reason:
+                refused.setdefault(name, Ask(name, need.amounts, reason.code, reason.detail))
+            else:
+                add_into(usable.setdefault(name, {}), need.amounts)
+        choices.append((smallest.amounts, [name for name, reason in reasons.items() if not reason]))
+        if not choices[-1][1]:
+            stuck.append(
+                {
+                    "podSet": need.members[0][0].name,
+                    "flavors": [[name, *reason] for name, reason in reasons.items() if reason],
+                }
+            )
+    if stuck:
+        blockers.append(Blocker("no-matching-flavor", "owner", facts=stuck[0]))
+    names = [name for name in assigner.spec.flavor_names if name in usable or name in refused]
+    return Profile(
+        tuple(Ask(name, usable[name]) if name in usable else refused[name] for name in names), choices, tuple(blockers)
+    )
+
+
+def _can_place(choices: Sequence[Choice], room: Callable[[Key], int]) -> bool:
+    alone = [
+        [flavor for flavor in flavors if all(amount <= room((flavor, name)) for name, amount in amounts.items())]
+        for amounts, flavors in choices
+    ]
+    if len(choices) == 1 or not all(alone):
+        return all(alone)
+    tried = 0
+    for tried, flavors in enumerate(islice(product(*alone), MAX_COMBINATIONS), 1):  # noqa: B007
+        usage: Usage = {}
+        for (amounts, _), flavor in zip(choices, flavors, strict=True):
+            for name, amount in amounts.items():
+                usage[flavor, name] = usage.get((flavor, name), 0) + amount
+        if all(amount <= room(key) for key, amount in usage.items()):
+            return True
+    return tried == MAX_COMBINATIONS  # not disproved, so left to the scheduler's model

@@ -1,0 +1,70 @@
+"""Why a held object has no Workload."""
+
+from typing import Any
+
+from integrations.cluster.meta import Object
+from integrations.cluster.objects import PRIORITY_CLASSES
+from integrations.cluster.snapshot import Resource
+from integrations.kueue import labels
+from integrations.kueue.api import WORKLOAD_PRIORITIES, WORKLOADS
+from integrations.kueue.coverage.live import LiveVerdicts
+from integrations.kueue.frameworks import Framework
+from integrations.kueue.jobs import JobObject
+from integrations.kueue.ownership import Live, group_name
+from integrations.kueue.state import State
+from integrations.kueue.waiting.unqueued import unread
+from integrations.report import Blocker, Judgement
+
+
+def held_member(state: State, verdicts: LiveVerdicts, top: Live, judgement: Judgement) -> Live | None:
+    """The first member of the family that is held and has no Workload."""
+    if top.workloads:
+        return None
+    for member in verdicts.held(top):
+        named = group_name(member.meta) or member.meta.labels.get(labels.PREBUILT_WORKLOAD, "")
+        if not member.workloads and not state.snapshot.get(WORKLOADS, named, member.meta.namespace):
+            return member
+    expects_own = judgement.verdict == "managed" and "own-workload" in judgement.rules
+    has_any = any(member.workloads for member in top.family)
+    return top if expects_own and not has_any and isinstance(top.item, JobObject) and top.item.spec.replicas else None
+
+
+def why_no_workload(state: State, member: Live, judgement: Judgement) -> Blocker:
+    meta = member.meta
+    if judgement.verdict == "stranded":
+        return stranded(judgement)
+    if not state.snapshot.source(WORKLOADS).known:
+        return unread(WORKLOADS.kind)
+    if member.framework and member.item and (fault := manifest_fault(state, member.framework, member.item)):
+        return fault
+    size = meta.annotations.get(labels.POD_GROUP_SIZE, "")
+    if group_name(meta) and size.isdecimal() and meta.annotations.get(labels.POD_GROUP_FAST) != "true":
+        members = sum(pod.status.phase != "Failed" for pod in state.ownership.groups[meta.namespace, group_name(meta)])
+        if members < int(size):
+            return Blocker(
+                "pod-group-incomplete", "owner", facts={"name": group_name(meta), "made": members, "pods": int(size)}
+            )
+    if judgement.verdict == "unknown":
+        return unread("Configuration")
+    return Blocker("workload-not-created", "admin", "controller-down" if state.install.is_down else "")
+
+
+def stranded(judgement: Judgement) -> Blocker:
+    signs = {"implicit-pod-skips": "implicit-pod", "controller-skips": "not-selected", "off": "off", "pod-off": "off"}
+    return Blocker("stranded", "admin", next((signs[code] for code in judgement.rules if code in signs), ""))
+
+
+def manifest_fault(state: State, framework: Framework, item: Object) -> Blocker | None:
+    """What in the object itself keeps Kueue from making its Workload."""
+    meta, roles, snapshot = item.metadata, framework.roles_of(item), state.snapshot
+    prebuilt = meta.labels.get(labels.PREBUILT_WORKLOAD)
+    if prebuilt and not snapshot.get(WORKLOADS, prebuilt, meta.namespace) and not group_name(meta):
+        return Blocker("workload-not-created", "owner", "prebuilt", {"name": prebuilt})
+    own = meta.labels.get(labels.PRIORITY_CLASS)
+    classes: Resource[Any] = WORKLOAD_PRIORITIES if own else PRIORITY_CLASSES
+    name = own or next(filter(None, (role.template.spec.priority_class_name for role in roles)), "")
+    if name and not snapshot.get(classes, name) and not snapshot.may_hide(classes, name):
+        return Blocker("priority-class-missing", "owner", facts={"kind": classes.kind, "name": name})
+    if len(roles) > (most := state.settings.release.max_pod_sets):
+        return Blocker("workload-not-created", "owner", "pod-sets", {"count": len(roles), "most": most})
+    return None

@@ -1,0 +1,1 @@
+"""What Kueue would do: with a new job, after a fix, or under another configuration."""

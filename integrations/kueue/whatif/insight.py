@@ -1,0 +1,96 @@
+"""What the model can add about one job when someone opens it: reasons, and fixes that it has tried."""
+
+from collections.abc import Iterator
+
+from integrations.kueue.waiting.caveats import UNMODELLED
+from integrations.kueue.whatif.admin_fixes import admin_candidates
+from integrations.kueue.whatif.candidates import Alternatives, Candidate
+from integrations.kueue.whatif.forecast import Forecaster
+from integrations.kueue.whatif.owner_fixes import owner_candidates
+from integrations.kueue.whatif.reasons import choices_of_running, holders_in_the_way
+from integrations.kueue.whatif.trial import Result, Subject
+from integrations.report import CAUSES, STAGE_OF, Job
+from integrations.whatif import Fix, Insight
+
+_QUOTA_STAGES = ("does-not-fit-now", "not-its-turn")
+
+
+def insight(forecaster: Forecaster, job: Job, *, admin: bool = True) -> Insight:
+    subject, ledger = Subject(forecaster, job), forecaster.ledger
+    if subject.workload and subject.workload.reservation:
+        return Insight(choices=tuple(choices_of_running(ledger, subject.workload)))
+    if not job.blockers or any(code in UNMODELLED for code in job.caveats):
+        return Insight()
+    holders = []
+    if subject.workload and job.cause in ("quota-exhausted", "awaiting-preemption"):
+        holders = holders_in_the_way(ledger, forecaster.queueing.explain(subject.workload, thorough=True))
+    return Insight(
+        holders=tuple(holders), fixes=tuple(sorted(_fixes(subject, admin), key=lambda fix: fix.then is not None))
+    )
+
+
+def _fixes(subject: Subject, admin: bool) -> Iterator[Fix]:
+    blocker = subject.job.blockers[0]
+    if (subject.workload is None and subject.top is None) or not subject.baseline.blockers:
+        return
+    for alternatives in (*owner_candidates(subject, blocker), *(admin_candidates(subject, blocker) if admin else ())):
+        if fix := _best(subject, alternatives):
+            yield fix
+
+
+def _best(subject: Subject, alternatives: Alternatives) -> Fix | None:
+    """The first candidate that starts the job, or else the first that clears its cause."""
+    partial = None
+    for candidate in alternatives:
+        if not candidate.edits:
+            continue
+        result = subject.attempt(candidate.edits)
+        if not result.blockers:
+            return _fix(subject, candidate, result)
+        if partial is None and _is_progress(subject.job, result):
+            partial = _fix(subject, candidate, result)
+    return partial
+
+
+def _is_progress(job: Job, result: Result) -> bool:
+    """Trading one wait for another is none, nor is trading one fault for a new one."""
+    causes, before = [blocker.cause for blocker in result.blockers], [blocker.cause for blocker in job.blockers]
+    if (
+        STAGE_OF[job.cause] in _QUOTA_STAGES
+        or "unknown" in causes
+        or CAUSES.index(causes[0]) <= CAUSES.index(job.cause)
+    ):
+        return False
+    return STAGE_OF[causes[0]] in _QUOTA_STAGES or causes[0] in before
+
+
+def _fix(subject: Subject, candidate: Candidate, result: Result) -> Fix:
+    ref_of, playout, anyway = subject.state.ownership.ref_of, result.playout, subject.baseline.playout
+    decision, decisions = playout.admitted.get(result.uid), list(playout.admitted.values())
+    started = {
+        ref_of(each.applicant.workload.metadata)
+        for uid, each in playout.admitted.items()
+        if uid != result.uid and uid not in anyway.admitted
+    }
+    doomed = {victim.workload.metadata.uid for victim in anyway.preempted}
+    earlier = decisions[: list(playout.admitted).index(result.uid)] if decision else []
+    return Fix(
+        candidate.who,
+        candidate.summary,
+        " && ".join(edit.command() for edit in candidate.edits),
+        "\n".join(edit.diff() for edit in candidate.edits),
+        resubmit=any(edit.from_file for edit in candidate.edits),
+        cost=candidate.cost,
+        then=result.blockers[0] if result.blockers else None,
+        preempts=tuple(
+            sorted(
+                {
+                    ref_of(each.workload.metadata)
+                    for each in playout.preempted
+                    if each.workload.metadata.uid not in doomed
+                }
+            )
+        ),
+        also_starts=tuple(sorted(started - {subject.job.ref})),
+        nodes=result.forecaster.node_room.behind(decision, playout.preempted, earlier) if decision else "unknown",
+    )

@@ -1,0 +1,138 @@
+"""Tries a change on a copy of the cluster, and lets the scheduler run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from integrations.cluster.edits import Edit
+from integrations.cluster.meta import Object
+from integrations.cluster.snapshot import Snapshot
+from integrations.kueue import api
+from integrations.kueue.api import Workload
+from integrations.kueue.model.playout import Playout, play
+from integrations.kueue.ownership import Live
+from integrations.kueue.waiting.held import manifest_fault, stranded
+from integrations.kueue.waiting.queued import Explanation, Queueing
+from integrations.kueue.whatif.forecast import Forecaster
+from integrations.kueue.whatif.submission import Submission, workload_of
+from integrations.report import Blocker, Job
+
+
+def play_out(queueing: Queueing) -> Playout:
+    """Leaves the ledger as the scheduler would."""
+    lines = {}
+    for name in queueing.pending:
+        line = list(queueing.line(name))
+        hopeless = next((index for index, each in enumerate(line) if queueing.fits.never(each)), len(line))
+        strict = bool(line) and line[0].queue.spec.strict
+        lines[name] = line[:hopeless] if strict else [each for each in line if not queueing.fits.never(each)]
+    playout = play(queueing.ledger, lines)
+    queueing.usage_changed()
+    queueing.heads = {
+        name: head
+        for name in queueing.pending
+        if (
+            head := next(
+                (each for each in queueing.line(name) if each.workload.metadata.uid not in playout.admitted), None
+            )
+        )
+    }
+    return playout
+
+
+@dataclass
+class Result:
+    forecaster: Forecaster
+    blockers: list[Blocker]  # none if the job starts
+    uid: str = ""
+    playout: Playout = field(default_factory=Playout)
+    explanation: Explanation | None = None
+
+
+class Subject:
+    """A waiting job, in as much of the cluster as bears on it."""
+
+    def __init__(self, forecaster: Forecaster, job: Job) -> None:
+        self.forecaster, self.job, self.state = forecaster, job, forecaster.state
+        self.workload = self.state.workloads_by_uid.get(job.key)
+        owner = (
+            self.state.ownership.owner_of(self.workload.metadata)
+            if self.workload
+            else self.state.ownership.by_uid.get(job.key)
+        )
+        self.top: Live | None = owner.top if owner else None
+
+    @cached_property
+    def submission(self) -> Submission | None:
+        """The object that its owner would change."""
+        if self.top is None:
+            return Submission(api.WORKLOADS.kind, self.workload, None) if self.workload else None
+        return (
+            Submission(self.top.kind, self.top.item, self.top.framework)
+            if self.top.item and self.top.framework
+            else None
+        )
+
+    @cached_property
+    def baseline(self) -> Result:
+        return self.attempt([])
+
+    def attempt(self, edits: Sequence[Edit]) -> Result:
+        snapshot = self.state.snapshot
+        for edit in edits:
+            snapshot = edit.apply(snapshot)
+        own = next((edit for edit in edits if self.submission and edit.before is self.submission.item), None)
+        workload = (
+            snapshot.get(api.WORKLOADS, self.workload.metadata.name, self.workload.metadata.namespace)
+            if self.workload
+            else None
+        )
+        if workload is None or (own and (own.from_file or self.job.cause == "on-hold")):
+            return self._as_new(snapshot, own.after if own else None)
+        if own and self.top:  # only its queue label was changed, and Kueue copies that to the Workload
+            workload = replace(
+                workload, spec=replace(workload.spec, queue_name=self.state.settings.queue_of(own.after.metadata))
+            )
+        return self._run(snapshot, workload)
+
+    def _as_new(self, snapshot: Snapshot, changed: Object | None) -> Result:
+        forecaster = Forecaster(self.state.with_snapshot(snapshot))
+        if self.submission is None:
+            return Result(forecaster, list(self.job.blockers))
+        submission = Submission(self.submission.kind, changed or self.submission.item, self.submission.framework)
+        judgement = forecaster.judge(submission)
+        if judgement.verdict != "managed":
+            return Result(forecaster, [stranded(judgement)])
+        if submission.framework and (fault := manifest_fault(forecaster.state, submission.framework, submission.item)):
+            return Result(forecaster, [fault])
+        workload = workload_of(
+            forecaster.state, submission, forecaster.queue_name(submission, judgement), "resubmitted"
+        )
+        if not workload.spec.pod_sets:
+            return Result(forecaster, [Blocker("unknown", "owner", "pods-unknown")])
+        replaced = {meta.uid for member in self.top.family for meta in member.workloads} if self.top else {self.job.key}
+        kept = (each for each in snapshot.items(api.WORKLOADS) if each.metadata.uid not in replaced)
+        return self._run(snapshot.with_items(api.WORKLOADS, kept), workload)
+
+    def _run(self, snapshot: Snapshot, workload: Workload) -> Result:
+        forecaster = Forecaster(self.state.with_snapshot(self._focused(snapshot, workload)))
+        forecaster.state.ownership = self.state.ownership  # who owns what does not change, and is slow to work out
+        playout, uid = play_out(forecaster.queueing), workload.metadata.uid
+        if uid in playout.admitted:
+            return Result(forecaster, [], uid, playout)
+        explanation = forecaster.queueing.explain(workload, thorough=True)
+        return Result(
+            forecaster, explanation.blockers or [Blocker("unknown", "wait", "disagrees")], uid, playout, explanation
+        )
+
+    def _focused(self, snapshot: Snapshot, workload: Workload) -> Snapshot:
+        """Keeps every reservation, but only the pending Workloads of the job's own cohort tree."""
+        state, forest = self.state.with_snapshot(snapshot), self.forecaster.ledger.forest
+        node = forest.queues.get(state.queue_name_of(workload))
+        near = {queue.name for queue in node.root.queues()} if node else set()
+        others = (
+            each for each in snapshot.items(api.WORKLOADS) if each.reservation or state.queue_name_of(each) in near
+        )
+        return snapshot.with_items(api.WORKLOADS, (*others, workload))

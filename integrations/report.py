@@ -1,0 +1,315 @@
+"""What analysis found, in terms that no scheduler owns.
+
+Explanations are data (codes, amounts and references) and are worded when shown, for whoever is looking.
+One admission moves every position and shortfall in its cohort, so a `Job` holds what it asks for, its `Queue`
+holds the order and what is available, and the two are compared on demand.
+Amounts are millicores for cpu and whole units otherwise.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from integrations.cluster.meta import Condition
+from integrations.cluster.quantity import Amounts
+
+Verdict = Literal["managed", "ignored", "stranded", "leaking", "unknown"]
+Action = Literal["wait", "owner", "admin"]
+Severity = Literal["critical", "warning", "note"]
+
+SEVERITIES = ("critical", "warning", "note")
+STAGES: dict[str, tuple[str, ...]] = {
+    "not-managed": ("stranded", "priority-class-missing", "pod-group-incomplete", "workload-not-created"),
+    "not-queued": (
+        "local-queue-missing",
+        "local-queue-stopped",
+        "cluster-queue-missing",
+        "cluster-queue-stopped",
+        "cluster-queue-inactive",
+        "deactivated",
+        "on-hold",
+        "replacement-pods-missing",
+        "backoff",
+        "admission-gated",
+    ),
+    "cannot-fit": (
+        "namespace-not-allowed",
+        "invalid-request",
+        "resource-not-covered",
+        "no-matching-flavor",
+        "exceeds-capacity",
+    ),
+    "does-not-fit-now": ("awaiting-preemption", "quota-exhausted", "topology-no-fit"),
+    "not-its-turn": ("behind-head", "reserved-for-other", "waiting-for-pods-ready", "not-yet-evaluated"),
+    "holds-quota": (
+        "admission-check-pending",
+        "pods-not-created",
+        "pods-gated",
+        "pods-unschedulable",
+        "pods-not-starting",
+    ),
+    "other": ("unknown",),
+}
+CAUSES = tuple(cause for causes in STAGES.values() for cause in causes)
+STAGE_OF = {cause: stage for stage, causes in STAGES.items() for cause in causes}
+
+
+class Row(msgspec.Struct, omit_defaults=True, frozen=True, gc=False):
+    pass
+
+
+class Ref(Row, frozen=True, order=True):
+    namespace: str
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Blocker(Row, frozen=True):
+    """One reason why a job waits. `variant` picks the wording, and `facts` and `others` fill it."""
+
+    cause: str
+    action: Action
+    variant: str = ""
+    facts: dict[str, Any] = {}
+    others: tuple[Ref, ...] = ()
+
+
+class Ask(Row, frozen=True):
+    """What a job would take from one flavor, or why it cannot use it."""
+
+    flavor: str
+    amounts: Amounts
+    mismatch: str = ""
+    detail: str = ""
+
+
+class PodSummary(Row, frozen=True):
+    name: str
+    state: str
+    node: str = ""
+    message: str = ""
+
+
+class EventSummary(Row, frozen=True):
+    at: datetime
+    about: str
+    reason: str
+    message: str
+
+
+class Job(Row, frozen=True):
+    """A Workload, or a held object that has none."""
+
+    key: str
+    ref: Ref  # the top-level object
+    state: Literal["waiting", "running", "finished"]
+    created: datetime
+    since: datetime  # when it entered this state
+    workload: str | None = None
+    local_queue: str = ""
+    queue: str = ""
+    priority: int = 0
+    pod_count: int = 0
+    requests: Amounts = {}
+    asks: tuple[Ask, ...] = ()
+    holds: tuple[Ask, ...] = ()
+    blockers: tuple[Blocker, ...] = ()
+    caveats: tuple[str, ...] = ()
+    scheduler_says: str = ""
+    preempted_by: Ref | None = None
+    preemptions: int = 0
+    conditions: tuple[Condition, ...] = ()
+    pods: tuple[PodSummary, ...] = ()
+    events: tuple[EventSummary, ...] = ()
+
+    @property
+    def cause(self) -> str:
+        return self.blockers[0].cause if self.blockers else ""
+
+    @property
+    def action(self) -> Action:
+        """Who must act. A job in back-off, say, still needs whoever a later blocker needs."""
+        if STAGE_OF.get(self.cause) == "does-not-fit-now":
+            return self.blockers[0].action
+        return next((blocker.action for blocker in self.blockers if blocker.action != "wait"), "wait")
+
+    @property
+    def behind(self) -> Ref | None:
+        in_line = self.cause in ("behind-head", "reserved-for-other") and self.blockers[0].others
+        return self.blockers[0].others[0] if in_line else None
+
+
+class Quota(Row, frozen=True):
+    """One resource of one flavor, in a queue or a cohort."""
+
+    flavor: str
+    resource: str
+    nominal: int
+    used: int
+    available: int
+    potential: int  # available if nothing else ran
+    binds: Literal["nominal", "borrowing-limit", "cohort-limit", "lending-limit", "cohort"] = "nominal"
+    binds_at: str = ""  # the cohort whose limit or pool binds
+    binding_amount: int = 0  # that borrowing limit, or the idle quota that others will not lend
+    lent: int = 0  # this queue's idle share of what others borrow
+    borrowing_limit: int | None = None
+    lending_limit: int | None = None
+
+    @property
+    def borrowed(self) -> int:
+        return max(0, self.used - self.nominal)
+
+
+class Policy(Row, frozen=True):
+    """A rule of a queue, by topic. `value` picks the wording."""
+
+    topic: str
+    value: str
+    facts: dict[str, Any] = {}
+
+
+class Queue(Row, frozen=True):
+    """A queue, or with `is_group` a cohort of them."""
+
+    name: str
+    is_group: bool = False
+    parent: str = ""
+    problem: str = ""  # why it admits nothing
+    problem_name: str = ""  # the object at fault
+    quotas: tuple[Quota, ...] = ()
+    policies: tuple[Policy, ...] = ()
+    order: tuple[str, ...] = ()  # job keys by position; "" where the scheduler lists a job that was not read
+    share: float | None = None  # under fair sharing
+    weight: float = 1.0
+
+    def quota(self, flavor: str, resource: str) -> Quota | None:
+        return next((each for each in self.quotas if each.flavor == flavor and each.resource == resource), None)
+
+    def policy(self, topic: str) -> str:
+        return next((policy.value for policy in self.policies if policy.topic == topic), "")
+
+
+class Shortfall(Row, frozen=True):
+    flavor: str
+    resource: str
+    missing: int
+
+
+def shortfalls(asks: tuple[Ask, ...], queue: Queue | None) -> list[Shortfall]:
+    """On each flavor that a job could use, each resource of which it asks for more than is available."""
+    return [
+        Shortfall(ask.flavor, resource, amount - quota.available)
+        for ask in asks
+        if queue and not ask.mismatch
+        for resource, amount in ask.amounts.items()
+        if (quota := queue.quota(ask.flavor, resource)) and amount > quota.available
+    ]
+
+
+class Entrance(Row, frozen=True):
+    """A namespace's way into a queue: for Kueue, a LocalQueue."""
+
+    namespace: str
+    name: str
+    queue: str
+
+
+class Domain(Row, frozen=True):
+    """A node, or a rack or block of them."""
+
+    level: str
+    name: str
+    nodes: int
+    allocatable: Amounts
+    free: Amounts
+
+
+class Flavor(Row, frozen=True):
+    name: str
+    nominal: Amounts = {}
+    used: Amounts = {}
+    labels: dict[str, str] = {}
+    taints: tuple[str, ...] = ()
+    node_count: int | None = None  # None when nodes could not be read
+    allocatable: Amounts = {}
+    levels: tuple[str, ...] = ()
+    domains: tuple[Domain, ...] = ()
+
+
+class Judgement(Row, frozen=True):
+    """A verdict and the codes of the rules that led to it, in order."""
+
+    verdict: Verdict
+    rules: tuple[str, ...] = ()
+
+
+class Cell(Row, frozen=True):
+    integration: str
+    labelled: Judgement
+    unlabelled: Judgement
+    installed: bool = True
+
+
+class NamespaceCoverage(Row, frozen=True):
+    namespace: str
+    cells: tuple[Cell, ...]
+
+
+class CoveredObject(Row, frozen=True):
+    ref: Ref
+    integration: str
+    judgement: Judgement
+    local_queue: str = ""
+
+
+class Finding(Row, frozen=True):
+    code: str
+    severity: Severity
+    summary: str
+    fix: str
+    evidence: tuple[str, ...] = ()
+    namespace: str = ""  # set only when it tells nothing about any other
+    holds: Amounts = {}  # the capacity that it keeps from use
+
+
+class SourceHealth(Row, frozen=True):
+    name: str
+    count: int = 0
+    read_at: datetime | None = None
+    error: str = ""
+    missing_rule: str = ""  # RBAC, as YAML
+
+
+class Check(Row, frozen=True):
+    """A part of the scheduler's installation."""
+
+    name: str
+    state: Literal["ok", "note", "problem", "unknown"]
+    text: str
+
+
+class Summary(Row, frozen=True):
+    scheduler: str = ""
+    release: str = ""
+    kubernetes: str = ""
+    integrations: dict[str, str] = {}  # the short name of each
+    checks: tuple[Check, ...] = ()
+    sources: tuple[SourceHealth, ...] = ()
+    unread: tuple[str, ...] = ()  # kinds without which the waiting list may be incomplete
+
+
+class Report(msgspec.Struct):
+    at: datetime
+    summary: Summary
+    jobs: list[Job] = []
+    queues: list[Queue] = []
+    entrances: list[Entrance] = []
+    flavors: list[Flavor] = []
+    coverage: list[NamespaceCoverage] = []
+    objects: list[CoveredObject] = []
+    findings: list[Finding] = []
+    doubts: set[str] = set()  # what seemed to be missing, for the next poll to confirm

@@ -1,0 +1,69 @@
+"""Amounts and durations in the words that people use."""
+
+from collections.abc import Mapping, Sequence
+
+from integrations.cluster.quantity import is_bytes
+
+_SIZES = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+_NOUNS = {"cpu": "CPU", "pods": "pod", "nvidia.com/gpu": "GPU", "amd.com/gpu": "AMD GPU", "google.com/tpu": "TPU"}
+
+
+def is_device(resource: str) -> bool:
+    """GPUs and other extended resources, which are what a queue is usually about."""
+    return "/" in resource
+
+
+def by_importance(resource: str) -> tuple[bool, bool, bool, str]:
+    return not is_device(resource), resource != "cpu", resource != "memory", resource
+
+
+def _decimal(value: float, places: int) -> str:
+    return f"{value:,.{places}f}".rstrip("0").rstrip(".")
+
+
+def figure(resource: str, amount: int) -> str:
+    """The amount without its noun: 2, 0.25 or 1.5 GiB."""
+    if resource == "cpu":
+        return _decimal(amount / 1000, 3)
+    if is_bytes(resource) and amount:
+        power = min((abs(amount).bit_length() - 1) // 10, len(_SIZES) - 1)
+        return f"{_decimal(amount / 1024**power, 2)} {_SIZES[power]}"
+    return f"{amount:,}"
+
+
+def noun(resource: str) -> str:
+    return f"{_NOUNS[resource]}s" if resource in _NOUNS else resource
+
+
+def words(resource: str, amount: int) -> str:
+    """4 GPUs, 1 CPU, or 1.5 GiB of memory."""
+    number = figure(resource, amount)
+    if resource in _NOUNS:
+        return f"{number} {_NOUNS[resource] if number == '1' else noun(resource)}"
+    return f"{number} of {resource}" if is_bytes(resource) else f"{number} {resource}"
+
+
+def amounts_words(amounts: Mapping[str, int], most: int | None = None) -> str:
+    named = [words(resource, amounts[resource]) for resource in sorted(amounts, key=by_importance) if amounts[resource]]
+    return ", ".join(named[:most])
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or f'{singular}s'}"
+
+
+def listing(names: Sequence[str], most: int = 3, conjunction: str = "and") -> str:
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else list(names)
+    return f" {conjunction} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def duration(seconds: float) -> str:
+    """45 s, 12 min, 3 h 20 min or 2 d 4 h."""
+    minutes, rest = divmod(max(0, int(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days} d {hours} h" if hours and days < 10 else f"{days} d"
+    if hours:
+        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
+    return f"{minutes} min" if minutes else f"{rest} s"
