@@ -1,0 +1,1 @@
+"""Stores what the integrations find, and shows it."""

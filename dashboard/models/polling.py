@@ -1,0 +1,56 @@
+"""A cluster, and what the next poll of it needs."""
+
+from datetime import timedelta
+from functools import cached_property
+
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from integrations.report import Summary
+
+
+class Cluster(models.Model):
+    name = models.CharField(max_length=253, unique=True)
+    # A poll takes the lease by raising its number, and may store its result only if the number has not moved since.
+    lease_number = models.BigIntegerField(default=0)
+    lease_until = models.DateTimeField(null=True)
+    polled_at = models.DateTimeField(null=True)  # when a poll was last stored
+    read_at = models.DateTimeField(null=True)  # the time that its data describes: for a recording, long before
+    frozen = models.BooleanField(default=False)  # a recording, in which time stands still
+    poll_took_seconds = models.FloatField(null=True)
+    error = models.TextField(blank=True)  # of the latest poll, if it failed
+    failed_at = models.DateTimeField(null=True)
+    summary = models.JSONField(default=dict)
+    snapshot_header = models.JSONField(default=dict)
+    doubts = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def about(self) -> Summary:
+        return msgspec.convert(self.summary, Summary)
+
+    @property
+    def is_stale(self) -> bool:
+        allowed = timedelta(seconds=3 * settings.POLL_SECONDS + 2 * (self.poll_took_seconds or 0) + 30)
+        return self.polled_at is not None and timezone.now() - self.polled_at > allowed
+
+
+class StoredSource(models.Model):
+    """One kind of the trimmed snapshot, so that any worker can take the next poll."""
+
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE)
+    key = models.CharField(max_length=512)
+    schema = models.IntegerField()
+    state = models.JSONField()  # its resourceVersion, time and error
+    digest = models.CharField(max_length=32)
+    items = models.BinaryField()  # msgpack
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="source_key")]
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,134 @@
+"""The latest report, a row for each of its records. Columns exist to filter and sort by; `data` has the record."""
+
+from functools import cached_property
+from typing import Self, TypeVar
+
+import msgspec
+from django.db import models
+
+from dashboard.access.scope import Scope
+from dashboard.models.polling import Cluster
+from integrations import report
+
+RowT = TypeVar("RowT", bound="ReportRow")
+
+
+class ScopedQuerySet(models.QuerySet[RowT]):
+    def visible_to(self, scope: Scope, cluster: Cluster) -> Self:
+        """The one way in to the report's rows."""
+        rows = self.filter(cluster_id=cluster.pk or 0)
+        return rows if scope.namespaces is None else rows.filter(self.model.tenant_filter(scope.namespaces))
+
+
+class ReportRow(models.Model):
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE)
+    key = models.TextField()
+    digest = models.CharField(max_length=32)
+    data = models.BinaryField()  # JSON, kept as bytes: cluster text may hold a NUL, which Postgres refuses in text
+
+    objects = ScopedQuerySet.as_manager()
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="%(class)s_key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @staticmethod
+    def tenant_filter(namespaces: frozenset[str]) -> models.Q:
+        return models.Q(namespace__in=namespaces)
+
+
+class Job(ReportRow):
+    namespace = models.TextField()
+    kind = models.TextField()
+    name = models.TextField()
+    state = models.CharField(max_length=16)
+    queue = models.TextField()
+    cause = models.CharField(max_length=64)
+    action = models.CharField(max_length=16)
+    priority = models.BigIntegerField()
+    since = models.DateTimeField()
+    created = models.DateTimeField()
+    devices = models.BigIntegerField()
+    millicores = models.BigIntegerField()
+    names = models.TextField()  # of the job, its Workload and its pods, to search
+
+    class Meta(ReportRow.Meta):
+        indexes = [
+            models.Index(fields=["cluster", "state", "since"]),
+            models.Index(fields=["cluster", "state", "queue"]),
+            models.Index(fields=["cluster", "state", "cause"]),
+            models.Index(fields=["cluster", "namespace", "name"]),
+        ]
+
+    @cached_property
+    def record(self) -> report.Job:
+        return msgspec.json.decode(self.data, type=report.Job)
+
+
+class Entrance(ReportRow):
+    namespace = models.TextField()
+    queue = models.TextField()
+
+    @cached_property
+    def record(self) -> report.Entrance:
+        return msgspec.json.decode(self.data, type=report.Entrance)
+
+
+class Queue(ReportRow):
+    name = models.TextField()
+    is_group = models.BooleanField()
+
+    @staticmethod
+    def tenant_filter(namespaces: frozenset[str]) -> models.Q:
+        ways_in = Entrance.objects.filter(
+            cluster=models.OuterRef("cluster"), queue=models.OuterRef("name"), namespace__in=namespaces
+        )
+        return models.Q(models.Exists(ways_in), is_group=False)
+
+    @cached_property
+    def record(self) -> report.Queue:
+        return msgspec.json.decode(self.data, type=report.Queue)
+
+
+class Flavor(ReportRow):
+    @staticmethod
+    def tenant_filter(namespaces: frozenset[str]) -> models.Q:
+        """A flavor names nodes, and totals every team's use."""
+        return models.Q(pk__in=[])
+
+    @cached_property
+    def record(self) -> report.Flavor:
+        return msgspec.json.decode(self.data, type=report.Flavor)
+
+
+class Namespace(ReportRow):
+    namespace = models.TextField()
+    pattern = models.CharField(max_length=32)  # equal for namespaces whose cells are all alike
+
+    @cached_property
+    def record(self) -> report.NamespaceCoverage:
+        return msgspec.json.decode(self.data, type=report.NamespaceCoverage)
+
+
+class CoveredObject(ReportRow):
+    namespace = models.TextField()
+    verdict = models.CharField(max_length=16)
+
+    class Meta(ReportRow.Meta):
+        indexes = [models.Index(fields=["cluster", "verdict"])]
+
+    @cached_property
+    def record(self) -> report.CoveredObject:
+        return msgspec.json.decode(self.data, type=report.CoveredObject)
+
+
+class Finding(ReportRow):
+    namespace = models.TextField()  # empty for a finding that only admins see
+    rank = models.IntegerField()
+
+    @cached_property
+    def record(self) -> report.Finding:
+        return msgspec.json.decode(self.data, type=report.Finding)

@@ -1,0 +1,105 @@
+"""Settings that are both a flag of `serve` and a QUEUESIGHT_* environment variable."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from integrations.cluster.errors import QueuesightError
+from integrations.cluster.transport import Transport
+from integrations.kueue.releases import release_named
+from integrations.observe import Target
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("must be true or false")
+    return text.lower() in ("1", "true", "yes", "on")
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise ValueError(f"must be a whole number from {least} to {most}")
+        return int(text)
+
+    return parse
+
+
+def release(text: str) -> str:
+    if release_named(text) is None:
+        raise ValueError("must be a Kueue release, such as 0.19.2")
+    return text
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    help: str
+    parse: Callable[[str], Any] = str
+    default: Any = ""
+    metavar: str = "NAME"
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
+
+    @property
+    def variable(self) -> str:
+        return f"QUEUESIGHT_{self.name.upper()}"
+
+    def from_environment(self) -> Any:
+        text = os.environ.get(self.variable, "")
+        try:
+            return self.parse(text) if text else self.default
+        except ValueError as error:
+            raise QueuesightError(f"{self.variable} {error}, not {text!r}.") from error
+
+
+SOURCES = (
+    Option("kubeconfig", "the kubeconfig to use (default: KUBECONFIG, then ~/.kube/config)", metavar="FILE"),
+    Option("in_cluster", "use the service account of the pod that this runs in", boolean, False),
+    Option("recording", "read a recording instead of a cluster", metavar="FILE"),
+    Option("demo", "use a made-up GPU cluster", boolean, False),
+)
+CLUSTER = (
+    *SOURCES,
+    Option("context", "the kubeconfig context to use"),
+    Option("kueue_version", "Kueue's release, when its image does not say", release, metavar="VERSION"),
+)
+DATA_DIR = Option(
+    "data_dir", "where the database and the secret key are kept (default: ~/.local/share/queuesight)", metavar="DIR"
+)
+SERVER = (
+    DATA_DIR,
+    Option("host", "the address to listen on (default: 127.0.0.1)", default="127.0.0.1", metavar="ADDRESS"),
+    Option("port", "the port to listen on (default: 8000)", _between(1, 65535), 8000, "PORT"),
+    Option("poll_seconds", "the time between polls (default: 15)", _between(1, 3600), 15, "N"),
+    Option("cluster_name", "what to call the cluster in pages and exports (default: default)"),
+    Option("no_poller", "serve pages only, leaving polls to Celery", boolean, False),
+    Option("open", "open the dashboard in a browser", boolean, False),
+)
+
+
+def from_environment() -> dict[str, Any]:
+    values = {option.name: option.from_environment() for option in (*CLUSTER, *SERVER)}
+    if len(chosen := [option.variable for option in SOURCES if values[option.name]]) > 1:
+        raise QueuesightError(f"{' and '.join(chosen)} each name a cluster. Set only one.")
+    return values
+
+
+def data_dir(values: Mapping[str, Any]) -> Path:
+    """The demo has a folder of its own, so that its admin is never a real cluster's."""
+    if values["data_dir"]:
+        return Path(values["data_dir"]).expanduser().absolute()
+    base = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "queuesight"
+    return base / "demo" if values["demo"] else base
+
+
+def connect(values: Mapping[str, Any]) -> Transport:
+    if values["demo"]:
+        from dashboard.demo.cluster import demo_transport
+
+        return demo_transport()
+    return Target(values["kubeconfig"], values["context"], values["in_cluster"], values["recording"]).connect()

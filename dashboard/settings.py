@@ -1,0 +1,184 @@
+"""Django's settings, all from the environment. docs/setup.md lists them."""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from csp.constants import NONE, SELF
+from django.core.exceptions import ImproperlyConfigured
+
+from dashboard import options
+from integrations.cluster.errors import QueuesightError
+
+env = environ.FileAwareEnv()  # NAME_FILE gives NAME from a file
+PACKAGE_DIR = Path(__file__).resolve().parent
+# In the wheel, templates/ and static/ are inside the package; in a checkout they are beside it.
+ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+OPTIONS = options.from_environment()
+DATA_DIR = options.data_dir(OPTIONS)
+CLUSTER_NAME: str = OPTIONS["cluster_name"] or ("demo" if OPTIONS["demo"] else "default")
+POLL_SECONDS: int = OPTIONS["poll_seconds"]
+DEMO: bool = OPTIONS["demo"]
+ADMIN_CONTACT: str = env.str("QUEUESIGHT_ADMIN_CONTACT", default="")
+
+
+def _stored_secret_key() -> str:
+    """Made at first start. Linking is atomic, so processes that start together agree on one."""
+    path = DATA_DIR / "secret-key"
+    try:
+        DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            draft = DATA_DIR / f".secret-key-{secrets.token_hex(4)}"
+            draft.touch(mode=0o600)
+            draft.write_text(secrets.token_urlsafe(50))
+            try:
+                os.link(draft, path)
+            except FileExistsError:
+                pass
+            finally:
+                draft.unlink()
+        return path.read_text().strip()
+    except OSError as error:
+        raise QueuesightError(
+            f"Cannot use the data folder {DATA_DIR}: {error.strerror}. Choose another with --data-dir."
+        ) from error
+
+
+def _database() -> dict[str, Any]:
+    url = env.str("DATABASE_URL", default="")
+    if not url:
+        # WAL lets pages read during a poll; IMMEDIATE makes writers queue rather than fail.
+        tuning = {
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+        }
+        return {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "queuesight.sqlite3", "OPTIONS": tuning}
+    try:
+        config: dict[str, Any] = env.db_url_config(url) if url.startswith(("postgres://", "postgresql://")) else {}
+    except (ValueError, ImproperlyConfigured):
+        config = {}
+    if not config.get("NAME"):
+        raise QueuesightError(
+            "DATABASE_URL must look like postgres://user:password@host:5432/name, or be unset for SQLite."
+        )
+    return {
+        **config,
+        "CONN_MAX_AGE": 60,
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {"connect_timeout": 10, **config.get("OPTIONS", {})},
+    }
+
+
+SECRET_KEY = env.str("QUEUESIGHT_SECRET_KEY", default="") or _stored_secret_key()
+DEBUG = False
+DATABASES = {"default": _database()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+_host = OPTIONS["host"]
+_listening = "127.0.0.1" if _host in ("0.0.0.0", "::") else f"[{_host}]" if ":" in _host else _host  # noqa: S104
+PUBLIC_URL: str = env.str("QUEUESIGHT_URL", default="").rstrip("/") or f"http://{_listening}:{OPTIONS['port']}"
+_public = urlsplit(PUBLIC_URL)
+if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
+    raise QueuesightError(f"QUEUESIGHT_URL must look like https://queuesight.example.com, not {PUBLIC_URL!r}.")
+ALLOWED_HOSTS = [
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
+    f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname,
+]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "template_partials",
+    "dashboard",
+]
+MIDDLEWARE = [
+    "dashboard.views.probes.probe_middleware",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "dashboard.access.middleware.AccessMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "dashboard.urls"
+WSGI_APPLICATION = "dashboard.wsgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "OPTIONS": {
+            "context_processors": ["django.template.context_processors.request"],
+            "builtins": [
+                "dashboard.views.tags",
+                "template_partials.templatetags.partials",
+                "django.templatetags.static",
+            ],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+WHITENOISE_USE_FINDERS = True  # so that there is no collectstatic step
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+        "object-src": [NONE],
+    }
+}
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 2**20  # a form's encoding can triple a manifest's size
+
+AUTH_USER_MODEL = "dashboard.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "sign-in", "overview", "sign-in"
+SESSION_COOKIE_AGE = 12 * 3600
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "queuesight_session", "queuesight_csrf"
+EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
+
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = "UTC"
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"dashboard": {"level": "INFO"}, "django": {"handlers": [], "level": "ERROR"}},
+}
+
+CELERY_BROKER_URL = env.str("REDIS_URL", default="redis://127.0.0.1:6379/0")
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
+# Without `expires`, polls would pile up while the workers are down.
+CELERY_BEAT_SCHEDULE = {
+    "poll": {"task": "dashboard.poll", "schedule": POLL_SECONDS, "options": {"expires": POLL_SECONDS}}
+}

@@ -1,0 +1,94 @@
+"""Verdicts, and the rules that decide them."""
+
+from integrations.report import Judgement
+
+VERDICTS = {
+    "managed": "Gets a Workload, and is held until it is admitted.",
+    "ignored": "Runs at once, outside quota.",
+    "stranded": "Held by the webhook but skipped by the controller: it will never start.",
+    "leaking": "Has a Workload, yet its pods run without admission.",
+    "unknown": "Something that decides it could not be read.",
+}
+
+RULES = {
+    "on": "The integration is listed in integrations.frameworks.",
+    "off": "The integration is not listed in integrations.frameworks.",
+    "not-in-release": "This Kueue release has no integration for the kind.",
+    "not-an-integration": "Kueue has no integration for this kind, so judges its pods or jobs one by one.",
+    "external": "It is an external framework: its own controller must hold it and make its Workload.",
+    "webhook": "Kueue's webhook for the kind reaches this namespace.",
+    "no-webhook": "Kueue's webhook for the kind does not reach this namespace, so nothing holds it when it is created.",
+    "queue": "It names a queue.",
+    "default-queue": "It names no queue, so it is given the LocalQueue named default.",
+    "no-queue": "It names no queue, none is given by default, and manageJobsWithoutQueueName is off.",
+    "manages-all": "manageJobsWithoutQueueName is on.",
+    "selected": "The namespace matches managedJobsNamespaceSelector.",
+    "not-selected": "The namespace does not match managedJobsNamespaceSelector.",
+    "controller-skips": (
+        "The namespace does not match managedJobsNamespaceSelector, so the controller skips it even with a queue."
+    ),
+    "queue-overrides-selector": (
+        "The namespace does not match managedJobsNamespaceSelector, but in this release a queue overrides that."
+    ),
+    "starts-first": "It starts briefly; then the controller suspends it and queues it.",
+    "no-queue-to-join": "It has no queue to join, so it waits until it is given one.",
+    "judged-as-pods": "Its pod template is not marked, so each pod is judged by its own labels.",
+    "pods-captured": "The pods that it creates are held one by one, by the pod integration.",
+    "pod-on": "The pod integration is on.",
+    "pod-implicit": "The pod integration is on only implicitly, for Deployments, StatefulSets and LeaderWorkerSets.",
+    "pod-off": "The pod integration is off.",
+    "pod-webhook": "Kueue's pod webhook reaches this namespace.",
+    "no-pod-webhook": "Kueue's pod webhook does not reach this namespace, so pods are not gated.",
+    "pod-not-selected": (
+        "The namespace does not match managedJobsNamespaceSelector, so pods are left alone even with a queue."
+    ),
+    "pod-options": "A selector in integrations.podOptions excludes it.",
+    "implicit-pod-skips": "The pod webhook gates it, but the controller takes only pods of a managed parent.",
+    "marked": "Its pod template is marked, so each pod is gated.",
+    "own-workload": "Its controller makes a Workload whatever the webhooks did.",
+    "stays-gated": "Once admitted it holds quota, but its pods stay gated: the pod controller skips this namespace.",
+    "never-gated": "Its pods are never gated, so they do not wait for admission.",
+    "existing-ray-cluster": "It runs on an existing RayCluster, which Kueue leaves to that cluster's quota.",
+    "has-workload": "It has a Workload.",
+    "children-have-workloads": "What it created has Workloads.",
+    "no-workload": "It has no Workload.",
+    "workload-due": "Kueue's controller should make its Workload.",
+    "held": "It is suspended, or its pods are gated.",
+    "skipped": "No controller of Kueue's looks at it.",
+    "no-longer-reconciled": "Kueue's controller no longer looks at it.",
+    "ungated": "Its pods were not gated when they were created, and are never adopted later.",
+    "pod-label": "It carries Kueue's managed label.",
+    "object-unread": "The object itself could not be read.",
+    "config-unknown": "Kueue's configuration could not be read.",
+    "unknown-selected": "The namespace's labels could not be read.",
+    "unknown-pod-options": "The namespace's labels could not be read, and podOptions depends on them.",
+    "unknown-default-queue": "LocalQueues could not be read, so there may be one named default.",
+    "unknown-webhook": (
+        "Whether the kind's webhook is called is unknown: it could not be read, or has a match condition."
+    ),
+    "unknown-pod-webhook": (
+        "Whether the pod webhook is called is unknown: it could not be read, or has a match condition."
+    ),
+    **{f"new-would-be-{verdict}": f"If it were created now, it would be {verdict}." for verdict in VERDICTS},
+}
+
+# Rules that qualify a verdict enough to be flagged beside it.
+_SURPRISES = ("starts-first", "no-queue-to-join", "pods-captured", "stays-gated", "never-gated", "no-longer-reconciled")
+
+
+def rule_words(judgement: Judgement) -> list[str]:
+    return [RULES[code] for code in judgement.rules]
+
+
+def surprise(judgement: Judgement) -> str:
+    return " ".join(RULES[code] for code in judgement.rules if code in _SURPRISES)
+
+
+def deciding_rule(judgement: Judgement) -> str:
+    """The one rule to show where there is room for no more."""
+    telling = [
+        code
+        for code in judgement.rules
+        if code in ("off", "not-in-release", "controller-skips", "implicit-pod-skips", "no-webhook")
+    ]
+    return RULES[(telling or judgement.rules[-1:])[0]] if judgement.rules else VERDICTS[judgement.verdict]

@@ -1,0 +1,77 @@
+"""A queue's policies and faults in plain words."""
+
+from dashboard.access.scope import Scope
+from integrations.report import Policy, Queue
+from integrations.units import listing
+
+_POLICIES = {
+    ("namespaces", "all"): "Any namespace may submit.",
+    ("namespaces", "none"): "No namespace may submit: the queue has no namespaceSelector.",
+    ("namespaces", "some"): "Only some namespaces may submit{selector}.",
+    ("order", "BestEffortFIFO"): "Jobs are tried by priority, then age. One that does not fit is passed over.",
+    ("order", "StrictFIFO"): "Jobs start strictly by priority, then age. One that does not fit holds up all behind it.",
+    ("usage-order", "on"): "Before that, jobs of the LocalQueue that has used least go first.",
+    ("preempt-own", "Never"): "A job never preempts another in this queue.",
+    ("preempt-own", "LowerPriority"): "A job may preempt jobs of lower priority in this queue.",
+    (
+        "preempt-own",
+        "LowerOrNewerEqualPriority",
+    ): "A job may preempt jobs in this queue of lower priority, or equal and newer.",
+    ("reclaim", "Never"): "Quota that others have borrowed is never taken back: it returns when their jobs end.",
+    ("reclaim", "LowerPriority"): "Quota that others have borrowed is taken back from jobs of lower priority.",
+    ("reclaim", "Any"): "Quota that others have borrowed is taken back from any job.",
+    ("preempt-to-borrow", "Never"): "A job that must borrow never preempts in other queues.",
+    ("preempt-to-borrow", "LowerPriority"): "A job that must borrow may preempt other borrowers of lower priority.",
+    (
+        "preempt-to-borrow",
+        "threshold",
+    ): "A job that must borrow may preempt other borrowers of lower priority, up to {count}.",
+    (
+        "fair-sharing",
+        "on",
+    ): "Fair sharing is on: a job may preempt in a queue that borrows a larger share than this one would.",
+    ("fair-sharing", "order-only"): "Fair sharing is on: the queue that borrows the smallest share goes first.",
+    ("checks", "some"): "Once it has quota, a job must pass {names}.",
+}
+_OUTLOOKS = {
+    "fit": "fits its own quota",
+    "borrow": "fits by borrowing",
+    "reclaim": "fits by taking quota back",
+    "preempt": "fits by preempting",
+    "preempt-and-borrow": "fits by preempting and borrowing",
+}
+_PROBLEMS = {
+    "stopped": "It is stopped.",
+    "terminating": "It is being deleted.",
+    "flavor": "Its flavor {name} does not exist.",
+    "topology": "The Topology {name} does not exist.",
+    "check-missing": "Its admission check {name} does not exist.",
+    "check-inactive": "Its admission check {name} is not active.",
+    "cycle": "Its cohorts form a cycle.",
+    "too-deep": "Its cohorts are nested too deeply to be analysed.",
+    "other": "Kueue marks it inactive ({name}).",
+}
+
+
+def policy_words(policy: Policy, scope: Scope) -> str:
+    facts = policy.facts
+    if policy.topic == "flavors":
+        stops = listing([_OUTLOOKS[name] for name in facts["stops"]], most=5, conjunction="or")
+        ranks = " > ".join(_OUTLOOKS[name] for name in facts["ranking"] if name not in facts["stops"])
+        rest = f" Failing that, the best wins: {ranks}." if ranks else ""
+        return (
+            f"Flavors are tried in the order {', '.join(facts['names'])}. A job takes the first where it {stops}.{rest}"
+        )
+    template = _POLICIES.get(
+        (policy.topic, policy.value), f"{policy.topic}: {policy.value}".replace("{", "{{").replace("}", "}}")
+    )
+    selector = f": those that match {facts.get('name')}" if scope.is_admin else ""
+    return template.format(selector=selector, count=facts.get("count"), names=listing(facts.get("names", [])))
+
+
+def problem_words(queue: Queue) -> str:
+    return _PROBLEMS[queue.problem].format(name=queue.problem_name) if queue.problem else ""
+
+
+def outlook_words(code: str) -> str:
+    return _OUTLOOKS.get(code, "")

@@ -1,0 +1,188 @@
+"""The public rows, the same in JSON and in CSV. Their names are a contract: add, but never rename or remove."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from dashboard.access.scope import Scope
+from dashboard.wording.causes import CAVEATS, next_step, sentence, summary
+from dashboard.wording.coverage import rule_words
+from dashboard.wording.whatif import fix_effect, forecast_words
+from integrations.cluster.quantity import Amounts, to_units
+from integrations.report import Cell, CoveredObject, Finding, Job, Queue, Ref, Report, shortfalls
+from integrations.whatif import Fix, Forecast, Preview
+
+JsonRow = dict[str, Any]
+
+
+class Lines:
+    """Queues by name, and each job's place in them."""
+
+    def __init__(self, queues: Iterable[Queue]) -> None:
+        self._queues = {queue.name: queue for queue in queues if not queue.is_group}
+        self._positions: dict[str, dict[str, int]] = {}
+
+    def queue(self, job: Job) -> Queue | None:
+        return self._queues.get(job.queue)
+
+    def position(self, job: Job) -> int | None:
+        queue = self.queue(job)
+        if queue is None or job.holds or job.workload is None:
+            return None
+        if queue.name not in self._positions:
+            self._positions[queue.name] = {key: position for position, key in enumerate(queue.order, 1)}
+        return self._positions[queue.name].get(job.key)
+
+
+def _units(amounts: Amounts) -> dict[str, int | float]:
+    return {resource: to_units(resource, amount) for resource, amount in amounts.items()}
+
+
+def _shortfalls(job: Job, queue: Queue | None) -> list[JsonRow]:
+    found = shortfalls(job.asks, queue) if job.blockers else []
+    return [
+        {"flavor": each.flavor, "resource": each.resource, "missing": to_units(each.resource, each.missing)}
+        for each in found
+    ]
+
+
+def _identity(ref: Ref) -> JsonRow:
+    return {"namespace": ref.namespace, "kind": ref.kind, "name": ref.name}
+
+
+def waiting_row(job: Job, lines: Lines, scope: Scope, now: datetime, fixes: Sequence[Fix] = ()) -> JsonRow:
+    queue = lines.queue(job)
+    text = summary(job, queue, scope, now)
+    return {
+        **_identity(job.ref),
+        "workload": job.workload,
+        "state": job.state,
+        "cause": job.cause or None,
+        "action": job.action,
+        "summary": text,
+        "position": lines.position(job),
+        "behind": scope.name(job.behind) if job.behind else None,
+        "preemptedBy": scope.name(job.preempted_by) if job.preempted_by else None,
+        "shortfalls": _shortfalls(job, queue),
+        "fixes": [fix_row(fix, scope, job.ref.namespace) for fix in fixes],
+        "localQueue": job.local_queue or None,
+        "queue": job.queue or None,
+        "priority": job.priority,
+        "since": job.since.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "requests": _units(job.requests),
+        "nextStep": next_step(job.blockers[0]) if job.blockers else None,
+        "alsoBlockedBy": [
+            {"cause": each.cause, "summary": sentence(each, job, queue, scope, now)} for each in job.blockers[1:]
+        ],
+        "caveats": [CAVEATS[code] for code in job.caveats],
+        "schedulerMessage": scope.quote(job.scheduler_says) or None,
+    }
+
+
+def fix_row(fix: Fix, scope: Scope, namespace: str) -> JsonRow:
+    return {
+        "who": fix.who,
+        "summary": fix.summary,
+        "command": fix.command,
+        "diff": fix.diff,
+        "resubmit": fix.resubmit,
+        "starts": fix.then is None,
+        "nextCause": fix.then.cause if fix.then else None,
+        "preempts": [scope.name(ref) for ref in fix.preempts],
+        "nodes": fix.nodes,
+        "effect": fix_effect(fix, scope, namespace),
+    }
+
+
+def coverage_row(namespace: str, cell: Cell) -> JsonRow:
+    return {
+        "namespace": namespace,
+        "integration": cell.integration,
+        "labelled": cell.labelled.verdict,
+        "unlabelled": cell.unlabelled.verdict,
+        **({} if cell.installed else {"installed": False}),
+        "labelledRules": cell.labelled.rules,
+        "unlabelledRules": cell.unlabelled.rules,
+    }
+
+
+def object_row(covered: CoveredObject) -> JsonRow:
+    return {**_identity(covered.ref), "verdict": covered.judgement.verdict, "rules": covered.judgement.rules}
+
+
+def finding_row(finding: Finding) -> JsonRow:
+    return {
+        "code": finding.code,
+        "severity": finding.severity,
+        "summary": finding.summary,
+        "fix": finding.fix,
+        "evidence": finding.evidence,
+        "namespace": finding.namespace or None,
+    }
+
+
+def report_document(report: Report, scope: Scope, fixes: dict[str, Sequence[Fix]]) -> JsonRow:
+    lines, about = Lines(report.queues), report.summary
+    waiting = (job for job in report.jobs if job.state == "waiting")
+    return {
+        "readAt": report.at.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "scheduler": {"name": about.scheduler, "release": about.release or None},
+        "unread": about.unread,
+        "coverage": [coverage_row(row.namespace, cell) for row in report.coverage for cell in row.cells],
+        "objects": [object_row(covered) for covered in report.objects],
+        "waiting": [waiting_row(job, lines, scope, report.at, fixes.get(job.key, ())) for job in waiting],
+        "placements": [],
+        "findings": [finding_row(finding) for finding in report.findings],
+    }
+
+
+def forecast_row(forecast: Forecast, scope: Scope) -> JsonRow:
+    job = forecast.job
+    return {
+        **_identity(job.ref),
+        "outcome": forecast.outcome,
+        "queue": job.queue or None,
+        "podSets": [
+            {"name": placed.name, "count": placed.count, "flavors": placed.flavors} for placed in forecast.pod_sets
+        ],
+        "preempts": [scope.name(Ref(each.ref.namespace, "Workload", each.workload)) for each in forecast.victims],
+        "cause": job.cause or None,
+        "shortfalls": _shortfalls(job, forecast.queue),
+        "summary": forecast_words(forecast, scope),
+        "borrows": forecast.borrows,
+        "nodes": forecast.nodes,
+        "caveats": [CAVEATS[code] for code in job.caveats],
+        "rules": rule_words(forecast.judgement),
+    }
+
+
+def preview_document(preview: Preview) -> JsonRow:
+    def sides(cell: Cell) -> JsonRow:
+        return {"labelled": cell.labelled.verdict, "unlabelled": cell.unlabelled.verdict}
+
+    return {
+        "release": preview.release,
+        "wouldStart": not preview.refusals,
+        "refusals": preview.refusals,
+        "coverage": [
+            {"namespace": each.namespace, "integration": each.after.integration, "platform": each.platform}
+            | {"installed": each.after.installed, "before": sides(each.before), "after": sides(each.after)}
+            for each in preview.cells
+        ],
+        "objects": [
+            {
+                **_identity(each.ref),
+                "platform": each.platform,
+                "before": each.before,
+                "after": each.after.verdict,
+                "when": each.when,
+            }
+            for each in preview.objects
+        ],
+        "starts": [_identity(ref) for ref in preview.starts],
+        "preempted": [_identity(ref) for ref in preview.preempted],
+        "causes": [{**_identity(each.ref), "before": each.before, "after": each.after} for each in preview.causes],
+        "findings": [finding_row(finding) for finding in preview.findings],
+        "replacementSelector": preview.replacement_selector or None,
+        "assumptions": preview.assumptions,
+    }

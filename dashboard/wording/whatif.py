@@ -1,0 +1,109 @@
+"""Forecasts, fixes, and the reasons behind a flavor or a spared job."""
+
+from typing import NamedTuple
+
+from dashboard.access.scope import Scope
+from dashboard.wording.causes import TITLES, summary
+from dashboard.wording.coverage import VERDICTS, deciding_rule
+from dashboard.wording.queues import outlook_words
+from dashboard.wording.quota import is_mismatch, mismatch_words
+from integrations.report import Judgement
+from integrations.units import counted, listing
+from integrations.whatif import Fix, FlavorChoice, Forecast, Preview
+
+OUTCOMES = {"admitted": "Would start", "preempts": "Would preempt", "waits": "Would wait"}
+NODES = {
+    "free": "Nodes have room for it now.",
+    "busy": "The nodes are too full for it now, so its pods would wait for them.",
+    "lacking": "The cluster has too few such nodes for it, so its pods would wait unless an autoscaler adds some.",
+    "unknown": "",
+}
+SPARED = {
+    "victim": "Would be preempted for it.",
+    "leaving": "Already evicted; its pods are stopping.",
+    "own-never": "This queue never preempts its own jobs.",
+    "reclaim-never": "It borrows, but this queue never reclaims.",
+    "within-quota": "Its queue is within its own quota, so it cannot be preempted from outside.",
+    "inactive": "Its queue is inactive, and Kueue preempts nothing there.",
+    "priority": "Its priority is not lower.",
+    "threshold": "Its priority is above the queue's maxPriorityThreshold.",
+    "would-borrow": "The waiting job would itself have to borrow, and may not preempt to do so.",
+    "above-nominal": "The waiting job asks for more than the queue's own quota, and may not preempt to borrow.",
+    "fair-share": "Its queue's share is not high enough above this one's, or preempting would not free enough.",
+    "false-fit": "Kueue takes the waiting job for a fit, so looks for no victim.",
+    "not-enough": "It could be preempted, but even all such jobs would not free enough.",
+    "not-needed": "It could be preempted, but others free enough.",
+}
+_PASSED_OVER = {
+    "busy": "has too little free, and nothing there can be preempted",
+    "too-small": "is too small even when idle",
+    "not-tried": "is not tried, since an earlier flavor ends the search",
+    "failed-earlier": "is tried first, and fails",
+}
+
+
+def choice_words(choice: FlavorChoice) -> str:
+    """Follows the flavor's name."""
+    if is_mismatch(choice.outlook):
+        return mismatch_words(choice.outlook, choice.detail)
+    return _PASSED_OVER.get(choice.outlook) or f"is where it {outlook_words(choice.outlook)}"
+
+
+def forecast_words(forecast: Forecast, scope: Scope) -> str:
+    job = forecast.job
+    if forecast.outcome not in OUTCOMES and not job.blockers:
+        return f"{VERDICTS[forecast.outcome]} {deciding_rule(forecast.judgement)}"
+    waits = summary(job, forecast.queue, scope, job.created) if job.blockers else ""
+    flavors = listing(list(dict.fromkeys(name for placed in forecast.pod_sets for name in placed.flavors.values())))
+    admitted = f"admitted to {job.queue}{f' on {flavors}' if flavors else ''}"
+    admitted += ", by borrowing" if forecast.borrows else ", within the queue's own quota"
+    if any(placed.count < placed.asked for placed in forecast.pod_sets):
+        admitted += f", with {sum(placed.count for placed in forecast.pod_sets)} of its {job.pod_count} pods"
+    victims = listing(list(dict.fromkeys(scope.name(each.ref, job.ref.namespace) for each in forecast.victims)))
+    first = f"It would preempt {victims}" if victims else ""
+    if not forecast.replicas_started:
+        return f"{first}, and still wait. {waits}" if first else waits
+    if waits:
+        some = f"{forecast.replicas_started} of its {counted(forecast.replicas, 'replica')} would be {admitted}."
+        return f"{f'{first}. ' if first else ''}{some} The next would wait: {waits}"
+    return f"{first}, and then be {admitted}." if first else f"It would be {admitted}."
+
+
+def fix_effect(fix: Fix, scope: Scope, namespace: str) -> str:
+    """What the model saw happen: to the job, to others, and on the nodes."""
+    parts = [
+        f"That clears this cause, but another follows: {TITLES[fix.then.cause].lower()}."
+        if fix.then
+        else "The job then starts."
+    ]
+    for verb, refs in (("It preempts", fix.preempts), ("It also starts", fix.also_starts)):
+        if refs:
+            parts.append(f"{verb} {listing(list(dict.fromkeys(scope.name(ref, namespace) for ref in refs)))}.")
+    return " ".join(filter(None, (*parts, fix.cost, NODES[fix.nodes])))
+
+
+class ChangeGroup(NamedTuple):
+    namespaces: list[str]
+    kinds: tuple[str, ...]
+    sides: tuple[str, str]  # with a queue label, and without
+    platform: bool
+
+
+def grouped_changes(preview: Preview) -> list[ChangeGroup]:
+    """The changed cells of installed kinds, with alike kinds and then alike namespaces together."""
+    kinds: dict[tuple[str, bool, tuple[str, str]], list[str]] = {}
+    for change in preview.cells:
+        if change.after.installed:
+            before, after = change.before, change.after
+            sides = _shift(before.labelled, after.labelled), _shift(before.unlabelled, after.unlabelled)
+            kinds.setdefault((change.namespace, change.platform, sides), []).append(
+                preview.integrations[after.integration]
+            )
+    groups: dict[tuple[tuple[str, ...], tuple[str, str], bool], list[str]] = {}
+    for (namespace, platform, sides), names in kinds.items():
+        groups.setdefault((tuple(names), sides, platform), []).append(namespace)
+    return [ChangeGroup(namespaces, *rest) for rest, namespaces in groups.items()]
+
+
+def _shift(before: Judgement, after: Judgement) -> str:
+    return f"stays {after.verdict}" if before.verdict == after.verdict else f"{before.verdict} → {after.verdict}"

@@ -1,0 +1,80 @@
+"""Small clusters for tests. They go through the real reader and analysis."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from dashboard.access.scope import EVERYTHING
+from dashboard.demo.jobs import JobBuilder, pod_spec
+from dashboard.wording.rows import Lines, waiting_row
+from integrations.cluster.manifests import load_manifests
+from integrations.cluster.recording import RecordedTransport
+from integrations.kueue import labels
+from integrations.kueue.analysis import analyse
+from integrations.kueue.whatif.forecast import Forecaster
+from integrations.observe import observe
+
+NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
+GPU = "nvidia.com/gpu"
+
+
+def cluster(*flavors, release="v0.19.2", version="v1beta2", **config):
+    """Kueue, with these flavors; each has the node label model=NAME."""
+    builder = JobBuilder(NOW, release, version, **config)
+    for name in flavors:
+        builder.flavor(name, nodeLabels={"model": name})
+    return builder
+
+
+def state_of(builder):
+    return observe(RecordedTransport(builder.recording(), "a test cluster"))
+
+
+def report_of(builder):
+    return analyse(state_of(builder))
+
+
+def waiting(builder_or_report):
+    """The public rows of the waiting jobs, by name."""
+    report = report_of(builder_or_report) if isinstance(builder_or_report, JobBuilder) else builder_or_report
+    lines = Lines(report.queues)
+    return {
+        job.ref.name: waiting_row(job, lines, EVERYTHING, report.at) for job in report.jobs if job.state == "waiting"
+    }
+
+
+def findings(builder):
+    return {finding.code: finding for finding in report_of(builder).findings}
+
+
+def job_manifest(namespace, requests, pods=1, name="probe", queue="main", **spec):
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": name, "namespace": namespace, "labels": {labels.QUEUE: queue} if queue else {}},
+        "spec": {"parallelism": pods, "completions": pods, "template": {"spec": pod_spec(requests, **spec)}},
+    }
+
+
+def workload_manifest(namespace, *pod_sets, priority=0):
+    """Each pod set is its requests, or (requests, count), or (requests, count, other fields of the pod set)."""
+    full = [
+        (*each, *(1, {})[len(each) - 1 :])
+        for each in (each if isinstance(each, tuple) else (each,) for each in pod_sets)
+    ]
+    sets = [
+        {"name": f"set-{index}", "count": count, "template": {"spec": pod_spec(requests)}, **more}
+        for index, (requests, count, more) in enumerate(full)
+    ]
+    return {
+        "apiVersion": "kueue.x-k8s.io/v1beta2",
+        "kind": "Workload",
+        "metadata": {"name": "probe", "namespace": namespace},
+        "spec": {"queueName": "main", "priority": priority, "podSets": sets},
+    }
+
+
+def forecast(builder, manifest):
+    manifests = load_manifests(msgspec.json.encode(manifest), "probe.json")
+    [result], _ = Forecaster(state_of(builder)).forecast_all(manifests, "default")
+    return result
