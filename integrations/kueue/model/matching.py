@@ -8,7 +8,10 @@ from integrations.cluster.selectors import untolerated
 from integrations.kueue.api import ClusterQueue, ResourceFlavor, ResourceGroup
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.requests import Demand
-from integrations.kueue.releases import Trait
+from integrations.kueue.releases import Span, Trait
+
+# A flavor without topology may supply what no node holds: the quota of pods, or a transformation's output.
+_ALLOWS_QUOTA_ONLY_FLAVORS = Span("0.15.6 0.16.3")
 
 
 class Mismatch(NamedTuple):
@@ -28,7 +31,7 @@ def mismatch(ledger: Ledger, queue: ClusterQueue, group: ResourceGroup, name: st
     flavor, settings = ledger.flavors.get(name), ledger.settings
     if flavor is None:
         return Mismatch("flavor-missing")
-    if settings.gate("TopologyAwareScheduling") and (found := _topology_mismatch(ledger, queue, flavor, demand)):
+    if settings.gate("TopologyAwareScheduling") and (found := _topology_mismatch(ledger, queue, group, flavor, demand)):
         return found
     added = flavor.spec.tolerations if settings.has(Trait.FLAVOR_TOLERATIONS) else ()
     if taints := untolerated(flavor.spec.node_taints, (*demand.spec.tolerations, *added)):
@@ -40,12 +43,16 @@ def mismatch(ledger: Ledger, queue: ClusterQueue, group: ResourceGroup, name: st
     return _label_mismatch(demand.spec, flavor.spec.node_labels, keys)
 
 
-def _topology_mismatch(ledger: Ledger, queue: ClusterQueue, flavor: ResourceFlavor, demand: Demand) -> Mismatch | None:
+def _topology_mismatch(
+    ledger: Ledger, queue: ClusterQueue, group: ResourceGroup, flavor: ResourceFlavor, demand: Demand
+) -> Mismatch | None:
     request, levels = demand.topology, ledger.topologies.levels(flavor)
     if not request.explicit:
         return Mismatch("topology-only") if levels and not implies_topology(ledger, queue) else None
     if not levels:
-        return Mismatch("no-topology")
+        quota_only = demand.on_node.keys().isdisjoint(group.covered_resources)
+        allowed = quota_only and ledger.settings.release.version in _ALLOWS_QUOTA_ONLY_FLAVORS
+        return None if allowed else Mismatch("no-topology")
     wanted = (request.required, request.preferred, *(layer.topology for layer in request.slices))
     return next((Mismatch("topology-level", level) for level in wanted if level and level not in levels), None)
 

@@ -9,9 +9,11 @@ from integrations.kueue.model.assignment import Assigner, Assignment, Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Node, Usage
 from integrations.kueue.model.shares import Share, share
-from integrations.kueue.releases import Trait
+from integrations.kueue.releases import Span, Trait
 
 MAX_ATTEMPTS = 32
+# These releases seek victims for the containers' requests alone, and forget the quota of pods until the final check.
+_SEARCH_FORGETS_PODS = Span("0.18")
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Decision:
     applicant: Applicant
     assignment: Assignment
     victims: list[Holder] = field(default_factory=list)
+    frees_too_little: bool = False  # Kueue found victims, but evicts none, as its final check would still fail
 
     @property
     def admitted(self) -> bool:
@@ -30,8 +33,13 @@ class Decision:
 
     @property
     def false_fit(self) -> bool:
-        """Kueue takes it for a fit, so evicts nobody, and then fails its final check."""
-        return self.assignment.mode is Mode.FIT and bool(self.assignment.short)
+        """Kueue believes that it has found room, and then fails its final check without evicting anybody."""
+        return self.frees_too_little or (self.assignment.mode is Mode.FIT and bool(self.assignment.short))
+
+    @property
+    def ends_search(self) -> bool:
+        """Whether Kueue tries no smaller size."""
+        return self.succeeds or self.false_fit
 
 
 def attempts(ledger: Ledger, applicant: Applicant, *, preempting: bool = True) -> Iterator[Decision]:
@@ -57,7 +65,7 @@ def _attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:
     demands = assigner.applicant.shape.demands
     full = _at_size(assigner, [demand.count for demand in demands], starts)
     slack = sum(demand.count - demand.min_count for demand in demands)
-    if full.succeeds or full.false_fit or not slack:
+    if full.ends_search or not slack:
         return full
 
     def shrunk(step: int) -> Decision:
@@ -66,23 +74,27 @@ def _attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:
         )
 
     # Partial admission: the same binary search as Kueue's, which matters where success is not monotonic.
-    step = bisect_left(range(slack + 1), True, key=lambda step: shrunk(step).succeeds)
+    step = bisect_left(range(slack + 1), True, key=lambda step: shrunk(step).ends_search)
     return shrunk(step) if step <= slack else full
 
 
 def _at_size(assigner: Assigner, counts: Sequence[int], starts: Sequence[int]) -> Decision:
     assignment = assigner.assign(counts, starts)
-    decision = Decision(assigner.applicant, assignment)
-    if assignment.mode is Mode.PREEMPT and assigner.preempting:
-        usage = {key: amount for key, amount in assignment.usage.items() if amount}
-        decision.victims = assigner.victims(usage, assignment.short, assignment)
-    return decision
+    if assignment.mode is not Mode.PREEMPT or not assigner.preempting:
+        return Decision(assigner.applicant, assignment)
+    forgotten = "pods" if assigner.settings.release.version in _SEARCH_FORGETS_PODS else ""
+    sought = {key: amount for key, amount in assignment.usage.items() if amount and key[1] != forgotten}
+    victims = assigner.victims(sought, assignment.short, assignment)
+    with assigner.ledger.without(victims):
+        if victims and any(amount > assigner.node.available(key) for key, amount in assignment.usage.items()):
+            return Decision(assigner.applicant, assignment, frees_too_little=True)
+    return Decision(assigner.applicant, assignment, victims)
 
 
 def set_aside(ledger: Ledger, head: Decision) -> Usage:
     """What a head that was not admitted keeps from the heads after it, for the rest of the cycle."""
     node, assignment = head.applicant.node, head.assignment
-    if assignment.mode is not Mode.PREEMPT:
+    if assignment.mode is not Mode.PREEMPT or head.false_fit:
         return {}
     if head.victims:
         return dict(assignment.usage)

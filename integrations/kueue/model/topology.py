@@ -130,114 +130,163 @@ class Topologies:
     ) -> Placement | NoRoom:
         """Places each group of pod sets in turn. With `empty`, as if no Workload were admitted."""
         placement: Placement = {}
+        packs = self._state.settings.gate("TASProfileMixed")
         for flavor, members in groups:
-            failure = _Placer(self, flavor, placement, empty, self._state.settings.gate("TASProfileMixed")).place(
-                members
-            )
-            if failure:
+            if failure := _Placer(self, flavor, members, packs).place({} if empty else self.used, placement):
                 return failure
         return placement
 
 
+class Room(NamedTuple):
+    """Pods that a domain holds. Of two with as many whole slices, the one that wastes less comes first."""
+
+    usable: int  # in whole slices
+    pods: int
+
+
+class _Share(NamedTuple):
+    domain: Domain
+    pods: int
+    leads: bool  # it also takes the group's leader
+
+
 class _Placer:
+    """Places one pod set. In a group, the largest is placed, and the other's one pod goes along as its leader."""
+
     def __init__(
-        self, topologies: Topologies, flavor: ResourceFlavor, taken: Placement, empty: bool, packs: bool
+        self, topologies: Topologies, flavor: ResourceFlavor, members: list[tuple[Demand, int]], packs: bool
     ) -> None:
-        self.flavor, self.taken, self.packs = flavor, taken, packs
-        self.levels, self.root = topologies.levels(flavor), topologies.tree(flavor)
-        self.used = {} if empty else topologies.used
+        (self.demand, self.count), *others = sorted(members, key=lambda member: -member[1])
+        self.leader = next((demand for demand, count in others if count), None)
+        self.flavor, self.levels, self.root = flavor, topologies.levels(flavor), topologies.tree(flavor)
+        request = self.demand.topology
+        self.level = request.required or request.preferred
+        self.packs = packs and not self.level
+        self.sizes = {self.levels.index(layer.topology) + 1: max(1, layer.size) for layer in request.slices}
+        self.sliced_at = min(self.sizes, default=len(self.levels))
+        self.room: dict[Domain, Room] = {}
+        self.beside_leader: dict[Domain, Room] = {}  # only of the domains that can take the leader
 
-    def place(self, members: list[tuple[Demand, int]]) -> NoRoom | None:
-        """The largest pod set picks the domain; the leader of its group must fit in the same one."""
-        (demand, count), *leaders = sorted(members, key=lambda member: -member[1])
-        request = demand.topology
-        level = request.required or request.preferred
-        loosest = self.levels.index(request.required) + 1 if request.required else 0
-        room = self._room(demand)
-        for depth in range(self.levels.index(level) + 1 if level else 0, loosest - 1, -1):
-            for domain in sorted(self.root.at_depth(depth), key=lambda each: (room[each], each.values)):
-                if room[domain] >= count and self._try(domain, demand, count, leaders):
-                    return None
-        best = max((room[domain] for domain in self.root.at_depth(loosest)), default=0)
-        return NoRoom(
-            self.flavor.metadata.name, demand.name, request.required, min(best, count - 1), count, len(self.root.nodes)
+    def place(self, used: Placement, taken: Placement) -> NoRoom | None:
+        """Adds its pods to `taken`."""
+        self._measure(self.root, used, taken)
+        shares = self._outermost()
+        if not shares:
+            required = self.demand.topology.required
+            widest = self.root.at_depth(self.levels.index(required) + 1 if required else 0)
+            fitting = min(max((self.room[each].usable for each in widest), default=0), self.count - 1)
+            return NoRoom(
+                self.flavor.metadata.name, self.demand.name, required, fitting, self.count, len(self.root.nodes)
+            )
+        while not shares[0].domain.spot:
+            shares = self._descend(shares)
+        for leaf, pods, leads in shares:
+            add_into(taken.setdefault(leaf.spot, {}), {**self.demand.on_node, "pods": 1}, pods)
+            if leads and self.leader:
+                add_into(taken[leaf.spot], {**self.leader.on_node, "pods": 1})
+        return None
+
+    def _slice_size(self, depth: int) -> int:
+        """Pods go to a domain in multiples of the next slice at or below its level."""
+        return next((size for at, size in sorted(self.sizes.items()) if at >= depth), 1)
+
+    def _measure(self, domain: Domain, used: Placement, taken: Placement) -> None:
+        size = self._slice_size(len(domain.values))
+        if domain.spot:
+            free = add_into(
+                add_into(dict(domain.capacity), used.get(domain.spot, {}), -1), taken.get(domain.spot, {}), -1
+            )
+            free = free if self._may_use(domain) else {}
+            self.room[domain] = _in_slices(pods_that_fit(free, self.demand.on_node), size)
+            if self.leader and pods_that_fit(free, self.leader.on_node):
+                add_into(free, {**self.leader.on_node, "pods": 1}, -1)
+                self.beside_leader[domain] = _in_slices(pods_that_fit(free, self.demand.on_node), size)
+            return
+        for child in domain.children:
+            self._measure(child, used, taken)
+        total = Room(
+            sum(self.room[each].usable for each in domain.children),
+            sum(self.room[each].pods for each in domain.children),
         )
+        within_slice = len(domain.values) >= self.sliced_at
+        self.room[domain] = _in_slices(total.usable, size) if within_slice else total
+        if hosts := [each for each in domain.children if each in self.beside_leader]:
+            usable = total.usable - min(map(self._leader_displaces, hosts))
+            pods = total.pods - min(self.room[each].pods - self.beside_leader[each].pods for each in hosts)
+            self.beside_leader[domain] = _in_slices(usable, size) if within_slice else Room(usable, pods)
 
-    def _try(self, domain: Domain, demand: Demand, count: int, leaders: list[tuple[Demand, int]]) -> bool:
-        if not leaders:
-            self._fill(domain, demand, count, self._room(demand))
+    def _leader_displaces(self, domain: Domain) -> int:
+        return self.room[domain].usable - self.beside_leader[domain].usable
+
+    def _may_use(self, leaf: Domain) -> bool:
+        if self.levels[-1] != HOSTNAME:  # then Kueue does not look at single nodes
             return True
-        before = {spot: dict(amounts) for spot, amounts in self.taken.items()}
-        leader, leader_count = leaders[0]
-        leader_room = self._room(leader)
-        for leaf in domain.at_depth(len(self.levels)):
-            if leader_room[leaf] >= leader_count:
-                self._take(leaf, leader, leader_count)
-                if self._room(demand)[domain] >= count and self._try(domain, demand, count, leaders[1:]):
-                    return True
-                self.taken.clear()
-                self.taken.update({spot: dict(amounts) for spot, amounts in before.items()})
-        return False
+        node, spec = leaf.nodes[0], self.demand.spec
+        tolerated = not untolerated(node.spec.taints, (*spec.tolerations, *self.flavor.spec.tolerations))
+        return tolerated and spec.selects(node.metadata.name, node.metadata.labels)
 
-    def _slice_sizes(self, demand: Demand) -> dict[int, int]:
-        return {self.levels.index(layer.topology) + 1: max(1, layer.size) for layer in demand.topology.slices}
+    def _outermost(self) -> list[_Share]:
+        """The tightest domain that holds it all, at the level asked for or, if that is only preferred, above.
+        Failing that, and unless the level is required, several domains."""
+        room, leads = self.beside_leader if self.leader else self.room, self.leader is not None
+        asked = self.levels.index(self.level) + 1 if self.level else 1 if self.sizes else len(self.levels)
+        domains: list[Domain] = []
+        for depth in range(asked, 0, -1) if self.demand.topology.preferred else (asked,):
+            domains = self._in_order(self.root.at_depth(depth), room)
+            if tightest := _tightest(domains, self.count, room):
+                return [_Share(tightest, self.count, leads)]
+        return [] if self.demand.topology.required else self._split(domains, self.count, leads)
 
-    def _room(self, demand: Demand) -> dict[Domain, int]:
-        """How many of these pods each domain holds, in whole slices."""
-        room: dict[Domain, int] = {}
-        sizes = self._slice_sizes(demand)
+    def _descend(self, shares: list[_Share]) -> list[_Share]:
+        """Down to the slices' level, the chosen domains' children are pooled and divided afresh."""
+        if len(shares[0].domain.values) < self.sliced_at:
+            pooled = [child for share in shares for child in share.domain.children]
+            return self._split(self._in_order(pooled, self.room), self.count, self.leader is not None)
+        return [
+            part
+            for domain, pods, leads in shares
+            for part in self._split(self._in_order(domain.children, self.room), pods, leads)
+        ]
 
-        def count(domain: Domain) -> int:
-            pods = self._leaf_room(domain, demand) if domain.spot else sum(map(count, domain.children))
-            room[domain] = pods - pods % sizes.get(len(domain.values), 1)
-            return room[domain]
+    def _in_order(self, domains: list[Domain], room: dict[Domain, Room]) -> list[Domain]:
+        """The roomiest first; but the fullest first inside a slice and, in newer releases, with no level asked for."""
 
-        count(self.root)
-        return room
+        def place(domain: Domain) -> tuple[bool, int, int, tuple[str, ...]]:
+            (usable, pods), depth = room.get(domain, Room(0, 0)), len(domain.values)
+            packs = self.packs or (depth > self.sliced_at and self._slice_size(depth) == 1)
+            return domain not in room, usable if packs else -usable, pods, domain.values
 
-    def _leaf_room(self, leaf: Domain, demand: Demand) -> int:
-        if self.levels[-1] == HOSTNAME:  # otherwise Kueue does not look at single nodes
-            node, tolerations = leaf.nodes[0], (*demand.spec.tolerations, *self.flavor.spec.tolerations)
-            if untolerated(node.spec.taints, tolerations) or not demand.spec.selects(
-                node.metadata.name, node.metadata.labels
-            ):
-                return 0
-        free = add_into(
-            add_into(dict(leaf.capacity), self.used.get(leaf.spot, {}), -1), self.taken.get(leaf.spot, {}), -1
-        )
-        return pods_that_fit(free, demand.on_node)
+        return sorted(domains, key=place)
 
-    def _fill(self, domain: Domain, demand: Demand, count: int, room: dict[Domain, int]) -> None:
-        """Level by level: the roomiest domains, then the tightest that holds the rest. With no level asked for,
-        newer releases fill the fullest first instead."""
-        packing = self.packs and not (demand.topology.required or demand.topology.preferred)
-        sliced_at = min(self._slice_sizes(demand), default=len(self.levels))
-        shares = [(domain, count)]
-        if not (demand.topology.required or demand.topology.preferred):
-            shares = _split(domain.at_depth(sliced_at), count, room, packing, whole_first=True)
-        while shares and not shares[0][0].spot:
-            if len(shares[0][0].values) < sliced_at:
-                shares = _split([child for each, _ in shares for child in each.children], count, room, packing)
-            else:
-                shares = [share for each, pods in shares for share in _split(each.children, pods, room, packing)]
-        for leaf, pods in shares:
-            self._take(leaf, demand, pods)
+    def _split(self, domains: list[Domain], count: int, leads: bool) -> list[_Share]:
+        """Empty if they do not hold it. The leader goes to the first domain where it leaves room for the rest."""
+        spare, shares = sum(self.room[each].usable for each in domains) - count, list[_Share]()
+        hosts = [each for each in domains if each in self.beside_leader and self._leader_displaces(each) <= spare]
+        if spare < 0 or (leads and not hosts):
+            return []
+        if leads:
+            shares.append(self._next_share(hosts, count, self.beside_leader, leads=True))
+            domains = self._in_order([each for each in domains if each is not shares[0].domain], self.room)
+            count -= shares[0].pods
+        left = [each for each in domains if self.room[each].usable]
+        while count:
+            shares.append(self._next_share(left, count, self.room, leads=False))
+            left.remove(shares[-1].domain)
+            count -= shares[-1].pods
+        return shares
 
-    def _take(self, leaf: Domain, demand: Demand, pods: int) -> None:
-        add_into(self.taken.setdefault(leaf.spot, {}), {**demand.on_node, "pods": 1}, pods)
+    def _next_share(self, domains: list[Domain], count: int, room: dict[Domain, Room], *, leads: bool) -> _Share:
+        """The first domain is filled, unless it could hold all that is left: then the tightest such one does."""
+        chosen = domains[0]
+        if not self.packs and room[chosen].usable >= count:
+            chosen = _tightest(domains, count, room) or chosen
+        return _Share(chosen, min(count, room[chosen].usable), leads)
 
 
-def _split(
-    domains: list[Domain], count: int, room: dict[Domain, int], packing: bool, *, whole_first: bool = False
-) -> list[tuple[Domain, int]]:
-    left = sorted(
-        (each for each in domains if room[each]), key=lambda each: (room[each] * (1 if packing else -1), each.values)
-    )
-    shares: list[tuple[Domain, int]] = []
-    while count and left:
-        holding = [each for each in left if room[each] >= count] if not packing or (whole_first and not shares) else []
-        chosen = min(holding, key=lambda each: room[each]) if holding else left[0]
-        left.remove(chosen)
-        shares.append((chosen, min(count, room[chosen])))
-        count -= shares[-1][1]
-    return shares
+def _in_slices(pods: int, size: int) -> Room:
+    return Room(pods - pods % size, pods)
+
+
+def _tightest(domains: list[Domain], count: int, room: dict[Domain, Room]) -> Domain | None:
+    holding = (each for each in domains if each in room and room[each].usable >= count)
+    return min(holding, key=lambda each: room[each].usable, default=None)

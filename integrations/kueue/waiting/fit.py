@@ -7,10 +7,11 @@ from itertools import islice, product
 import msgspec
 
 from integrations.cluster.quantity import Amounts, add_into
-from integrations.kueue.model.assignment import Assigner
+from integrations.kueue.model.assignment import Assigner, Need
 from integrations.kueue.model.ledger import Applicant, Ledger
 from integrations.kueue.model.quota import Key, Node, Usage
-from integrations.kueue.model.requests import Shape
+from integrations.kueue.model.requests import Demand, Shape
+from integrations.kueue.model.topology import NoRoom
 from integrations.report import Ask, Blocker
 
 MAX_COMBINATIONS = 4096
@@ -97,10 +98,26 @@ def _profile(assigner: Assigner) -> Profile:
             )
     if stuck:
         blockers.append(Blocker("no-matching-flavor", "owner", facts=stuck[0]))
+    elif torn := _torn_between_topologies(assigner, least, choices):
+        blockers.append(torn)
     names = [name for name in assigner.spec.flavor_names if name in usable or name in refused]
     return Profile(
         tuple(Ask(name, usable[name]) if name in usable else refused[name] for name in names), choices, tuple(blockers)
     )
+
+
+def _torn_between_topologies(assigner: Assigner, needs: list[Need], choices: list[Choice]) -> Blocker | None:
+    """Kueue places a pod set on one flavor's nodes, so refuses one that takes such a flavor from two groups."""
+    ledger, first = assigner.ledger, dict[Demand, str]()
+    for need, (_, flavors) in zip(needs, choices, strict=True):
+        demand, count = need.members[0]
+        if not count or not all(ledger.topologies.levels(ledger.flavors[name]) for name in flavors):
+            continue
+        if demand in first:
+            facts = NoRoom(first[demand], demand.name, "", 0, demand.count, 0)._asdict() | {"name": flavors[0]}
+            return Blocker("topology-no-fit", "admin", "two-flavors", facts)
+        first[demand] = flavors[0]
+    return None
 
 
 def _can_place(choices: Sequence[Choice], room: Callable[[Key], int]) -> bool:

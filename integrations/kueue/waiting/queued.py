@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -187,8 +187,7 @@ class Queueing:
         key = applicant.node, applicant.shape, applicant.priority, applicant.queued_at
         if key not in self._decisions:
             self._decisions[key] = decide(self.ledger, applicant)
-        found = self._decisions[key]
-        return Decision(applicant, found.assignment, found.victims)
+        return replace(self._decisions[key], applicant=applicant)
 
     def head_before(self, applicant: Applicant) -> Applicant | None:
         """The head of its queue, unless that is the Workload itself, or would be."""
