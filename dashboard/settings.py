@@ -103,7 +103,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
-    "template_partials",
     "dashboard",
 ]
 MIDDLEWARE = [
@@ -129,7 +128,6 @@ TEMPLATES = [
             "context_processors": ["django.template.context_processors.request"],
             "builtins": [
                 "dashboard.views.tags",
-                "template_partials.templatetags.partials",
                 "django.templatetags.static",
             ],
         },

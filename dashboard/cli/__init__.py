@@ -98,7 +98,8 @@ def build_parser() -> argparse.ArgumentParser:
     scope.add_argument("--revoke", type=int, metavar="ID", help="revoke this token instead")
     token.add_argument("--days", type=int, default=90, metavar="N", help="when it expires (default: 90)")
     token.add_argument("--name", default="", help="what it is for")
-    command("link", "accounts", "print a one-time link that adds an admin, or resets one's password", stored)
+    link = command("link", "accounts", "print a one-time link that signs in an admin, to set a password", stored)
+    link.add_argument("--username", default="admin", metavar="NAME", help="who; made if new (default: admin)")
     command("migrate", "accounts", "create or upgrade the database", stored)
     return parser
 

@@ -22,6 +22,7 @@ class Token(models.Model):
 
 
 class SignInLink(models.Model):
+    username = models.CharField(max_length=150)
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
 

@@ -1,6 +1,6 @@
 """A cluster, and what the next poll of it needs."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 import msgspec
@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from integrations.report import Summary
+from integrations.report import SourceHealth, Summary
 
 
 class Cluster(models.Model):
@@ -22,7 +22,7 @@ class Cluster(models.Model):
     poll_took_seconds = models.FloatField(null=True)
     error = models.TextField(blank=True)  # of the latest poll, if it failed
     failed_at = models.DateTimeField(null=True)
-    summary = models.JSONField(default=dict)
+    summary = models.BinaryField(default=b"{}")
     snapshot_header = models.JSONField(default=dict)
     doubts = models.JSONField(default=list)
 
@@ -31,7 +31,15 @@ class Cluster(models.Model):
 
     @cached_property
     def about(self) -> Summary:
-        return msgspec.convert(self.summary, Summary)
+        return msgspec.json.decode(self.summary, type=Summary)
+
+    @property
+    def now(self) -> datetime:
+        return self.read_at if self.frozen and self.read_at else timezone.now()
+
+    @property
+    def failing_sources(self) -> list[SourceHealth]:
+        return [source for source in self.about.sources if source.error]
 
     @property
     def is_stale(self) -> bool:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from dashboard.access.scope import Scope
-from dashboard.wording.quota import exceeds_capacity, mismatch_words, quota_exhausted
+from dashboard.wording.quota import exceeds_capacity, no_matching_flavor, quota_exhausted
 from integrations.report import Blocker, Job, Queue
 from integrations.units import counted, duration, figure, listing, words
 
@@ -198,7 +198,7 @@ _TEXTS = {
         "Resubmit without it or to another queue, or have quota for it added.",
     ),
     "no-matching-flavor": (
-        "It can use none of the flavors of {queue}: {mismatches}.",
+        "",
         "Resubmit with a selector and tolerations that suit one of them.",
     ),
     "exceeds-capacity": ("", "Resubmit it smaller or to a larger queue, or have the quota raised."),
@@ -249,6 +249,10 @@ _TEXTS = {
     "admission-check-pending": (
         "It holds its quota, and waits for the admission check {names}.",
         "The check's controller has to answer.",
+    ),
+    "admission-check-pending/passed": (
+        "It holds its quota and no check is pending, but Kueue has yet to mark it admitted.",
+        "Nothing to do, as long as Kueue's controller is running.",
     ),
     "admission-check-pending/topology": (
         "It holds its quota, and waits for Kueue to place it on nodes.",
@@ -315,6 +319,7 @@ _TEXTS = {
         "It is admitted and placed, but a volume cannot be mounted ({name}).",
         "Check its volumes, in its events.",
     ),
+    "unknown": ("Why it waits is unknown.{says}", "Go by Kueue's message."),
     "unknown/unread": (
         "Why it waits is unknown, because {kind} objects could not be read.{says}",
         "The Health page says what is missing.",
@@ -383,6 +388,8 @@ def sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now:
     others = listing(list(dict.fromkeys(scope.name(ref, job.ref.namespace) for ref in blocker.others)))
     if blocker.cause == "quota-exhausted":
         return quota_exhausted(blocker, job, queue, scope, others)
+    if blocker.cause == "no-matching-flavor":
+        return no_matching_flavor(blocker, job)
     if blocker.cause == "exceeds-capacity":
         return exceeds_capacity(job, queue)
     return _text(blocker)[0].format_map({**_fields(blocker, job, scope, now), "others": others}).strip()
@@ -416,10 +423,6 @@ def _fields(blocker: Blocker, job: Job, scope: Scope, now: datetime) -> dict[str
         fields["until"] = f"for {duration(left)} more" if left > 0 else "until Kueue's controller lets it back"
     if "level" in facts:
         fields["where"] = f"the best {facts['level'].rpartition('/')[2]}" if facts["level"] else "the whole topology"
-    if "flavors" in facts:
-        fields["mismatches"] = "; ".join(
-            f"{name} {mismatch_words(code, detail)}" for name, code, detail in facts["flavors"][:3]
-        )
     # A queue's selector may name other teams' namespaces.
     fields["unmet"] = (
         f", which does not satisfy {listing(facts['unmet'])}" if scope.is_admin and "unmet" in facts else ""

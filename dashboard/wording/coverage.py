@@ -33,6 +33,8 @@ RULES = {
     "starts-first": "It starts briefly; then the controller suspends it and queues it.",
     "no-queue-to-join": "It has no queue to join, so it waits until it is given one.",
     "judged-as-pods": "Its pod template is not marked, so each pod is judged by its own labels.",
+    "queue-copied": "This release only copies its queue to the pod template, so each pod is judged as a plain pod.",
+    "left-to-owner": "Its pod template is not marked, and the pod webhook leaves the pods of such an owner alone.",
     "pods-captured": "The pods that it creates are held one by one, by the pod integration.",
     "pod-on": "The pod integration is on.",
     "pod-implicit": "The pod integration is on only implicitly, for Deployments, StatefulSets and LeaderWorkerSets.",

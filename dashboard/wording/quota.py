@@ -7,11 +7,11 @@ from integrations.report import Ask, Blocker, Job, Queue, Quota
 from integrations.units import by_importance, figure, is_device, listing, words
 
 _MISMATCHES = {
-    "taint": "has the taint {detail}, which it does not tolerate",
-    "selector": "is not {detail}, which it selects",
-    "affinity": "does not meet its node affinity, {detail}",
+    "taint": "has the taint {detail}, which the job does not tolerate",
+    "selector": "lacks the label {detail}, which the job selects",
+    "affinity": "does not meet the job's node affinity, {detail}",
     "topology-only": "takes only jobs that ask for a topology",
-    "no-topology": "has no topology, and it asks for one",
+    "no-topology": "has no topology, and the job asks for one",
     "topology-level": "has no topology level {detail}",
     "flavor-missing": "does not exist",
 }
@@ -151,3 +151,11 @@ def exceeds_capacity(job: Job, queue: Queue | None) -> str:
         f"Needs {words(quota.resource, largest.amount)}, but {job.queue} can never give more than "
         f"{figure(quota.resource, quota.potential)} on {quota.flavor}{borrowing}."
     )
+
+
+def no_matching_flavor(blocker: Blocker, job: Job) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for name, code, detail in blocker.facts["flavors"]:
+        by_reason.setdefault(mismatch_words(code, detail), []).append(name)
+    parts = [f"{'each of ' if len(names) > 1 else ''}{listing(names)} {reason}" for reason, names in by_reason.items()]
+    return f"No flavor of {job.queue} suits it: {'; '.join(parts[:3])}."

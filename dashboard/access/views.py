@@ -1,0 +1,89 @@
+"""Signing in, by password or by one-time link."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.views import LoginView
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods
+
+from dashboard.access.credentials import admin_exists, find_link, redeem_link
+from dashboard.access.middleware import Request
+from dashboard.models import FailedSignIn, User
+
+WINDOW_MINUTES = 15
+FAILURES_PER_USERNAME = 10
+FAILURES_PER_ADDRESS = 50
+_CAME_BY_LINK = "came_by_link"
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = {**AuthenticationForm.error_messages, "invalid_login": "The username or the password is wrong."}
+
+    def clean(self) -> dict[str, Any]:
+        username = self.cleaned_data.get("username", "").lower()[:150]
+        address = self.request.META.get("REMOTE_ADDR", "") if self.request else ""
+        FailedSignIn.objects.filter(at__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
+        # Counted before the password is checked, so that guesses sent at once cannot all slip under the limit.
+        attempt = FailedSignIn.objects.create(username=username, address=address, at=timezone.now())
+        by_name, by_address = (
+            FailedSignIn.objects.filter(username=username),
+            FailedSignIn.objects.filter(address=address),
+        )
+        if by_name.count() > FAILURES_PER_USERNAME or by_address.count() > FAILURES_PER_ADDRESS:
+            attempt.delete()
+            raise ValidationError(f"Too many wrong passwords. Try again in {WINDOW_MINUTES} minutes.", "throttled")
+        cleaned = super().clean()
+        if self.user_cache:
+            by_name.delete()
+        return cleaned
+
+
+class SignIn(LoginView):
+    form_class = SignInForm
+    template_name = "accounts/sign_in.html"
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(**context, admin_exists=admin_exists())
+
+    def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
+        response = super().form_invalid(form)
+        response.status_code = 429 if form.has_error("__all__", "throttled") else 200
+        return response
+
+
+@login_not_required
+@require_http_methods(["GET", "HEAD", "POST"])
+def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
+    """Only the button uses the link up, so a chat program that fetches a preview of it does not."""
+    link = find_link(secret)
+    if link and request.method == "POST":
+        if user := redeem_link(link):
+            login(request, user)
+            request.session[_CAME_BY_LINK] = True
+            return redirect("overview" if settings.DEMO else "password")
+        link = None
+    return render(request, "accounts/link.html", {"link": link, "demo": settings.DEMO}, status=200 if link else 404)
+
+
+@sensitive_post_parameters()
+@require_http_methods(["GET", "HEAD", "POST"])
+def password(request: Request) -> HttpResponse:
+    user = request.user
+    if not isinstance(user, User):
+        raise Http404
+    form_class = SetPasswordForm if request.session.get(_CAME_BY_LINK) else PasswordChangeForm
+    form = form_class(user, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        request.session.pop(_CAME_BY_LINK, None)
+        return redirect("overview")
+    return render(request, "accounts/password.html", {"form": form})

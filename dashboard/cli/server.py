@@ -1,0 +1,75 @@
+"""`queuesight serve`: gunicorn in this process, and the poller in a child."""
+
+import socket
+import threading
+import webbrowser
+from argparse import Namespace
+from typing import Any
+
+from django.conf import settings
+from django.db import connections
+from gunicorn.app.base import BaseApplication
+
+from dashboard import options
+from dashboard.cli.database import migrated_database
+from dashboard.sync.loop import supervise
+from integrations.cluster.errors import QueuesightError
+
+
+class _Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no annotations
+    def __init__(self, config: dict[str, Any]) -> None:
+        self._config = config
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._config.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> object:
+        from dashboard.wsgi import application
+
+        return application
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise QueuesightError(
+            f"Cannot listen on {host}:{port}: {reason}. Choose another with --port or --host."
+        ) from error
+
+
+def serve(_: Namespace) -> None:
+    values = options.from_environment()
+    if not values["no_poller"]:
+        options.connect(values)  # a wrong kubeconfig stops here; a cluster that is down shows on the pages
+    listener = _listen(values["host"], values["port"])
+    with migrated_database():
+        from dashboard.access.credentials import admin_exists, create_link
+
+        link = None if admin_exists() else create_link()
+    connections.close_all()
+
+    def ready(_: object) -> None:
+        print(f"Queuesight is at {settings.PUBLIC_URL}/", flush=True)
+        if link:
+            print(f"Sign in with this one-time link:\n\n  {link}\n", flush=True)
+        if not values["no_poller"]:
+            supervise()
+        if values["open"]:
+            threading.Thread(target=webbrowser.open, args=(link or settings.PUBLIC_URL,), daemon=True).start()
+
+    _Server(
+        {
+            "bind": f"fd://{listener.detach()}",
+            "workers": 2,
+            "threads": 8,
+            "preload_app": True,
+            "graceful_timeout": 5,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            "when_ready": ready,
+        }
+    ).run()

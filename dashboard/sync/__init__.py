@@ -1,0 +1,1 @@
+"""Polls a cluster, and stores what changed."""

@@ -1,0 +1,41 @@
+"""Keeps two polls of one cluster from overlapping."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from django.db import DatabaseError, connection
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from dashboard.models import Cluster
+
+LEASE = timedelta(seconds=30)  # renewed while the poll lives, so this is how long a killed one blocks the next
+
+
+@contextmanager
+def lease(cluster: Cluster, *, seize: bool = False) -> Iterator[QuerySet[Cluster] | None]:
+    """Yields a queryset that matches the cluster for as long as the lease is ours, or None if it is taken."""
+    now, number = timezone.now(), cluster.lease_number + 1
+    free = Q() if seize else Q(lease_until=None) | Q(lease_until__lt=now)
+    unchanged = Cluster.objects.filter(free, pk=cluster.pk, lease_number=cluster.lease_number)
+    if not unchanged.update(lease_number=number, lease_until=now + LEASE):
+        yield None
+        return
+    ours, done = Cluster.objects.filter(pk=cluster.pk, lease_number=number), threading.Event()
+
+    def renew() -> None:
+        while not done.wait(LEASE.total_seconds() / 3):
+            with suppress(DatabaseError):  # the final write checks the number anyway
+                ours.update(lease_until=timezone.now() + LEASE)
+            connection.close()
+
+    renewer = threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield ours
+    finally:
+        done.set()
+        renewer.join()
+        ours.update(lease_until=None)

@@ -1,0 +1,58 @@
+"""The poller of `serve`, in a process of its own so that it never competes with pages for the interpreter."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import django
+from django.conf import settings
+from django.db import DatabaseError, close_old_connections
+
+RESTART_SECONDS = 2
+
+logger = logging.getLogger("dashboard.sync.loop")
+
+
+def supervise() -> None:
+    """Keeps a poller running for as long as this process lives."""
+
+    def run() -> None:
+        while True:
+            # -P keeps a `dashboard` folder in the working directory from being imported in place of this one.
+            subprocess.run([sys.executable, "-P", "-m", __name__, str(os.getpid())], check=False)  # noqa: S603
+            logger.warning("The poller stopped, and will be started again.")
+            time.sleep(RESTART_SECONDS)
+
+    threading.Thread(target=run, daemon=True).start()
+
+
+def _exit_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(0)  # a poll writes in one transaction, so stopping at any point loses nothing
+
+
+def main(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    django.setup()
+    from dashboard.sync.poller import configured_poller
+
+    first = True
+    while True:
+        due = time.monotonic() + settings.POLL_SECONDS
+        try:
+            configured_poller().poll(seize=first)  # any lease at start is most likely that of a killed predecessor
+        except DatabaseError as error:
+            logger.warning("The database failed: %s", error)
+        first = False
+        close_old_connections()
+        time.sleep(max(0.1, due - time.monotonic()))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

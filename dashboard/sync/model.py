@@ -1,0 +1,44 @@
+"""The scheduler's model in the web process, built from the stored snapshot. It never calls the cluster."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+
+from dashboard.models import Cluster
+from dashboard.sync.snapshots import SnapshotStore
+from integrations.cluster.errors import QueuesightError
+from integrations.kueue.api import WORKLOADS
+from integrations.kueue.releases import release_named
+from integrations.kueue.state import State
+from integrations.kueue.whatif.forecast import Forecaster
+
+WAIT_SECONDS = 20
+
+
+class StoredModel:
+    def __init__(self) -> None:
+        self._lock, self._snapshots = threading.Lock(), SnapshotStore()
+        self._built: tuple[object, Forecaster] | None = None
+
+    @contextmanager
+    def use(self, cluster: Cluster) -> Iterator[Forecaster]:
+        """Serves one request at a time, and is rebuilt only when the snapshot has changed."""
+        if not self._lock.acquire(timeout=WAIT_SECONDS):
+            raise QueuesightError("The model is busy with other requests. Try again in a moment.")
+        try:
+            snapshot = self._snapshots.load(cluster) if cluster.polled_at else None
+            if snapshot is None or WORKLOADS.key not in snapshot.sources:
+                raise QueuesightError("The cluster has not been read yet. Try again after the next poll.")
+            version = self._snapshots.digests, {key: source.known for key, source in snapshot.sources.items()}
+            if self._built is None or self._built[0] != version:
+                state = State.of(snapshot, cluster.now, release_named(settings.OPTIONS["kueue_version"]))
+                self._built = version, Forecaster(state)
+            self._built[1].state.now = cluster.now
+            yield self._built[1]
+        finally:
+            self._lock.release()
+
+
+stored_model = StoredModel()

@@ -1,0 +1,1 @@
+"""Pages and exports. They read the database, and never call a cluster."""

@@ -1,0 +1,25 @@
+"""Whether the answers can be trusted: the poll, each source, the scheduler's own parts, and every finding."""
+
+from django.conf import settings
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+
+from dashboard import models
+from dashboard.access.middleware import Request
+from dashboard.views.page import page, reading, require_admin
+
+PAGE_SIZE = 50
+
+
+@reading
+def health(request: Request) -> HttpResponse:
+    require_admin(request)
+    findings = models.Finding.objects.visible_to(request.scope, request.cluster).order_by("rank", "key")
+    sources = request.cluster.about.sources
+    context = {
+        "page": Paginator(findings, PAGE_SIZE).get_page(request.GET.get("page")),
+        "sources": sorted(sources, key=lambda source: not source.error),
+        "missing_rules": "".join(dict.fromkeys(source.missing_rule for source in sources)),
+        "poll_seconds": settings.POLL_SECONDS,
+    }
+    return page(request, "health.html", context)

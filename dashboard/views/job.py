@@ -1,0 +1,110 @@
+"""One job: the verdict first, then the arithmetic, then the raw status."""
+
+from typing import Any, NamedTuple
+
+from django.http import Http404, HttpResponse
+
+from dashboard import models
+from dashboard.access.middleware import Request
+from dashboard.sync.model import stored_model
+from dashboard.views.listing import lines_for
+from dashboard.views.page import page, reading
+from dashboard.wording.causes import sentence, summary
+from dashboard.wording.quota import gaps
+from integrations.cluster.errors import QueuesightError
+from integrations.cluster.quantity import Amounts, add_into
+from integrations.kueue.whatif.insight import insight
+from integrations.report import STAGE_OF, Job, Queue
+
+MAX_SIBLINGS = 50
+MAX_PODS = 50
+MAX_HOLDERS = 15
+_STEPS = ("Created", "Managed", "Queued", "Quota", "Admitted", "Running")
+_STUCK_AT = {
+    "not-managed": 1,
+    "not-queued": 2,
+    "cannot-fit": 3,
+    "does-not-fit-now": 3,
+    "not-its-turn": 3,
+    "holds-quota": 5,
+}
+
+
+class Step(NamedTuple):
+    name: str
+    state: str
+
+
+def _steps(job: Job) -> list[Step]:
+    stuck = _STUCK_AT.get(STAGE_OF.get(job.cause, ""), 3) if job.blockers else len(_STEPS)
+    if job.cause == "admission-check-pending":
+        stuck = 4
+    elif job.workload is None:
+        stuck = 1
+    return [
+        Step(name, "done" if index < stuck else "stuck" if index == stuck else "todo")
+        for index, name in enumerate(_STEPS)
+    ]
+
+
+def flavor_rows(job: Job, queue: Queue | None) -> list[dict[str, Any]]:
+    return [{"ask": ask, "gaps": [] if ask.mismatch else gaps(ask, queue)} for ask in job.asks]
+
+
+@reading
+def job(request: Request, namespace: str, kind: str, name: str) -> HttpResponse:
+    if "\0" in namespace + kind + name:
+        raise Http404
+    scope, now = request.scope, request.cluster.now
+    rows = models.Job.objects.visible_to(scope, request.cluster).filter(namespace=namespace, kind=kind, name=name)
+    rows, wanted = rows.order_by("-state", "since", "key"), request.GET.get("workload", "").replace("\0", "")
+    siblings = [row.record for row in rows[:MAX_SIBLINGS]]
+    if not siblings:
+        raise Http404
+    candidates = (
+        siblings
+        if len(siblings) < MAX_SIBLINGS
+        else [row.record for row in rows.filter(names__contains=f" {wanted}")[:MAX_SIBLINGS]]
+    )
+    shown = next((each for each in candidates if each.workload == wanted), siblings[0])
+    lines = lines_for(request, [shown])
+    queue = lines.queue(shown)
+    context = {
+        "job": shown,
+        "queue": queue,
+        "summary": summary(shown, queue, scope, now),
+        "position": lines.position(shown),
+        "steps": _steps(shown),
+        "also": [(blocker.cause, sentence(blocker, shown, queue, scope, now)) for blocker in shown.blockers[1:]],
+        "flavors": flavor_rows(shown, queue),
+        "siblings": siblings if len(siblings) > 1 else [],
+        "pods": sorted(shown.pods, key=lambda pod: pod.state in ("Running", "Succeeded"))[:MAX_PODS],
+        # Advice is slow to work out, so a refresh asks for it again only when this changes.
+        "advice_id": f"advice-{shown.state}-{shown.cause}",
+    }
+    return page(request, "job.html", context)
+
+
+@reading
+def advice(request: Request, key: str) -> HttpResponse:
+    row = models.Job.objects.visible_to(request.scope, request.cluster).filter(key=key.replace("\0", "")).first()
+    if row is None:
+        raise Http404
+    context: dict[str, Any] = {"job": row.record, "layout": "bare.html" if request.htmx else "static.html"}
+    try:
+        with stored_model.use(request.cluster) as forecaster:
+            found = insight(forecaster, row.record, admin=request.scope.is_admin)
+    except QueuesightError as error:
+        return page(request, "advice.html", {**context, "problem": str(error)})
+    visible = [each for each in found.holders if request.scope.sees(each.ref.namespace)]
+    others: Amounts = {}
+    for each in found.holders:
+        if not request.scope.sees(each.ref.namespace):
+            add_into(others, each.amounts)
+    context |= {
+        "insight": found,
+        "holders": visible[:MAX_HOLDERS],
+        "more_holders": max(0, len(visible) - MAX_HOLDERS),
+        "others_hold": others,
+    }
+    return page(request, "advice.html", context)

@@ -1,0 +1,62 @@
+"""What every page shares: one URL for the page and for its live part, and filters that come from the URL."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from django import forms
+from django.conf import settings
+from django.http import Http404, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from dashboard.access.middleware import Request
+
+P = ParamSpec("P")
+FormT = TypeVar("FormT", bound=forms.Form)
+View = Callable[Concatenate[Request, P], HttpResponseBase]
+
+
+class BadFilterError(Exception):
+    pass
+
+
+def filters(form_class: type[FormT], request: Request) -> FormT:
+    form = form_class(request.GET)
+    if not form.is_valid():
+        name, problems = next(iter(form.errors.items()))
+        raise BadFilterError(f"The filter “{name}” is wrong. {problems[0]}")
+    return form
+
+
+def reading(view: View[P]) -> View[P]:
+    """A view that answers GET, and answers a wrong filter with a 400 that names it."""
+
+    @wraps(view)
+    def wrapper(request: Request, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
+        try:
+            return view(request, *args, **kwargs)
+        except BadFilterError as error:
+            if request.accepts("text/html") and not request.path.startswith("/export/"):
+                return render(request, "400.html", {"problem": str(error)}, status=400)
+            return HttpResponse(f"{error}\n", "text/plain; charset=utf-8", 400)
+
+    return require_safe(wrapper)
+
+
+def require_admin(request: Request) -> None:
+    if not request.scope.is_admin:
+        raise Http404
+
+
+def page(request: Request, template: str, context: Mapping[str, Any], status: int = 200) -> HttpResponse:
+    shared = {
+        "layout": "live.html" if request.htmx else "page.html",
+        "cluster": request.cluster,
+        "admin": request.scope.is_admin,
+        "demo": settings.DEMO,
+        "contact": settings.ADMIN_CONTACT,
+        # Until there is something to show, look again soon.
+        "refresh_seconds": max(5, settings.POLL_SECONDS) if request.cluster.polled_at else 2,
+    }
+    return render(request, template, {**shared, **context}, status=status)

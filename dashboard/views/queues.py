@@ -1,0 +1,131 @@
+"""The cohort tree, one queue, and one flavor."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.http import Http404, HttpResponse
+
+from dashboard import models
+from dashboard.access.middleware import Request
+from dashboard.views.bars import flavor_quotas, main_bars, quota_bar
+from dashboard.views.listing import listed
+from dashboard.views.page import filters, page, reading
+from dashboard.views.waiting import waiting_jobs
+from integrations.report import Domain, Queue
+from integrations.units import by_importance
+
+PAGE_SIZE = 60
+MAX_INDENT = 6
+MAX_JOBS = 50
+MAX_DOMAINS = 100
+
+
+class QueueFilter(forms.Form):
+    q = forms.CharField(required=False, max_length=253)
+
+
+def _tree(queues: list[Queue], search: str) -> Iterator[tuple[int, Queue]]:
+    """Depth first. A search keeps the matches, all below them, and the cohorts above them."""
+    groups = {queue.name for queue in queues if queue.is_group}
+    children: defaultdict[str, list[Queue]] = defaultdict(list)
+    for queue in sorted(queues, key=lambda queue: (not queue.is_group, queue.name)):
+        children[queue.parent if queue.parent in groups else ""].append(queue)
+
+    def below(parent: str, depth: int, matched: bool) -> Iterator[tuple[int, Queue]]:
+        for queue in children[parent]:
+            matches = matched or search in queue.name
+            inside = list(below(queue.name, depth + 1, matches)) if queue.is_group else []
+            if matches or inside:
+                yield min(depth, MAX_INDENT), queue
+                yield from inside
+
+    return below("", 0, False)
+
+
+@reading
+def queues(request: Request) -> HttpResponse:
+    scope, cluster, search = request.scope, request.cluster, filters(QueueFilter, request).cleaned_data["q"]
+    records = [row.record for row in models.Queue.objects.visible_to(scope, cluster)]
+    shown = Paginator(list(_tree(records, search.lower())), PAGE_SIZE).get_page(request.GET.get("page"))
+    jobs = models.Job.objects.visible_to(scope, cluster).filter(queue__in=["", *(queue.name for _, queue in shown)])
+    counted = jobs.values("queue").annotate(
+        waiting=Count("pk", filter=Q(state="waiting")), running=Count("pk", filter=Q(state="running"))
+    )
+    counts = {row["queue"]: row for row in counted.order_by()}
+    flavors = [row.record for row in models.Flavor.objects.visible_to(scope, cluster).order_by("key")]
+    context = {
+        "search": search,
+        "page": shown,
+        "rows": [
+            (depth, queue, main_bars(queue.quotas), {} if queue.is_group else counts.get(queue.name, {}))
+            for depth, queue in shown
+        ],
+        "fair": any(queue.share is not None for _, queue in shown),
+        "flavors": [(flavor, main_bars(flavor_quotas(flavor))) for flavor in flavors],
+    }
+    return page(request, "queues.html", context)
+
+
+@reading
+def queue(request: Request, name: str) -> HttpResponse:
+    scope, cluster = request.scope, request.cluster
+    row = models.Queue.objects.visible_to(scope, cluster).filter(is_group=False, name=name.replace("\0", "")).first()
+    if row is None:
+        raise Http404
+    record, waiting = row.record, waiting_jobs(request).filter(queue=row.name)
+    positions = {key: position for position, key in enumerate(record.order)}
+    keys = sorted(
+        waiting.order_by("-priority", "created").values_list("key", flat=True),
+        key=lambda key: positions.get(key, len(positions)),
+    )
+    line = sorted(
+        listed(request, waiting.filter(key__in=["", *keys[:MAX_JOBS]])), key=lambda each: keys.index(each.job.key)
+    )
+    running = (
+        models.Job.objects.visible_to(scope, cluster)
+        .filter(queue=row.name, state="running")
+        .order_by("-devices", "-millicores", "key")
+    )
+    flavors = list(dict.fromkeys(quota.flavor for quota in record.quotas))
+    quotas = sorted(record.quotas, key=lambda quota: (flavors.index(quota.flavor), by_importance(quota.resource)))
+    context = {
+        "queue": record,
+        "quotas": [(quota, quota_bar(quota)) for quota in quotas],
+        "rows": line,
+        "waiting_count": len(keys),
+        "running": [each.record for each in running[:MAX_JOBS]],
+        "running_count": running.count(),
+        "entrances": [
+            each.key
+            for each in models.Entrance.objects.visible_to(scope, cluster)
+            .filter(queue=row.name)
+            .order_by("key")[:MAX_JOBS]
+        ],
+    }
+    return page(request, "queue.html", context)
+
+
+@reading
+def flavor(request: Request, name: str) -> HttpResponse:
+    row = models.Flavor.objects.visible_to(request.scope, request.cluster).filter(key=name.replace("\0", "")).first()
+    if row is None:
+        raise Http404
+    record = row.record
+    resources = sorted(record.nominal, key=by_importance)
+    by_level: dict[str, list[Domain]] = {}
+    for domain in record.domains:
+        by_level.setdefault(domain.level, []).append(domain)
+    levels: list[dict[str, Any]] = []
+    for level, domains in by_level.items():
+        domains.sort(key=lambda domain: [-domain.free.get(resource, 0) for resource in resources])
+        rows = [
+            (each, [(name, each.free.get(name, 0), each.allocatable.get(name, 0)) for name in resources])
+            for each in domains[:MAX_DOMAINS]
+        ]
+        levels.append({"name": level.rpartition("/")[2], "count": len(domains), "largest": domains[0], "rows": rows})
+    totals = [(quota, quota_bar(quota), record.allocatable.get(quota.resource, 0)) for quota in flavor_quotas(record)]
+    return page(request, "flavor.html", {"flavor": record, "totals": totals, "resources": resources, "levels": levels})

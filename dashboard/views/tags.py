@@ -1,0 +1,78 @@
+"""Template filters. They are built in, so no template loads them."""
+
+from datetime import datetime
+
+from django import template
+from django.urls import reverse
+from django.utils.http import urlencode
+
+from dashboard.access.scope import Scope
+from dashboard.wording import causes, coverage, queues, quota, whatif
+from integrations import units
+from integrations.report import Job, Quota, Ref
+
+register = template.Library()
+
+register.filter("amounts", units.amounts_words)
+register.filter("noun", units.noun)
+register.filter("counted", units.counted)
+register.filter("listing", units.listing)
+register.filter("rule_words", coverage.rule_words)
+register.filter("deciding_rule", coverage.deciding_rule)
+register.filter("surprise", coverage.surprise)
+register.filter("policy_words", queues.policy_words)
+register.filter("problem_words", queues.problem_words)
+register.filter("choice_words", whatif.choice_words)
+register.filter("forecast_words", whatif.forecast_words)
+register.filter("next_step", causes.next_step)
+register.filter("position_words", causes.position_words)
+register.simple_tag(whatif.fix_effect, name="fix_effect")
+register.simple_tag(quota.mismatch_words, name="mismatch_words")
+for _name, _table in {
+    "cause_title": causes.TITLES,
+    "action_words": causes.ACTIONS,
+    "caveat_words": causes.CAVEATS,
+    "verdict_words": coverage.VERDICTS,
+    "spared_words": whatif.SPARED,
+    "nodes_words": whatif.NODES,
+}.items():
+    register.filter(_name, lambda code, table=_table: table.get(code, code))
+
+
+@register.filter
+def figure(amount: int, resource: str) -> str:
+    return units.figure(resource, amount)
+
+
+@register.filter
+def limit_words(limited: Quota, scope: Scope) -> str:
+    return quota.limit_words(limited, scope)
+
+
+@register.filter
+def before(then: datetime | None, now: datetime) -> str:
+    return units.duration((now - then).total_seconds()) if then else ""
+
+
+@register.filter
+def quoted(message: str, scope: Scope) -> str:
+    return scope.quote(message)
+
+
+@register.filter
+def ref_url(ref: Ref) -> str:
+    return reverse("job", args=[ref.namespace or "-", ref.kind or "-", ref.name or "-"])
+
+
+@register.filter
+def job_url(job: Job) -> str:
+    """A Deployment has a Workload for each pod, so the address says which is meant."""
+    return ref_url(job.ref) + (f"?{urlencode({'workload': job.workload})}" if job.workload else "")
+
+
+@register.filter
+def diff_lines(diff: str) -> list[tuple[str, str]]:
+    kinds = {"+": "added", "-": "removed", "@": "hunk"}
+    return [
+        ("hunk" if line.startswith(("+++ ", "--- ")) else kinds.get(line[:1], ""), line) for line in diff.splitlines()
+    ]

@@ -1,0 +1,82 @@
+"""The waiting list. Its page and its CSV share one filtered queryset."""
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpResponse
+
+from dashboard import models
+from dashboard.access.middleware import Request
+from dashboard.views.listing import listed
+from dashboard.views.page import filters, page, reading
+from dashboard.wording.causes import ACTIONS, TITLES
+from integrations.report import CAUSES
+
+PAGE_SIZE = 50
+MAX_SUGGESTIONS = 300
+SORTS = {
+    "waited": ("Longest wait", ("since",)),
+    "newest": ("Newest", ("-since",)),
+    "size": ("Largest", ("-devices", "-millicores")),
+    "queue": ("Queue order", ("queue", "-priority", "created")),
+    "name": ("Name", ("namespace", "name")),
+    "cause": ("Cause", ("cause", "since")),
+}
+
+
+class WaitingFilter(forms.Form):
+    q = forms.CharField(required=False, max_length=300)
+    namespace = forms.CharField(required=False, max_length=253)
+    queue = forms.CharField(required=False, max_length=253)
+    cause = forms.ChoiceField(required=False, choices=list(TITLES.items()))
+    action = forms.ChoiceField(required=False, choices=[*ACTIONS.items(), ("person", "Someone must act")])
+    sort = forms.ChoiceField(required=False, choices=[(key, label) for key, (label, _) in SORTS.items()])
+
+
+def waiting_jobs(request: Request) -> QuerySet[models.Job]:
+    return models.Job.objects.visible_to(request.scope, request.cluster).filter(state="waiting")
+
+
+def filtered(request: Request, form: WaitingFilter) -> QuerySet[models.Job]:
+    wanted = form.cleaned_data
+    jobs = waiting_jobs(request).filter(
+        **{name: wanted[name] for name in ("namespace", "queue", "cause") if wanted[name]}
+    )
+    if wanted["action"]:
+        jobs = jobs.exclude(action="wait") if wanted["action"] == "person" else jobs.filter(action=wanted["action"])
+    if wanted["q"]:
+        jobs = jobs.filter(names__icontains=wanted["q"])
+    return jobs.order_by(*SORTS[wanted["sort"] or "waited"][1], "key")
+
+
+@reading
+def waiting(request: Request) -> HttpResponse:
+    form = filters(WaitingFilter, request)
+    shown = Paginator(filtered(request, form), PAGE_SIZE).get_page(request.GET.get("page"))
+    wanted = form.cleaned_data
+    context = {
+        "wanted": wanted,
+        "is_filtered": any(value for name, value in wanted.items() if name != "sort"),
+        "page": shown,
+        "rows": listed(request, shown),
+    }
+    if not request.htmx:  # the form is not part of a refresh
+
+        def present(column: str) -> set[str]:
+            values = waiting_jobs(request).order_by(column).values_list(column, flat=True).distinct()[:MAX_SUGGESTIONS]
+            return {*values, wanted[column]} - {""}
+
+        menus = [
+            ("namespace", "Namespace", "All namespaces", [(name, name) for name in sorted(present("namespace"))]),
+            ("queue", "Queue", "All queues", [(name, name) for name in sorted(present("queue"))]),
+            (
+                "cause",
+                "Cause",
+                "All causes",
+                [(code, TITLES[code]) for code in sorted(present("cause"), key=CAUSES.index)],
+            ),
+            ("action", "Who acts", "Anyone or no one", [("person", "Someone must act"), *ACTIONS.items()]),
+            ("sort", "Sort by", "Longest wait", [(key, label) for key, (label, _) in SORTS.items() if key != "waited"]),
+        ]
+        context["menus"] = [(*menu, wanted[menu[0]]) for menu in menus]
+    return page(request, "waiting.html", context)

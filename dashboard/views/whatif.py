@@ -1,0 +1,122 @@
+"""Check a job, and preview a change. Both take a POST, for its size, and write nothing."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.views.decorators.http import require_http_methods
+
+from dashboard import models
+from dashboard.access.middleware import Request
+from dashboard.sync.model import stored_model
+from dashboard.views.job import flavor_rows
+from dashboard.views.page import page, require_admin
+from dashboard.wording.whatif import OUTCOMES, grouped_changes
+from integrations.cluster.errors import QueuesightError
+from integrations.cluster.manifests import Manifest, load_manifests
+from integrations.kueue.releases import NEWEST, Release, release_named
+from integrations.kueue.whatif.preview import preview as preview_changes
+
+MAX_JOBS = 50
+MAX_SUGGESTIONS = 300
+MAX_CHANGES = 200
+_TEXT = "The text"
+
+
+class CheckForm(forms.Form):
+    manifests = forms.CharField(strip=False, error_messages={"required": "Paste a job's manifest first."})
+    namespace = forms.CharField(required=False, max_length=63)
+
+
+class PreviewForm(forms.Form):
+    manifests = forms.CharField(required=False, strip=False)
+    version = forms.CharField(required=False, max_length=40)
+
+
+def _cleaned(form: forms.Form) -> dict[str, Any]:
+    if not form.is_valid():
+        raise QueuesightError(str(next(iter(form.errors.values()))[0]))
+    return form.cleaned_data
+
+
+def _refuse_foreign(request: Request, manifests: list[Manifest], default: str) -> None:
+    """Says the same of a namespace that is someone else's as of one that does not exist."""
+    for manifest in manifests:
+        meta = manifest.data.get("metadata")
+        namespace = (meta.get("namespace") if isinstance(meta, dict) else None) or default
+        if not request.scope.is_admin and not (isinstance(namespace, str) and request.scope.sees(namespace)):
+            raise manifest.fault("its namespace is not one of yours. Correct metadata.namespace, or choose another.")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def check(request: Request) -> HttpResponse:
+    entrances = models.Entrance.objects.visible_to(request.scope, request.cluster).order_by("key")
+    ways_in = [row.record for row in entrances[:MAX_SUGGESTIONS]]
+    context: dict[str, Any] = {
+        "layout": "static.html",
+        "namespaces": list(dict.fromkeys(each.namespace for each in ways_in)),
+        "example_queue": ways_in[0].name if ways_in else "main",
+        "sent": request.POST,
+    }
+    if request.method != "POST":
+        return page(request, "check.html", context)
+    try:
+        wanted = _cleaned(CheckForm(request.POST))
+        manifests, namespace = load_manifests(wanted["manifests"].encode(), _TEXT), wanted["namespace"] or "default"
+        if len(manifests) > MAX_JOBS:
+            raise QueuesightError(
+                f"This page checks up to {MAX_JOBS} manifests at once. For more, use queuesight forecast."
+            )
+        _refuse_foreign(request, manifests, namespace)
+        with stored_model.use(request.cluster) as forecaster:
+            forecasts, context["skipped"] = forecaster.forecast_all(manifests, namespace)
+    except QueuesightError as error:
+        return page(request, "check.html", {**context, "problem": str(error)}, 400)
+    context["results"] = [
+        {
+            "forecast": each,
+            "title": OUTCOMES.get(each.outcome, each.outcome.capitalize()),
+            "flavors": flavor_rows(each.job, each.queue) if each.job.blockers else [],
+            "victims": [victim for victim in each.victims if request.scope.sees(victim.ref.namespace)],
+        }
+        for each in forecasts
+    ]
+    return page(request, "check.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def preview(request: Request) -> HttpResponse:
+    require_admin(request)
+    context: dict[str, Any] = {
+        "layout": "static.html",
+        "sent": request.POST,
+        "newest": str(Release(NEWEST)),
+        "most": MAX_CHANGES,
+    }
+    try:
+        with stored_model.use(request.cluster) as forecaster:
+            state = forecaster.state
+        if request.method != "POST":
+            config_map = state.install.config_map
+            return page(
+                request,
+                "preview.html",
+                {**context, "current": next(iter(config_map.data.values()), "") if config_map else ""},
+            )
+        wanted = _cleaned(PreviewForm(request.POST))
+        release = release_named(wanted["version"])
+        if wanted["version"] and release is None:
+            raise QueuesightError(f"Write the release like {Release(NEWEST)}.")
+        manifests = (
+            load_manifests(wanted["manifests"].encode(), _TEXT) if wanted["manifests"].strip() or not release else []
+        )
+        found = preview_changes(state, manifests, release, "default")  # it builds a model of its own
+    except QueuesightError as error:
+        return page(
+            request, "preview.html", {**context, "problem": str(error)}, 400 if request.method == "POST" else 200
+        )
+    return page(
+        request,
+        "preview.html",
+        {**context, "preview": found, "changes": grouped_changes(found), "objects": found.objects[:MAX_CHANGES]},
+    )
