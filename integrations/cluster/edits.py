@@ -101,6 +101,12 @@ class Edit:
             for path, value in changes:
                 _holder(merged, path)[path[-1]] = value
             return ["--type=merge", "-p", _compact(merged)]
+        if (
+            self.from_file
+            and self.resource.kind == "Pod"
+            and all(path[:2] == ("spec", "containers") for path, _ in changes)
+        ):
+            return ["--type=strategic", "-p", _compact(_container_patch(plain(self.before), changes))]
         data, operations = plain(self.before), list[dict[str, Any]]()
         for path, value in changes:
             operations += [each for each in _operations(data, path, value) if each not in operations]
@@ -133,6 +139,15 @@ class Edit:
         return "\n".join(difflib.unified_diff(sides[0], sides[1], label, label, lineterm="", n=4))
 
 
+def _container_patch(pod: Any, changes: Changes) -> dict[str, Any]:
+    """The API server fills in a pod's requests and limits, so a JSON patch may not find them in its manifest."""
+    containers: dict[str, Any] = {}
+    for (_, _, index, *inner), value in changes:
+        name = pod["spec"]["containers"][index]["name"]
+        _holder(containers.setdefault(name, {"name": name}), tuple(inner))[inner[-1]] = value
+    return {"spec": {"containers": list(containers.values())}}
+
+
 def _operations(data: Any, path: Path, value: Any) -> list[dict[str, Any]]:
     operations: list[dict[str, Any]] = []
     for depth, step in enumerate(path[:-1], 1):
@@ -144,6 +159,10 @@ def _operations(data: Any, path: Path, value: Any) -> list[dict[str, Any]]:
         if isinstance(step, int) and isinstance(data, dict) and "name" in data:
             operations.append({"op": "test", "path": _pointer((*path[:depth], "name")), "value": data["name"]})
     if value is None:
+        if isinstance(path[-1], int):  # the list may have shifted since it was read
+            item = data[path[-1]]
+            at, expected = ((*path, "name"), item["name"]) if isinstance(item, dict) else (path, item)
+            operations.append({"op": "test", "path": _pointer(at), "value": expected})
         return [*operations, {"op": "remove", "path": _pointer(path)}]
     return [*operations, {"op": "add", "path": _pointer(path), "value": value}]
 

@@ -1,8 +1,16 @@
 """Rules that came to light when the model was compared with a running Kueue."""
 
+import json
+import shlex
+
 import pytest
 
-from tests.clusters import GPU, cluster, forecast, workload_manifest
+from dashboard.demo.jobs import pod_spec
+from integrations.kueue import api, labels
+from integrations.kueue.analysis import analyse
+from integrations.kueue.whatif.forecast import Forecaster
+from integrations.kueue.whatif.insight import insight
+from tests.clusters import GPU, cluster, forecast, state_of, workload_manifest
 from tests.kueue.test_topology import GROUP, RACK, outcome, pods, racks, sliced
 
 LOWER = {"withinClusterQueue": "LowerPriority"}
@@ -38,6 +46,10 @@ def test_inside_a_slice_the_fullest_nodes_are_filled_first():
     assert outcome(racks([2, 4]), pods(3, RACK | sliced("rack", 3)), pods(1, cpus=3)) == "admitted"
 
 
+def test_pods_beyond_the_last_whole_slice_need_no_node():
+    assert outcome(racks([4]), pods(5, RACK | sliced("rack", 2))) == "admitted"
+
+
 def test_a_leader_goes_to_the_node_of_its_workers():
     assert outcome(racks([2, 4]), pods(1, GROUP), pods(3, GROUP), pods(1, cpus=2)) == "admitted"
 
@@ -57,3 +69,98 @@ def test_a_flavor_without_topology_may_supply_the_quota_of_pods(release, cause):
 def test_a_pod_set_cannot_take_two_flavors_that_have_a_topology():
     result = forecast(with_second_group(GPU, topologyName="racks"), workload_manifest("both", {"cpu": 1, GPU: 1}))
     assert [(each.variant, each.action) for each in result.job.blockers] == [("two-flavors", "admin")]
+
+
+def fixes(kueue):
+    """Those of the one waiting job, by the first two words of their summaries."""
+    state = state_of(kueue)
+    [job] = [job for job in analyse(state).jobs if job.state == "waiting"]
+    return {" ".join(fix.summary.split()[:2]): fix for fix in insight(Forecaster(state), job).fixes}
+
+
+def patch_of(fix):
+    words = shlex.split(fix.command)
+    return json.loads(words[words.index("-p") + 1])
+
+
+def one_queue(*flavors, **spec):
+    kueue = cluster("a")
+    kueue.team("ours", {name: {"cpu": 4} for name in flavors or ["a"]}, **spec)
+    return kueue
+
+
+def check_on(*flavors):
+    return {"admissionChecks": [{"name": "budget", "onFlavors": flavors}]}
+
+
+def add_check(kueue):
+    kueue.add(api.ADMISSION_CHECKS, "budget", status={"conditions": [kueue.condition("Active", True)]})
+
+
+def waiting_pod(kueue, cpus, **spec):
+    pod = kueue.gated_pod("ours", "pod", {"cpu": cpus})
+    pod["spec"] |= spec
+    kueue.workload(pod, [{"name": "main", "count": 1, "template": {"spec": pod_spec({"cpu": cpus}, **spec)}}])
+
+
+def test_a_flavor_is_removed_only_if_it_is_still_at_its_index():
+    kueue = one_queue("gone", "a")
+    kueue.job("ours", "job", {"cpu": 1})
+    assert [(each["op"], each.get("value")) for each in patch_of(fixes(kueue)["Take the"])] == [
+        ("test", "gone"),
+        ("remove", None),
+    ]
+
+
+def test_a_flavor_that_a_check_names_is_created_rather_than_removed():
+    kueue = one_queue("a", "gone", admissionChecksStrategy=check_on("gone"))
+    add_check(kueue)
+    kueue.job("ours", "job", {"cpu": 1})
+    assert list(fixes(kueue)) == ["Create the"]
+
+
+def test_a_fix_promises_no_start_before_an_admission_check():
+    kueue = one_queue(admissionChecksStrategy=check_on("a"), stopPolicy="Hold")
+    add_check(kueue)
+    kueue.job("ours", "job", {"cpu": 1})
+    assert fixes(kueue)["Resume the"].then.cause == "admission-check-pending"
+
+
+def test_a_job_is_nudged_once_its_priority_class_exists():
+    kueue = one_queue()
+    kueue.held("ours", "job", {"cpu": 1})["metadata"]["labels"][labels.PRIORITY_CLASS] = "urgent"
+    fix = fixes(kueue)["Create the"]
+    assert fix.command.split(" && ")[1].startswith("kubectl -n ours patch jobs.batch job ")
+    assert "nudged" not in fix.diff
+
+
+def test_a_queue_is_nudged_once_its_cohort_cycle_is_broken():
+    kueue = one_queue(cohort="left")
+    kueue.cohort("left", "right")
+    kueue.cohort("right", "left")
+    kueue.job("ours", "job", {"cpu": 1})
+    assert " && kubectl patch clusterqueues.kueue.x-k8s.io ours " in fixes(kueue)["Make right"].command
+
+
+def test_a_job_is_not_cut_below_its_own_minimum():
+    kueue = one_queue()
+    job = kueue.job("ours", "job", {"cpu": 1}, pods=6)
+    job.owner["metadata"]["annotations"] = {labels.MIN_PARALLELISM: "5"}
+    job.workload["spec"]["podSets"][0]["minCount"] = 5
+    assert list(fixes(kueue)) == ["Raise the"]
+
+
+def test_a_pods_resources_are_patched_whether_or_not_its_manifest_has_them():
+    kueue = one_queue()
+    waiting_pod(kueue, 6)
+    fix = fixes(kueue)["Resubmit with"]
+    assert "--type=strategic" in fix.command
+    assert patch_of(fix) == {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "4"}}}]}}
+
+
+def test_a_toleration_is_not_appended_to_those_that_the_api_server_added():
+    kueue = one_queue("spot")
+    kueue.flavor("spot", nodeTaints=[{"key": "spot", "effect": "NoSchedule"}])
+    waiting_pod(kueue, 1, tolerations=[{"key": "node.kubernetes.io/not-ready", "operator": "Exists"}])
+    expected = [{"key": "spot", "operator": "Exists", "effect": "NoSchedule"}]
+    assert patch_of(fixes(kueue)["Resubmit for"]) == {"spec": {"tolerations": expected}}

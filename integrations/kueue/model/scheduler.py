@@ -37,6 +37,13 @@ class Decision:
         return self.frees_too_little or (self.assignment.mode is Mode.FIT and bool(self.assignment.short))
 
     @property
+    def checks(self) -> list[str]:
+        """The admission checks that it must pass on the chosen flavors."""
+        used = {flavor for flavor, _ in self.assignment.usage}
+        rules = self.applicant.queue.spec.checks
+        return [rule.name for rule in rules if not rule.on_flavors or used.intersection(rule.on_flavors)]
+
+    @property
     def ends_search(self) -> bool:
         """Whether Kueue tries no smaller size."""
         return self.succeeds or self.false_fit

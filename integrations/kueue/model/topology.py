@@ -164,6 +164,8 @@ class _Placer:
         self.packs = packs and not self.level
         self.sizes = {self.levels.index(layer.topology) + 1: max(1, layer.size) for layer in request.slices}
         self.sliced_at = min(self.sizes, default=len(self.levels))
+        # Kueue finds nodes for whole slices only, and admits any pods left over without.
+        self.count = _in_slices(self.count, self.sizes.get(self.sliced_at, 1)).usable or self.count
         self.room: dict[Domain, Room] = {}
         self.beside_leader: dict[Domain, Room] = {}  # only of the domains that can take the leader
 

@@ -1,14 +1,16 @@
 """Changes to queues, policies and namespaces. Quota and limits are in quota_fixes."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from difflib import get_close_matches
 
-from integrations.cluster.edits import Changes, Path
+from integrations.cluster.edits import Changes, Edit, Path
 from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.selectors import NAMESPACE_NAME_LABEL, LabelSelector
 from integrations.kueue import api, labels
 from integrations.kueue.api import ClusterQueue
-from integrations.kueue.whatif.candidates import Alternatives, Candidate, edit
+from integrations.kueue.frameworks import POD, Hold
+from integrations.kueue.whatif.candidates import Alternatives, Candidate, edit, nudge
 from integrations.kueue.whatif.quota_fixes import cover_resource, raise_limit, raise_quota
 from integrations.kueue.whatif.trial import Subject
 from integrations.report import Blocker
@@ -51,10 +53,21 @@ def _label_namespace(subject: Subject, selector: LabelSelector, cost: str) -> Al
         )
 
 
+def _nudge_job(subject: Subject) -> tuple[Edit, ...]:
+    """Nothing where Kueue reconciles the job's pods rather than the job."""
+    job = subject.submission
+    if job and job.framework and (job.framework is POD or job.framework.hold is Hold.SUSPEND):
+        return nudge(subject, job.framework.resource, job.item)
+    return ()
+
+
 def _select_namespace(subject: Subject, _: Blocker) -> Alternatives:
-    return _label_namespace(
-        subject, subject.state.settings.selector, "Kueue then manages every job there that it would elsewhere."
+    cost = (
+        "Kueue then manages every new job there that it would elsewhere. "
+        "It notices a job that is already held only when that job changes, as by an annotation."
     )
+    for candidate in _label_namespace(subject, subject.state.settings.selector, cost):
+        yield replace(candidate, nudges=_nudge_job(subject))
 
 
 def _allow_namespace(subject: Subject, _: Blocker) -> Alternatives:
@@ -84,7 +97,8 @@ def _create_priority_class(subject: Subject, blocker: Blocker) -> Alternatives:
             "admin",
             f"Create the WorkloadPriorityClass {name}, with the value 1.",
             (created,),
-            "Choose the value that it deserves.",
+            "Choose the value that it deserves. Unless a job changes, Kueue can take 17 minutes to try it again.",
+            _nudge_job(subject),
         )
 
 
@@ -148,9 +162,10 @@ def _repair_queue(subject: Subject, blocker: Blocker) -> Alternatives:
         return
     spec, where = queue.spec, queue.metadata.name
     if blocker.variant == "flavor":
+        checked = any(name in rule.on_flavors for rule in spec.checks)  # Kueue then refuses to drop the flavor
         for at, group in enumerate(spec.resource_groups):
             names = [flavor.name for flavor in group.flavors]
-            if name in names and len(names) > 1:
+            if name in names and len(names) > 1 and not checked:
                 yield from _change_queue(
                     subject,
                     queue,
@@ -186,7 +201,14 @@ def _repair_queue(subject: Subject, blocker: Blocker) -> Alternatives:
             cut = edit(
                 subject, api.COHORTS, cohort, [(("spec", "parentName" if cohort.spec.parent_name else "parent"), None)]
             )
-            yield Candidate("admin", f"Make {chain[-2]} a root cohort, which breaks the cycle.", (cut,))
+            yield Candidate(
+                "admin",
+                f"Make {chain[-2]} a root cohort, which breaks the cycle.",
+                (cut,),
+                "If a queue under it still admits nothing, restart Kueue's controller: "
+                "it loads a queue only in part during a cycle.",
+                nudge(subject, api.CLUSTER_QUEUES, queue),
+            )
 
 
 def _delete_orphans(subject: Subject, _: Blocker) -> Alternatives:

@@ -16,6 +16,7 @@ class Candidate:
     summary: str
     edits: tuple[Edit, ...]
     cost: str = ""
+    nudges: tuple[Edit, ...] = ()  # run after the edits, only to make Kueue look again
 
 
 # Candidates of one sort, the least drastic first. The first that works is offered.
@@ -28,3 +29,9 @@ def edit(
     return Edit(
         resource, subject.state.snapshot.source(resource).version or resource.versions[0], before, changes, **how
     )
+
+
+def nudge(subject: Subject, resource: Resource[Any], item: Object) -> tuple[Edit, ...]:
+    """Any change to an object makes Kueue reconcile it. The time makes this a change even when it is repeated."""
+    stamp = subject.state.now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return (edit(subject, resource, item, [(("metadata", "annotations", "queuesight/nudged"), stamp)]),)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from integrations.kueue.model.scheduler import Decision
 from integrations.kueue.waiting.caveats import UNMODELLED
 from integrations.kueue.whatif.admin_fixes import admin_candidates
 from integrations.kueue.whatif.candidates import Alternatives, Candidate
@@ -9,7 +10,7 @@ from integrations.kueue.whatif.forecast import Forecaster
 from integrations.kueue.whatif.owner_fixes import owner_candidates
 from integrations.kueue.whatif.reasons import choices_of_running, holders_in_the_way
 from integrations.kueue.whatif.trial import Result, Subject
-from integrations.report import CAUSES, STAGE_OF, Job
+from integrations.report import CAUSES, STAGE_OF, Blocker, Job
 from integrations.whatif import Fix, Insight
 
 _QUOTA_STAGES = ("does-not-fit-now", "not-its-turn")
@@ -64,6 +65,11 @@ def _is_progress(job: Job, result: Result) -> bool:
     return STAGE_OF[causes[0]] in _QUOTA_STAGES or causes[0] in before
 
 
+def _checks_after(decision: Decision | None) -> Blocker | None:
+    names = decision.checks if decision else []
+    return Blocker("admission-check-pending", "wait", facts={"names": names}) if names else None
+
+
 def _fix(subject: Subject, candidate: Candidate, result: Result) -> Fix:
     ref_of, playout, anyway = subject.state.ownership.ref_of, result.playout, subject.baseline.playout
     decision, decisions = playout.admitted.get(result.uid), list(playout.admitted.values())
@@ -77,11 +83,11 @@ def _fix(subject: Subject, candidate: Candidate, result: Result) -> Fix:
     return Fix(
         candidate.who,
         candidate.summary,
-        " && ".join(edit.command() for edit in candidate.edits),
+        " && ".join(edit.command() for edit in (*candidate.edits, *candidate.nudges)),
         "\n".join(edit.diff() for edit in candidate.edits),
         resubmit=any(edit.from_file for edit in candidate.edits),
         cost=candidate.cost,
-        then=result.blockers[0] if result.blockers else None,
+        then=result.blockers[0] if result.blockers else _checks_after(decision),
         preempts=tuple(
             sorted(
                 {

@@ -16,6 +16,8 @@ from integrations.report import Blocker
 from integrations.units import by_importance, counted, figure, words
 
 MAX_QUEUES_TRIED = 5
+# The API server adds tolerations for these to every pod.
+_TOLERATED_BY_DEFAULT = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _BACK_OF_LINE = "Resubmitting loses its place in line."
 
 
@@ -143,11 +145,16 @@ def _other_flavor(subject: Subject, _: Blocker) -> Alternatives:
         flavor, changes, wording = flavors[ask.flavor].spec, list[tuple[Path, object]](), dict[str, None]()
         for role in _roles(subject):
             spec, at = role.template.spec, (*role.template_path, "spec")
+            added = []
             for taint in flavor.node_taints:
                 if not any(each.tolerates(taint) for each in (*spec.tolerations, *flavor.tolerations)):
                     match = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
-                    changes.append(((*at, "tolerations", "-"), {"key": taint.key, **match, "effect": taint.effect}))
+                    added.append({"key": taint.key, **match, "effect": taint.effect})
                     wording[f"a toleration for {taint.key}"] = None
+            if any(each.key not in _TOLERATED_BY_DEFAULT for each in spec.tolerations) or role.template_path:
+                changes += [((*at, "tolerations", "-"), each) for each in added]
+            elif added:  # the pod's own manifest has no list to append to
+                changes.append(((*at, "tolerations"), added))
             for key, value in spec.node_selector.items():
                 if flavor.node_labels.get(key, value) != value:
                     changes.append(((*at, "nodeSelector", key), flavor.node_labels[key]))
@@ -171,6 +178,10 @@ def _largest_that_starts(subject: Subject, sizes: range, make: Callable[[int], C
         yield from map(make, sizes[index : index + 1])
 
 
+def _number(annotation: str) -> int:
+    return int(annotation) if annotation.isdecimal() and len(annotation) < 12 else 0
+
+
 def _fewer_pods(subject: Subject, _: Blocker) -> Alternatives:
     role = max((role for role in _roles(subject) if role.count_path), key=lambda role: role.pods, default=None)
     if role is None or subject.submission is None:
@@ -187,7 +198,10 @@ def _fewer_pods(subject: Subject, _: Blocker) -> Alternatives:
         changes = [(role.count_path, count), *([(("spec", "completions"), count)] if all_at_once else [])]
         return _resubmit(subject, f"with {counted(count, f'{which}pod')} instead of {role.pods}", changes)
 
-    yield from _largest_that_starts(subject, range(role.pods - 1, 0, -1), make)
+    # Kueue refuses a job that is not above its own minimum, or that is smaller than one slice.
+    least = _number(item.metadata.annotations.get(labels.MIN_PARALLELISM, ""))
+    step = _number(role.template.metadata.annotations.get(labels.SLICE_SIZE, "")) or 1
+    yield from _largest_that_starts(subject, range((role.pods - 1) // step * step, least, -step), make)
 
 
 def _smaller_pods(subject: Subject, _: Blocker) -> Alternatives:
