@@ -42,6 +42,18 @@ def test_partial_admission_stops_at_a_size_that_only_seems_to_fit():
     assert [each.variant for each in result.job.blockers] == ["false-fit"]
 
 
+def test_a_second_try_while_its_victims_stop_can_evict_more():
+    kueue = cluster("a", fairSharing={"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]})
+    policy = {**LOWER, "reclaimWithinCohort": "Any"}
+    kueue.team("ours", {"a": {"cpu": 8}}, cohort="all", preemption=policy, fairSharing={"weight": "0.5"})
+    kueue.team("other", {"a": {"cpu": 6}}, cohort="all")
+    kueue.team("idle", {"a": {"cpu": 4}}, cohort="all")
+    for priority, (queue, cpus) in enumerate([("ours", 2), ("ours", 4), *(("other", each) for each in (1, 6, 2, 3))]):
+        kueue.job(queue, f"{queue}-{cpus}", {"cpu": cpus}, on="a", priority=priority)
+    result = forecast(kueue, workload_manifest("ours", {"cpu": 5}, priority=10))
+    assert [each.ref.name for each in result.victims] == ["ours-2", "ours-4", "other-1", "other-2"]
+
+
 def test_inside_a_slice_the_fullest_nodes_are_filled_first():
     assert outcome(racks([2, 4]), pods(3, RACK | sliced("rack", 3)), pods(1, cpus=3)) == "admitted"
 

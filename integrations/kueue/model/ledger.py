@@ -73,6 +73,7 @@ class Ledger:
         self.faults = {
             queue.metadata.name: fault for queue in snapshot.items(api.CLUSTER_QUEUES) if (fault := self._fault(queue))
         }
+        self.doomed: set[Holder] = set()  # supposed to have been evicted, and to be still on their way out
         self.holders: defaultdict[str, list[Holder]] = defaultdict(list)
         for workload in snapshot.items(api.WORKLOADS):
             admission = workload.reservation

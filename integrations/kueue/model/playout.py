@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cmp_to_key
 
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Node, Usage
-from integrations.kueue.model.scheduler import Decision, as_holder, decide, goes_first, set_aside
+from integrations.kueue.model.scheduler import Decision, all_victims, as_holder, decide, goes_first, set_aside
 
 MAX_PREEMPTIONS_EACH = 5
 
@@ -50,6 +50,7 @@ class _Tree:
         heads = [decide(self.ledger, line[0]) for line in self.lines.values() if line]
         if not any(head.succeeds for head in heads):
             return any([self._park(head) for head in heads])  # noqa: C419 (every head is parked)
+        heads = [replace(head, victims=all_victims(self.ledger, head)) for head in heads]
         heads.sort(key=cmp_to_key(lambda one, other: -1 if goes_first(self.ledger, one, other) else 1))
         kept: list[tuple[Node, Usage]] = []
         leaving: list[Holder] = []

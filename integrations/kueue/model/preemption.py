@@ -59,8 +59,8 @@ class Search:
 
     def order(self, holder: Holder) -> tuple[bool, bool, int, timedelta, str]:
         now: datetime = self.ledger.state.now
-        uid = holder.workload.metadata.uid
-        return not holder.evicted, holder.node is self.node, holder.priority, now - holder.reserved_at, uid
+        uid, leaving = holder.workload.metadata.uid, holder.evicted or holder in self.ledger.doomed
+        return not leaving, holder.node is self.node, holder.priority, now - holder.reserved_at, uid
 
     def evict(self, holder: Holder) -> None:
         self.evicted.append(holder)
@@ -89,7 +89,7 @@ class ClassicalSearch(Search):
             *self._in_other_queues(),
             *(Candidate(each, Claim.OWN_QUEUE) for each in self.eligible(self.node)),
         ]
-        candidates.sort(key=lambda each: (not each.holder.evicted, each.claim, self.order(each.holder)))
+        candidates.sort(key=lambda each: (self.order(each.holder)[0], each.claim, self.order(each.holder)))
         claims = {candidate.claim for candidate in candidates}
         under_nominal = all(self.node.usage.get(key, 0) < self.node.nominal.get(key, 0) for key in self.short)
         if claims <= {Claim.OWN_QUEUE} or not (self.policy.while_borrowing or under_nominal):

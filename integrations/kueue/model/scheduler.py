@@ -68,6 +68,19 @@ def decide(ledger: Ledger, applicant: Applicant, *, preempting: bool = True) -> 
     return first if first.succeeds else next((decision for decision in tried if decision.succeeds), first)
 
 
+def all_victims(ledger: Ledger, decision: Decision) -> list[Holder]:
+    """Kueue goes on trying a preemptor while its victims stop. It then takes those first, which can lead to others."""
+    victims, more = list[Holder](), decision.victims
+    try:
+        while more:
+            victims += more
+            ledger.doomed.update(more)
+            more = [each for each in decide(ledger, decision.applicant).victims if each not in ledger.doomed]
+    finally:
+        ledger.doomed.clear()
+    return victims
+
+
 def _attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:
     demands = assigner.applicant.shape.demands
     full = _at_size(assigner, [demand.count for demand in demands], starts)

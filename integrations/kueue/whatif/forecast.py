@@ -14,7 +14,7 @@ from integrations.kueue.coverage.rules import Rules
 from integrations.kueue.frameworks import POD
 from integrations.kueue.model.ledger import Holder
 from integrations.kueue.model.nodes import NodeRoom
-from integrations.kueue.model.scheduler import Decision, as_holder
+from integrations.kueue.model.scheduler import Decision, all_victims, as_holder
 from integrations.kueue.ownership import group_name
 from integrations.kueue.queues import queue_row
 from integrations.kueue.state import State
@@ -123,7 +123,7 @@ class Forecaster:
             if explanation.blockers or decision is None:
                 break
             # A preemptor is not tied to its flavor: once its victims have gone it is weighed afresh.
-            for victim in decision.victims:
+            for victim in all_victims(self.ledger, decision):
                 self.ledger.leave(victim)
                 left.append(victim)
             if decision.admitted:
@@ -158,11 +158,9 @@ class Forecaster:
         )
 
     def _job(self, submission: Submission, job: Job, explanation: Explanation, started: list[Decision]) -> Job:
-        caveats, applicant = caveats_for(self.state, explanation.applicant), explanation.applicant
-        if started and applicant:
-            used = {flavor for flavor, _ in started[0].assignment.usage}
-            if any(not rule.on_flavors or used.intersection(rule.on_flavors) for rule in applicant.queue.spec.checks):
-                caveats.append("checks-follow")
+        caveats = caveats_for(self.state, explanation.applicant)
+        if started and started[0].checks:
+            caveats.append("checks-follow")
         if submission.framework is POD and group_name(submission.item.metadata):
             caveats.append("group-assumed")
         if submission.replicas > MAX_REPLICAS:
