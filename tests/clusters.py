@@ -8,7 +8,7 @@ from dashboard.access.scope import EVERYTHING
 from dashboard.demo.jobs import JobBuilder, pod_spec
 from dashboard.wording.rows import Lines, waiting_row
 from integrations.cluster.manifests import load_manifests
-from integrations.cluster.recording import RecordedTransport
+from integrations.cluster.recording import RecordedTransport, reply
 from integrations.kueue import labels
 from integrations.kueue.analysis import analyse
 from integrations.kueue.whatif.forecast import Forecaster
@@ -78,3 +78,19 @@ def forecast(builder, manifest):
     manifests = load_manifests(msgspec.json.encode(manifest), "probe.json")
     [result], _ = Forecaster(state_of(builder)).forecast_all(manifests, "default")
     return result
+
+
+def faulty_state(builder, **statuses):
+    """Each plural that is named, such as localqueues=403, is answered with that status."""
+    recording = builder.recording()
+    for path in recording.replies:
+        if status := statuses.get(path.rpartition("/")[2]):
+            recording.replies[path] = reply({"message": "refused"}, status)
+    return observe(RecordedTransport(recording, "a test cluster"))
+
+
+def one_team(**config):
+    """The namespace, and the ClusterQueue, `vision`: 8 GPUs of a100, through the LocalQueue `main`."""
+    builder = cluster("a100", **config)
+    builder.team("vision", {"a100": {GPU: 8}})
+    return builder

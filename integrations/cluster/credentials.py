@@ -47,7 +47,8 @@ def kubeconfig_credentials(kubeconfig: str = "", context: str = "") -> Credentia
             "Name one with --kubeconfig or KUBECONFIG, use --in-cluster in a pod, or try --demo."
         )
     try:
-        return _load(files, context)
+        # kubectl passes over an empty file in the list; the library refuses it.
+        return _load([name for name in files if Path(name).stat().st_size] or files, context)
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)

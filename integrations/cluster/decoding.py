@@ -11,6 +11,8 @@ from integrations.cluster.snapshot import Malformed
 T = TypeVar("T")
 ObjectT = TypeVar("ObjectT", bound=Object)
 
+UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
 
 def without_nulls(value: Any) -> Any:
     """Kubernetes reads a null field as an absent one."""
@@ -24,7 +26,7 @@ def without_nulls(value: Any) -> Any:
 def decode_reply(body: bytes, record: type[T], what: str) -> T:
     try:
         return msgspec.json.decode(body, type=record)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except UNDECODABLE as error:
         raise ClusterError(
             f"The reply for {what} is not the JSON that Kubernetes sends ({one_line(error)}). "
             "Check that the server address is an API server, and any proxy in between."
@@ -34,11 +36,12 @@ def decode_reply(body: bytes, record: type[T], what: str) -> T:
 def decode_object(raw: bytes | msgspec.Raw, record: type[ObjectT]) -> ObjectT | Malformed:
     try:
         return msgspec.json.decode(raw, type=record)
-    except msgspec.ValidationError:
-        plain = without_nulls(msgspec.json.decode(raw))
+    except UNDECODABLE:
+        plain = None
         try:
+            plain = without_nulls(msgspec.json.decode(raw))
             return msgspec.convert(plain, record)
-        except msgspec.ValidationError as error:
+        except UNDECODABLE as error:
             return Malformed(_salvaged_meta(plain), one_line(error))
 
 

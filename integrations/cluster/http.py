@@ -30,16 +30,31 @@ class HttpTransport:
     def __init__(self, load_credentials: Callable[[], Credentials]) -> None:
         self._load_credentials = load_credentials
         self._renewing = threading.Lock()
-        self._connect()
+        self._connect(load_credentials())
 
-    def _connect(self) -> None:
-        credentials = self._load_credentials()
+    def _connect(self, credentials: Credentials) -> None:
         self._configuration = credentials.configuration
         self._configuration.connection_pool_maxsize = CONNECTIONS
         if not self._configuration.verify_ssl:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         self.server, self.namespace = self._configuration.host, credentials.namespace
         self._pool: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
+
+    def _renew(self) -> None:
+        credentials = self._load_credentials()
+        if credentials.configuration.host != self.server:  # one snapshot must never mix two clusters
+            raise ClusterError(
+                f"{self.server} rejected the credentials (401), and the kubeconfig now points at "
+                f"{credentials.configuration.host}. Name the cluster with --context, and start again."
+            )
+        self._connect(credentials)
+
+    def _authorization(self) -> dict[str, str]:
+        # A token file usually ends with a newline. http.client refuses one, in an error that quotes the token.
+        token = (self._configuration.get_api_key_with_prefix("BearerToken") or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise ClusterError("The token has a line break or another character that cannot be sent. Paste it again.")
+        return {"Authorization": token} if token else {}
 
     def now(self) -> datetime:
         return datetime.now(UTC)
@@ -84,11 +99,11 @@ class HttpTransport:
         while True:
             attempt += 1
             with self._renewing:  # fetching the token may run the exec plugin
-                pool, token = self._pool, self._configuration.get_api_key_with_prefix("BearerToken")
+                pool, authorization = self._pool, self._authorization()
             reply = pool.request(
                 "GET",
                 self.server + target,
-                headers={"User-Agent": "queuesight", **headers, **({"Authorization": token} if token else {})},
+                headers={"User-Agent": "queuesight", **headers, **authorization},
                 timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=seconds),
                 retries=False,
                 preload_content=False,
@@ -102,7 +117,7 @@ class HttpTransport:
                 renewed = True
                 with self._renewing:
                     if pool is self._pool:
-                        self._connect()
+                        self._renew()
             elif reply.status == 429 and attempt < ATTEMPTS and (pause := _pause(reply)) <= MAX_RETRY_AFTER_SECONDS:
                 time.sleep(pause)
             else:

@@ -74,7 +74,7 @@ def load_manifests(content: bytes, name: str) -> list[Manifest]:
             content[: 2**21],
             re.M,
         )
-        if action is None or "limit" in str(error):
+        if action is None or "the limit" in str(error):
             raise
         line = content.count(b"\n", 0, action.end()) + 1
         raise QueuesightError(f"{name}, line {line}, {_HELM}") from error

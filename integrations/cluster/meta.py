@@ -49,6 +49,11 @@ class Meta(Record, frozen=True):
     def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 
+    def count(self, annotation: str) -> int | None:
+        """An annotation that Kubernetes would read as a 32-bit count. Anyone can write anything there."""
+        text = self.annotations.get(annotation, "")
+        return int(text) if text.isascii() and text.isdecimal() and len(text) <= 10 else None
+
 
 class Object(Record, frozen=True):
     metadata: Meta

@@ -5,12 +5,14 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
+from integrations.cluster.decoding import UNDECODABLE
 from integrations.cluster.errors import ApiError, ClusterError, QueuesightError, one_line
 from integrations.cluster.snapshot import Malformed, Resource, Snapshot
 from integrations.cluster.transport import Query, api_error
@@ -58,7 +60,7 @@ def load_recording(path: Path) -> Recording:
                 if len(text) > MAX_RECORDING_BYTES:
                     raise QueuesightError(f"{path} unpacks to over {MAX_RECORDING_BYTES // 2**30} GiB, the limit.")
         recording = msgspec.json.decode(text, type=Recording)
-    except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError, RecursionError) as error:
+    except (gzip.BadGzipFile, EOFError, zlib.error, *UNDECODABLE) as error:
         raise QueuesightError(
             f"{path} is damaged, or is not a gzipped recording: {one_line(error)}. Make it again with "
             "queuesight record."
@@ -72,14 +74,14 @@ def load_recording(path: Path) -> Recording:
 
 def save_recording(recording: Recording, path: Path) -> None:
     """Replaces the file whole or not at all."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = path.parent / f".{path.name}.{os.getpid()}"
     try:
         partial.write_bytes(gzip.compress(msgspec.json.encode(recording), compresslevel=6))
         partial.replace(path)
     except OSError as error:
         raise QueuesightError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from error
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()
 
 
@@ -146,7 +148,7 @@ class RecordedTransport:
             if "offset" in query:
                 return msgspec.json.encode({"items": items[int(query["offset"]) :][: int(query["limit"])]})
             items = [item for item in items if _selected(item, parts, str(query.get("labelSelector", "")))]
-        except msgspec.DecodeError as error:
+        except UNDECODABLE as error:
             raise ClusterError(f"The recording's reply for {path} is damaged: {one_line(error)}.") from error
         if not (parts and parts["name"]):
             return msgspec.json.encode({"items": items})

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from integrations.cluster.meta import Meta, Object, object_key
+from integrations.cluster.meta import EPOCH, Meta, Object, object_key
 
 T = TypeVar("T", bound=Object)
 
@@ -72,6 +72,11 @@ class Source(msgspec.Struct, Generic[T], frozen=True):
     def known(self) -> bool:
         return self.read_at is not None
 
+    @property
+    def current(self) -> bool:
+        """Read in this poll. Older objects can still be shown, but do not prove that a newer one is absent."""
+        return self.known and not self.error
+
     def metadata(self) -> list[Meta]:
         """Of every object, decoded or not."""
         return [item.metadata for item in self.items.values()] + [bad.metadata for bad in self.malformed.values()]
@@ -101,10 +106,12 @@ class Snapshot:
         source = self.source(resource)
         return source.known and not source.malformed
 
-    def may_hide(self, resource: Resource[Any], name: str, namespace: str = "") -> bool:
-        """Whether this object could exist although it was not read."""
+    def may_hide(self, resource: Resource[Any], name: str, namespace: str = "", *, named_at: datetime = EPOCH) -> bool:
+        """Whether this object could exist although it was not read. `named_at` is when something referred to it."""
         source = self.source(resource)
-        return not source.known or object_key(namespace, name) in source.malformed
+        if source.read_at is None or object_key(namespace, name) in source.malformed:
+            return True
+        return not source.current and named_at >= source.read_at
 
     def with_items(self, resource: Resource[T], items: Iterable[T]) -> "Snapshot":
         """A copy in which these are all the objects of the kind."""

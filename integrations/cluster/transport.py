@@ -35,7 +35,7 @@ class Status(msgspec.Struct):
 def api_error(status: int, body: bytes, server: str) -> ApiError:
     try:
         said = msgspec.json.decode(body, type=Status).message
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         said = body.decode(errors="replace")
     said = one_line(said).rstrip(".")
     match status:

@@ -1,6 +1,5 @@
 """YAML from people, within limits of size and nesting."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import yaml
@@ -15,15 +14,21 @@ MAX_VALUES = 200_000  # with every alias expanded
 class _Loader(yaml.CSafeLoader):
     """Times stay text, as they do for Kubernetes, and a repeated key is an error rather than a silent overwrite."""
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+    def __init__(self, stream: str | bytes) -> None:
+        super().__init__(stream)
+        self._checked: set[yaml.Node] = set()
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        # Merging rewrites a node in place, with overridden keys twice over, so each is checked before that, once.
         seen = set()
-        for key, _ in node.value:
+        for key, _ in () if node in self._checked else node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
                     problem = f"the key {key.value!r} is repeated (is a --- missing between documents?)"
                     raise yaml.constructor.ConstructorError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
-        return super().construct_mapping(node, deep)
+        self._checked.add(node)
+        super().flatten_mapping(node)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
