@@ -25,7 +25,7 @@ def analyse(state: State, earlier_doubts: set[str] | None = None) -> Report:
     findings = [
         *installation_findings(state),
         *object_findings(objects),
-        *cell_findings(state, coverage, [f"{ref.kind} {ref}" for ref in sorted(escaping)]),
+        *cell_findings(state, coverage, objects, [f"{ref.kind} {ref}" for ref in sorted(escaping)]),
         *capacity_findings(queueing.ledger, jobs, flavors, doubts),
     ]
     return Report(

@@ -1,5 +1,6 @@
 """Kueue's integrations. A new job kind is a row in FRAMEWORKS."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -110,3 +111,11 @@ def external_framework(name: str, plural: str = "") -> Framework | None:
         return None
     kind, version, group = parts
     return Framework(name, Resource(kind, group, plural or f"{kind.lower()}s", Object, (version,)), external=True)
+
+
+def as_external(framework: Framework, names: Iterable[str]) -> Framework:
+    """A kind that has an integration may be left to its own controller instead, as AppWrapper was before 0.11."""
+    for name in names:
+        if (parts := external_parts(name)) and (parts[0], parts[2]) == (framework.kind, framework.resource.group):
+            return Framework(name, framework.resource, external=True)
+    return framework

@@ -12,7 +12,7 @@ from integrations.cluster.objects import CONFIG_MAPS, PODS, WEBHOOKS, ConfigMap,
 from integrations.cluster.pods import Named, Pod
 from integrations.cluster.selectors import LabelSelector
 from integrations.cluster.snapshot import Resource, Snapshot
-from integrations.kueue.api import WORKLOADS
+from integrations.kueue.api import CLUSTER_QUEUES, WORKLOADS
 from integrations.kueue.config import Configuration, Settings, parse_configuration
 from integrations.kueue.releases import LAST_WITHOUT_V1BETA2, NEWEST, Release, release_named
 
@@ -210,4 +210,5 @@ def _release_of(snapshot: Snapshot, manager: Manager | None) -> Release:
         for text in (tag, manager.metadata.labels.get("app.kubernetes.io/version", "")):
             if release := release_named(text):
                 return release
-    return Release(LAST_WITHOUT_V1BETA2 if snapshot.source(WORKLOADS).version == "v1beta1" else NEWEST)
+    versions = {snapshot.source(WORKLOADS).version, snapshot.source(CLUSTER_QUEUES).version} - {""}
+    return Release(LAST_WITHOUT_V1BETA2 if versions == {"v1beta1"} else NEWEST)

@@ -35,11 +35,18 @@ class Live:
 
     @property
     def top(self) -> "Live":
-        return self.parent.top if self.parent else self
+        live = self
+        while live.parent:
+            live = live.parent
+        return live
 
     @property
     def family(self) -> list["Live"]:
-        return [self, *(member for child in self.children for member in child.family)]
+        members, left = [], [self]
+        while left:  # not by recursion: anyone who can create objects can make a chain of any length
+            members.append(left.pop())
+            left += reversed(members[-1].children)
+        return members
 
     @property
     def pods(self) -> list[Pod]:
@@ -63,6 +70,7 @@ class Ownership:
                 bad.metadata.uid: Live(resource.kind, bad.metadata, framework) for bad in source.malformed.values()
             }
         self._read = set(self.by_uid)
+        self.all_read = all(snapshot.source(each.resource).current for each in self._frameworks.values())
         for live in list(self.by_uid.values()):
             self._adopt(live)
         workloads = snapshot.source(WORKLOADS)
@@ -99,8 +107,8 @@ class Ownership:
         return [live for live in self.by_uid.values() if live.parent is None and not self.is_gone(live)]
 
     def is_gone(self, live: Live) -> bool:
-        """Named as an owner, and of a kind that was read, but not there."""
-        known = live.framework is not None and self._snapshot.source(live.framework.resource).known
+        """Named as an owner, and of a kind that was read just now, but not there."""
+        known = live.framework is not None and self._snapshot.source(live.framework.resource).current
         return known and live.meta.uid not in self._read
 
     def owner_of(self, workload: Meta) -> Live | None:
@@ -127,8 +135,7 @@ class Ownership:
         if workload.owner_references:
             return all(self.is_gone(self.by_uid[reference.uid]) for reference in workload.owner_references)
         uid = workload.labels.get(labels.JOB_UID)
-        all_read = all(self._snapshot.source(each.resource).known for each in self._frameworks.values())
-        return bool(uid) and all_read and uid not in self._read
+        return bool(uid) and self.all_read and uid not in self._read
 
 
 def group_name(pod: Meta) -> str:

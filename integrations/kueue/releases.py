@@ -48,6 +48,7 @@ class Trait(Enum):
     IMPLICIT_POD = auto()
     EMPTY_FRAMEWORKS_DEFAULT = auto()
     MARKS_POD_TEMPLATES = auto()
+    ANY_OWNER_HIDES_PODS = auto()
     DEFAULTING_OBEYS_SELECTOR = auto()
     STATEFULSET_MAKES_WORKLOAD = auto()
     LWS_WITHOUT_QUEUE = auto()
@@ -83,6 +84,7 @@ _TRAITS = {
     Trait.IMPLICIT_POD: Span("0.15"),
     Trait.EMPTY_FRAMEWORKS_DEFAULT: Span("0.13"),
     Trait.MARKS_POD_TEMPLATES: Span("0.10"),
+    Trait.ANY_OWNER_HIDES_PODS: Span(before="0.11.4"),
     Trait.DEFAULTING_OBEYS_SELECTOR: Span("0.18.5 0.19.1"),
     Trait.STATEFULSET_MAKES_WORKLOAD: Span("0.15.6 0.16.2"),
     Trait.LWS_WITHOUT_QUEUE: Span("0.11.4"),
@@ -132,21 +134,21 @@ GATES = {
     "ManagedJobsNamespaceSelectorAlwaysRespected": _gate("0.13", on="0.15", locked="0.19"),
     "LocalQueueDefaulting": _gate("0.10", on="0.12", locked="0.17", removed="0.19"),
     "VisibilityOnDemand": _gate("0.6", on="0.9"),
-    "FinishOrphanedWorkloads": _gate("0.18", on="0.18"),
+    "FinishOrphanedWorkloads": _gate("0.16.6 0.17.1", on="0.18"),
     "SparkApplicationIntegration": _gate("0.17"),
     "AdmissionGatedBy": _gate("0.17", on="0.19"),
     "PartialAdmission": _gate("0.4", on="0.5"),
     "FlavorFungibility": _gate("0.5", on="0.5"),
     "PrioritySortingWithinCohort": _gate("0.6", on="0.6"),
     "PriorityBoost": _gate("0.17"),
-    "ConfigurableResourceTransformations": _gate("0.9", on="0.10"),
+    "ConfigurableResourceTransformations": _gate("0.9", on="0.10", locked="0.14", removed="0.16"),
     "QuotaCheckStrategy": _gate("0.18", on="0.19"),
     "TopologyAwareScheduling": _gate("0.9", on="0.14"),
-    "TASProfileMixed": _gate("0.10", on="0.15"),
-    "TASHandleOverlappingFlavors": _gate("0.18", on="0.18"),
+    "TASProfileMixed": _gate("0.11", on="0.15"),
+    "TASHandleOverlappingFlavors": _gate("0.16.9 0.17.4", on="0.18"),
     "FairSharingPreemptWithinNominal": _gate("0.15.6 0.16.3", on="0.15.6 0.16.3"),
     "FairSharingPrioritizeNonBorrowing": _gate("0.15.5 0.16.2", on="0.15.5 0.16.2"),
-    "SchedulerTimestampPreemptionBuffer": _gate("0.17"),
+    "SchedulerTimestampPreemptionBuffer": _gate("0.15.6 0.16.3"),
     "DisableWaitForPodsReady": _gate("0.19"),
     IMPLICIT_PREFERENCE: GateHistory((Span("0.13", "0.16"), Span("0.16.4", "0.17"))),
 }

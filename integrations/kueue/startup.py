@@ -24,11 +24,13 @@ _FIELDS = {
     },
     "integrations": dict.fromkeys(("frameworks", "externalFrameworks", "podOptions", "labelKeysToCopy"), ALWAYS),
     "fairSharing": dict.fromkeys(("enable", "preemptionStrategies"), ALWAYS),
-    "waitForPodsReady": dict.fromkeys(
-        ("enable", "timeout", "blockAdmission", "requeuingStrategy", "recoveryTimeout"), ALWAYS
-    ),
+    "waitForPodsReady": {
+        **dict.fromkeys(("enable", "timeout", "blockAdmission", "requeuingStrategy"), ALWAYS),
+        "recoveryTimeout": Span("0.11"),
+    },
     "managedJobsNamespaceSelector": dict.fromkeys(("matchLabels", "matchExpressions"), ALWAYS),
 }
+_V1BETA2_ONLY = ("visibilityServer",)
 _V1BETA1_ONLY = ("queueVisibility", "integrations.podOptions", "fairSharing.enable", "waitForPodsReady.enable")
 
 
@@ -53,7 +55,7 @@ def _fields(settings: Settings, document: Mapping[str, Any]) -> Iterator[str]:
             path = f"{block}.{name}" if block else name
             if name not in known or settings.release.version not in known[name]:
                 yield f"{path} is not a field of the configuration in {settings.release}."
-            elif path in _V1BETA1_ONLY and not config.is_v1beta1:
+            elif path in (_V1BETA2_ONLY if config.is_v1beta1 else _V1BETA1_ONLY):
                 yield f"{path} is not a field of {config.api_version}."
 
 

@@ -10,7 +10,7 @@ from integrations.cluster.selectors import NAMESPACE_NAME_LABEL
 from integrations.cluster.snapshot import Snapshot
 from integrations.kueue import api
 from integrations.kueue.api import ClusterQueue, LocalQueue, Workload
-from integrations.kueue.frameworks import FRAMEWORKS, Framework
+from integrations.kueue.frameworks import FRAMEWORKS, Framework, as_external
 from integrations.kueue.install import Install, find_install
 from integrations.kueue.ownership import Ownership
 from integrations.kueue.reading import external_frameworks
@@ -33,7 +33,9 @@ class State:
 
     @cached_property
     def frameworks(self) -> list[Framework]:
-        return [*FRAMEWORKS, *external_frameworks(self.settings, self.snapshot.plurals)]
+        external = self.settings.config.integrations.external_frameworks
+        built_in = (each if self.settings.enables(each) else as_external(each, external) for each in FRAMEWORKS)
+        return [*built_in, *external_frameworks(self.settings, self.snapshot.plurals)]
 
     @cached_property
     def ownership(self) -> Ownership:

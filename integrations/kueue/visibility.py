@@ -86,7 +86,9 @@ def _read(reader: Reader, budget_seconds: float | None) -> Source[QueueOrder]:
                 Meta(name), _positions(reader.transport, _path(version, name)), members[name], now
             )
         except ClusterError as error:
-            if not (isinstance(error, ApiError) and error.status == 404):  # 404: Kueue has yet to see the queue
+            if isinstance(error, ApiError) and error.status == 404:  # Kueue has yet to see the queue
+                orders.pop(name, None)
+            else:
                 failures.append(error)
 
     with ThreadPoolExecutor(QUEUES_AT_ONCE) as pool:

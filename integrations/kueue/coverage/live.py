@@ -50,6 +50,8 @@ class LiveVerdicts:
             return None
         if framework is None or not settings.enables(framework):
             return False
+        if live.item is None:  # its labels are not known
+            return None
         if framework is RAY_JOB and live.item and self._runs_on_existing_cluster(live.item):
             return False
         if framework is POD and settings.pod_is_implicit and labels.SUSPENDING_PARENT not in meta.annotations:
@@ -99,14 +101,18 @@ class LiveVerdicts:
         framework, item, held = top.framework, top.item, self.held(top)
         templated = framework is not None and item is not None and framework.hold is Hold.TEMPLATE
         marked = bool(framework and item and templated and is_marked(framework, item))
+        if top.workloads and framework and framework.hold is Hold.TEMPLATE and item is None:
+            return Judgement("unknown", ("has-workload",))  # only its template tells managed from leaking
         if top.workloads and templated:
             return Judgement("leaking", ("has-workload", "ungated")) if self._leaks(top, marked, new) else _HAS_WORKLOAD
         if top.workloads:
-            abandoned = framework is not None and not framework.external and self.reconciled(top) is False
+            abandoned = self._abandoned(top)
             if abandoned and held:
                 return Judgement("stranded", ("has-workload", "held", "no-longer-reconciled"))
             return Judgement("managed", ("has-workload", "no-longer-reconciled")) if abandoned else _HAS_WORKLOAD
         if any(member.workloads for member in top.family):
+            if skipped := next((member for member in held if self._abandoned(member)), None):
+                return Judgement("stranded", ("children-have-workloads", "held", self._why_skipped(skipped)))
             return Judgement("managed", ("children-have-workloads",))
         if held:
             own = marked and framework is not None and "own-workload" in new.rules
@@ -119,6 +125,13 @@ class LiveVerdicts:
                 else Judgement("stranded", ("held", self._why_skipped(held[0])))
             )
         return self._from_running(top, marked, new)
+
+    def _abandoned(self, live: Live) -> bool:
+        """It has a Workload that is not finished, which no controller looks after any more."""
+        if live.framework is None or live.framework.external or self.reconciled(live) is not False:
+            return False
+        workloads = (self._state.workloads_by_uid.get(meta.uid) for meta in live.workloads)
+        return any(workload is None or not workload.finished for workload in workloads)
 
     def _why_skipped(self, live: Live) -> str:
         if (
@@ -165,9 +178,8 @@ class LiveVerdicts:
             labels.MANAGED in pod.metadata.labels for pod in top.pods
         ):
             return Judgement("ignored", ("ungated",))
-        return Judgement(
-            new.verdict if marked or "judged-as-pods" in new.rules or new.verdict == "unknown" else "ignored"
-        )
+        by_pods = "judged-as-pods" in new.rules or "queue-copied" in new.rules
+        return Judgement(new.verdict if marked or by_pods or new.verdict == "unknown" else "ignored")
 
     def covered(self, top: Live) -> CoveredObject:
         queue = top.meta.labels.get(labels.QUEUE) or top.meta.annotations.get(labels.QUEUE, "")

@@ -131,10 +131,22 @@ class _Trial:
         self.note("judged-as-pods")
         return self.pod(queue)
 
+    def unmarked_pods(self) -> Verdict:
+        """The pod webhook takes an owner whose integration is on to have seen to its own pods."""
+        queue = bool(self.facts.template_queue)
+        if not (self.facts.queue or self.settings.manages_all or self.settings.has(Trait.ANY_OWNER_HIDES_PODS)):
+            return self.plain_pods(queue)
+        if _Trial(self.settings, self.facts).pod(queue) != "ignored":
+            self.note("left-to-owner")
+        return "ignored"
+
     def templated(self, framework: Framework) -> Verdict:
         reached = self.check(self.facts.webhook, "webhook", "no-webhook")
         if not self.settings.has(Trait.MARKS_POD_TEMPLATES):
-            return self.plain_pods(bool(self.facts.template_queue or (reached and self.facts.queue)))
+            if reached and self.facts.queue:
+                self.note("queue-copied")
+                return self.pod(queue=True)
+            return self.plain_pods(bool(self.facts.template_queue))
         queue = self.queue_after_defaulting(bool(self.facts.queue)) if reached else bool(self.facts.queue)
         wanted = self.wanted(queue)
         own = wanted and makes_own_workload(self.settings, framework, queue)
@@ -142,9 +154,7 @@ class _Trial:
             if own:
                 self.note("own-workload")
                 return "leaking"
-            return (
-                "ignored" if wanted and not self.facts.pod_webhook else self.plain_pods(bool(self.facts.template_queue))
-            )
+            return self.unmarked_pods()
         gated = self.check(self.facts.pod_webhook, "marked", "no-pod-webhook")
         if not own:
             return "ignored" if not gated else self.managed(queue) if self.reconciled(queue) else "stranded"

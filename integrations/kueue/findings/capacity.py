@@ -9,7 +9,7 @@ from integrations.kueue.findings import evidence
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.quota import is_cycle
 from integrations.kueue.releases import Trait
-from integrations.kueue.waiting.doubts import Doubts
+from integrations.kueue.waiting.doubts import Doubts, is_confirmed_orphan
 from integrations.report import Finding, Flavor, Job
 from integrations.units import listing, words
 
@@ -104,7 +104,7 @@ def _orphans(ledger: Ledger, doubts: Doubts) -> Iterator[Finding]:
     for holders in ledger.holders.values():
         for holder in holders:
             meta = holder.workload.metadata
-            if ledger.state.ownership.is_orphan(meta) and doubts.confirmed(f"owner {meta.uid}"):
+            if is_confirmed_orphan(ledger.state.ownership, doubts, meta):
                 held: Amounts = {}
                 for (_, resource), amount in holder.usage.items():
                     add_into(held, {resource: amount})

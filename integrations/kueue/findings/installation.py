@@ -102,7 +102,8 @@ def _configuration(state: State) -> Iterator[Finding]:
         yield Finding(
             "config-invalid", "critical", summary, "Correct it before the controller next restarts.", evidence(faults)
         )
-    if IMPLICIT_PREFERENCE in settings.set_gates and not settings.release.has_gate(IMPLICIT_PREFERENCE):
+    lacks_gate = bool(settings.release.name) and not settings.release.has_gate(IMPLICIT_PREFERENCE)
+    if IMPLICIT_PREFERENCE in settings.set_gates and lacks_gate:
         replacement = (
             "Remove it, and set flavorFungibility.preference on each ClusterQueue."
             if settings.has(Trait.PREFERENCE)
@@ -119,15 +120,18 @@ def _configuration(state: State) -> Iterator[Finding]:
 def _visibility(state: State) -> Iterator[Finding]:
     source = state.snapshot.source(ORDERS)
     if not source.served or not source.known:
-        gate_off = not state.settings.gate("VisibilityOnDemand")
+        if source.status == 403:
+            fix = "Grant the rules in deploy/rbac.yaml."
+        elif not state.settings.gate("VisibilityOnDemand"):
+            fix = "Turn the feature gate VisibilityOnDemand on."
+        else:
+            fix = "Check Kueue's controller and its visibility Service."
         yield Finding(
             "visibility-unavailable",
             "warning" if source.served else "note",
             f"Kueue's visibility API {'does not answer' if source.served else 'is not installed'}, so jobs have "
             "no position.",
-            "Turn the feature gate VisibilityOnDemand on."
-            if gate_off
-            else "Check Kueue's controller and its visibility Service.",
+            fix,
             (source.error,) if source.error else (),
         )
     dead = [

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from integrations.cluster.objects import CRON_JOBS, POLICIES, POLICY_BINDINGS
+from integrations.cluster.objects import CRON_JOBS, POLICIES, POLICY_BINDINGS, REPLICA_SETS
 from integrations.cluster.yamltext import dump
 from integrations.kueue import labels
 from integrations.kueue.config import Settings
@@ -44,6 +44,11 @@ def _has(verdict: str, *codes: str) -> Callable[[CoveredObject], bool]:
 
 def _labelled(applies: Callable[[CoveredObject], bool]) -> Callable[[CoveredObject], bool]:
     return lambda each: bool(each.local_queue) and applies(each)
+
+
+def _while_on(applies: Callable[[CoveredObject], bool]) -> Callable[[CoveredObject], bool]:
+    """When its kind is off, the other rules in an object's trail are about its pods, not its own label."""
+    return lambda each: applies(each) and not _has("", "off", "not-in-release")(each)
 
 
 _SELECT = "Make the namespace match managedJobsNamespaceSelector, or remove the queue label."
@@ -85,7 +90,9 @@ _OBJECT_RULES = (
         "labelled-object-escapes",
         "warning",
         _labelled(
-            _has("ignored", "controller-skips", "no-webhook", "no-pod-webhook", "pod-not-selected", "pod-options")
+            _while_on(
+                _has("ignored", "controller-skips", "no-webhook", "no-pod-webhook", "pod-not-selected", "pod-options")
+            )
         ),
         "labelled with a queue, but running outside quota, because Kueue leaves this namespace alone.",
         "Bring the namespace under managedJobsNamespaceSelector and the webhooks, or remove the queue label.",
@@ -93,7 +100,7 @@ _OBJECT_RULES = (
     _ObjectRule(
         "queue-annotation-ignored",
         "warning",
-        _labelled(_has("ignored", "no-queue")),
+        _labelled(_while_on(_has("ignored", "no-queue"))),
         "given a queue by annotation, which this release no longer reads.",
         f"Use the label {labels.QUEUE}.",
     ),
@@ -163,14 +170,18 @@ def _namespaces(
     ]
 
 
-def cell_findings(state: State, coverage: Sequence[NamespaceCoverage], escaping: Sequence[str]) -> Iterator[Finding]:
+def cell_findings(
+    state: State, coverage: Sequence[NamespaceCoverage], objects: Sequence[CoveredObject], escaping: Sequence[str]
+) -> Iterator[Finding]:
     """`escaping` names running objects that would be held if they were created now."""
     settings = state.settings
-    captured = [
-        name
-        for name in _namespaces(coverage, lambda each: each.verdict in _HELD, labelled=False)
-        if is_platform(settings, name)
-    ]
+    # Where an owner was not read, neither was its queue label.
+    traced = objects if state.ownership.all_read and state.snapshot.source(REPLICA_SETS).current else ()
+    holding = {
+        *_namespaces(coverage, lambda each: each.verdict in _HELD, labelled=False),
+        *(each.ref.namespace for each in traced if "held" in each.judgement.rules and not each.local_queue),
+    }
+    captured = sorted(name for name in holding if is_platform(settings, name))
     if captured:
         yield Finding(
             "system-namespace-captured",

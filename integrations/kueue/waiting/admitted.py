@@ -14,6 +14,7 @@ from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.topology import pod_usage, pods_that_fit
 from integrations.kueue.ownership import Live
 from integrations.kueue.waiting.doubts import Doubts
+from integrations.kueue.waiting.unqueued import unread
 from integrations.report import Action, Blocker, PodSummary
 
 SLOW_START = timedelta(minutes=10)
@@ -47,11 +48,8 @@ class Admitted:
         if not status.holds("Admitted"):
             waiting = [check.name for check in status.admission_checks if check.state != "Ready"]
             placing = any(each.delayed_topology_request == "Pending" for each in admission.pod_set_assignments)
-            return [
-                Blocker(
-                    "admission-check-pending", "wait", "topology" if placing and not waiting else "", {"names": waiting}
-                )
-            ]
+            variant = "" if waiting else "topology" if placing else "passed"
+            return [Blocker("admission-check-pending", "wait", variant, {"names": waiting})]
         elsewhere = any(
             self._ledger.check_controller(each.name).endswith("/multikueue") for each in status.admission_checks
         )
@@ -71,6 +69,9 @@ class Admitted:
             self._unschedulable(workload, [pod for pod in pending if not pod.spec.gates and not pod.spec.node_name]),
             self._not_starting([pod for pod in pending if pod.spec.node_name]),
         )
+        broken = self._state.snapshot.source(PODS).malformed
+        if broken and any(member.kind == PODS.kind and member.meta.key in broken for member in owner.family):
+            return [*filter(None, found), unread(PODS.kind)]
         return [blocker for blocker in found if blocker]
 
     def _not_created(
@@ -88,11 +89,7 @@ class Admitted:
             or any(pod.ended for pod in pods)
         ):
             return None
-        hidden = any(
-            bad.metadata.namespace == owner.meta.namespace
-            for bad in self._state.snapshot.source(PODS).malformed.values()
-        )
-        if hidden or len(pods) >= (wanted if framework.counts_pods else min(wanted, 1)):
+        if len(pods) >= (wanted if framework.counts_pods else min(wanted, 1)) or self._pods_may_be_hidden(owner):
             return None
         if not self._doubts.confirmed(f"pods {workload.metadata.uid}", since):
             return None
@@ -105,6 +102,18 @@ class Admitted:
             variant,
             {"made": len(pods), "pods": wanted},
         )
+
+    def _pods_may_be_hidden(self, owner: Live) -> bool:
+        """Not read, or read but cut off from their job: a JobSet's pods, say, when Jobs are forbidden."""
+        source, namespace = self._state.snapshot.source(PODS), owner.meta.namespace
+        broken = any(bad.metadata.namespace == namespace for bad in source.malformed.values())
+        return broken or not source.current or (namespace in self._cut_off and owner.kind != "Job")
+
+    @cached_property
+    def _cut_off(self) -> set[str]:
+        """Namespaces with something whose owner is of a job kind, but was not read."""
+        tops = self._state.ownership.tops
+        return {top.meta.namespace for top in tops if top.framework and top.item is None and top.children}
 
     def _gated(self, workload: Workload, pods: list[Pod], since: datetime) -> Blocker | None:
         gates = sorted({gate for pod in pods for gate in pod.spec.gates})
@@ -143,7 +152,9 @@ class Admitted:
             if pod.spec.selects(node.metadata.name, node.metadata.labels)
         ]
         if not nodes:
-            return "no-node", {"names": [f"{key}={value}" for key, value in sorted(pod.spec.node_selector.items())]}
+            names = [f"{key}={value}" for key, value in sorted(pod.spec.node_selector.items())]
+            names += ["its node affinity"] if pod.spec.required_terms else []
+            return "no-node", {"names": names or ["there are no nodes"]}
         nodes = [node for node in nodes if node.schedulable and not untolerated(node.spec.taints, pod.spec.tolerations)]
         if not nodes:
             return "closed", {}

@@ -2,6 +2,9 @@
 
 from datetime import datetime, timedelta
 
+from integrations.cluster.meta import Meta
+from integrations.kueue.ownership import Ownership
+
 SETTLED_AFTER = timedelta(minutes=2)
 
 
@@ -17,3 +20,7 @@ class Doubts:
         return (
             self._earlier is None or key in self._earlier or (since is not None and self._now - since > SETTLED_AFTER)
         )
+
+
+def is_confirmed_orphan(ownership: Ownership, doubts: Doubts, workload: Meta) -> bool:
+    return ownership.is_orphan(workload) and doubts.confirmed(f"owner {workload.uid}")

@@ -26,6 +26,9 @@ def held_member(state: State, verdicts: LiveVerdicts, top: Live, judgement: Judg
             return member
     expects_own = judgement.verdict == "managed" and "own-workload" in judgement.rules
     has_any = any(member.workloads for member in top.family)
+    for member in () if has_any else top.family:
+        if member.framework and member.item is None and state.settings.queue_of(member.meta):
+            return member  # malformed, so it may well be held
     return top if expects_own and not has_any and isinstance(top.item, JobObject) and top.item.spec.replicas else None
 
 
@@ -33,19 +36,25 @@ def why_no_workload(state: State, member: Live, judgement: Judgement) -> Blocker
     meta = member.meta
     if judgement.verdict == "stranded":
         return stranded(judgement)
-    if not state.snapshot.source(WORKLOADS).known:
+    if member.item is None:
+        return unread(member.kind)
+    if not state.snapshot.source(WORKLOADS).current:
         return unread(WORKLOADS.kind)
-    if member.framework and member.item and (fault := manifest_fault(state, member.framework, member.item)):
+    if member.framework and (fault := manifest_fault(state, member.framework, member.item)):
         return fault
-    size = meta.annotations.get(labels.POD_GROUP_SIZE, "")
-    if group_name(meta) and size.isdecimal() and meta.annotations.get(labels.POD_GROUP_FAST) != "true":
+    size = meta.count(labels.POD_GROUP_SIZE)
+    if group_name(meta) and size and meta.annotations.get(labels.POD_GROUP_FAST) != "true":
         members = sum(pod.status.phase != "Failed" for pod in state.ownership.groups[meta.namespace, group_name(meta)])
-        if members < int(size):
+        if members < size:
             return Blocker(
-                "pod-group-incomplete", "owner", facts={"name": group_name(meta), "made": members, "pods": int(size)}
+                "pod-group-incomplete", "owner", facts={"name": group_name(meta), "made": members, "pods": size}
             )
     if judgement.verdict == "unknown":
-        return unread("Configuration")
+        return unread("Namespace" if state.settings.known else "Configuration")
+    if member.framework:
+        classes, name = _priority_class(member.framework, member.item)
+        if name and not state.snapshot.get(classes, name):
+            return unread(classes.kind)
     return Blocker("workload-not-created", "admin", "controller-down" if state.install.is_down else "")
 
 
@@ -54,16 +63,27 @@ def stranded(judgement: Judgement) -> Blocker:
     return Blocker("stranded", "admin", next((signs[code] for code in judgement.rules if code in signs), ""))
 
 
+def _priority_class(framework: Framework, item: Object) -> tuple[Resource[Any], str]:
+    if own := item.metadata.labels.get(labels.PRIORITY_CLASS):
+        return WORKLOAD_PRIORITIES, own
+    names = (role.template.spec.priority_class_name for role in framework.roles_of(item))
+    return PRIORITY_CLASSES, next(filter(None, names), "")
+
+
 def manifest_fault(state: State, framework: Framework, item: Object) -> Blocker | None:
     """What in the object itself keeps Kueue from making its Workload."""
     meta, roles, snapshot = item.metadata, framework.roles_of(item), state.snapshot
     prebuilt = meta.labels.get(labels.PREBUILT_WORKLOAD)
     if prebuilt and not snapshot.get(WORKLOADS, prebuilt, meta.namespace) and not group_name(meta):
+        if snapshot.may_hide(WORKLOADS, prebuilt, meta.namespace):
+            return unread(WORKLOADS.kind)
         return Blocker("workload-not-created", "owner", "prebuilt", {"name": prebuilt})
-    own = meta.labels.get(labels.PRIORITY_CLASS)
-    classes: Resource[Any] = WORKLOAD_PRIORITIES if own else PRIORITY_CLASSES
-    name = own or next(filter(None, (role.template.spec.priority_class_name for role in roles)), "")
-    if name and not snapshot.get(classes, name) and not snapshot.may_hide(classes, name):
+    classes, name = _priority_class(framework, item)
+    if (
+        name
+        and not snapshot.get(classes, name)
+        and not snapshot.may_hide(classes, name, named_at=meta.creation_timestamp)
+    ):
         return Blocker("priority-class-missing", "owner", facts={"kind": classes.kind, "name": name})
     if len(roles) > (most := state.settings.release.max_pod_sets):
         return Blocker("workload-not-created", "owner", "pod-sets", {"count": len(roles), "most": most})

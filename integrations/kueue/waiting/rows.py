@@ -16,7 +16,7 @@ from integrations.kueue.ownership import Live
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.admitted import Admitted, pod_summary
 from integrations.kueue.waiting.caveats import UNMODELLED, caveats_for
-from integrations.kueue.waiting.doubts import Doubts
+from integrations.kueue.waiting.doubts import Doubts, is_confirmed_orphan
 from integrations.kueue.waiting.held import held_member, stranded, why_no_workload
 from integrations.kueue.waiting.queued import Explanation, Queueing
 from integrations.report import CAUSES, Ask, Blocker, CoveredObject, EventSummary, Job, Ref
@@ -41,7 +41,7 @@ class Rows:
         self._orphaned_queues = {
             name
             for name, holders in queueing.ledger.holders.items()
-            if any(self._ownership.is_orphan(holder.workload.metadata) for holder in holders)
+            if any(is_confirmed_orphan(self._ownership, doubts, holder.workload.metadata) for holder in holders)
         }
 
     def all(self) -> list[Job]:

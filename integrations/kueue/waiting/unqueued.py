@@ -26,9 +26,10 @@ def unqueued(ledger: Ledger, workload: Workload) -> list[Blocker]:
     found += _own_faults(ledger.state, workload)
     status = workload.status
     paused, until = status.condition("Requeued", "False"), status.requeue_state.requeue_at
-    # Requeued is also False after a stop or a deactivation, but a running controller lifts that as soon as they end.
+    # Requeued also stays False after a stop or a deactivation has ended, until the controller lifts it.
+    lingers = not found and not ledger.state.install.assume_running
     backing_off = paused and (
-        paused.reason in ("PodsReadyTimeout", "AdmissionCheck") or (not found and ledger.state.install.is_down)
+        paused.reason in ("PodsReadyTimeout", "AdmissionCheck") or (lingers and paused.reason != "Inadmissible")
     )
     if workload.spec.active and (backing_off or (until and until > ledger.state.now)):
         variant = {"PodsReadyTimeout": "pods", "AdmissionCheck": "check"}.get(paused.reason if paused else "", "")
@@ -49,7 +50,9 @@ def _queue_faults(ledger: Ledger, workload: Workload) -> Iterator[Blocker]:
     state, namespace, name = ledger.state, workload.metadata.namespace, workload.spec.queue_name
     local = state.local_queue(namespace, name)
     if local is None:
-        if name and state.snapshot.may_hide(LOCAL_QUEUES, name, namespace):
+        if name and state.snapshot.may_hide(
+            LOCAL_QUEUES, name, namespace, named_at=workload.metadata.creation_timestamp
+        ):
             yield unread("LocalQueue")
             return
         present = [queue.metadata.name for queue in state.local_queues_by_namespace.get(namespace, [])]
@@ -62,7 +65,7 @@ def _queue_faults(ledger: Ledger, workload: Workload) -> Iterator[Blocker]:
         yield Blocker("local-queue-stopped", "admin", facts={"policy": local.spec.stop_policy})
     target = local.spec.cluster_queue
     if state.cluster_queue(target) is None:
-        hidden = state.snapshot.may_hide(CLUSTER_QUEUES, target)
+        hidden = state.snapshot.may_hide(CLUSTER_QUEUES, target, named_at=local.metadata.creation_timestamp)
         yield unread("ClusterQueue") if hidden else Blocker("cluster-queue-missing", "admin")
     elif target in ledger.faults:
         yield ledger.faults[target]

@@ -63,7 +63,7 @@ def preview(state: State, manifests: Sequence[Manifest], release: Release | None
         objects=tuple(sorted(_object_changes(before, after), key=lambda each: (not each.platform, each.ref))),
         starts=tuple(sorted({ref for uid, ref in starts.items() if uid not in started_anyway})),
         preempted=tuple(sorted({ref for uid, ref in preempted.items() if uid not in preempted_anyway})),
-        causes=tuple(sorted(causes, key=lambda each: each.ref)),
+        causes=tuple(sorted(causes, key=lambda each: (each.ref, each.before, each.after))),
         findings=tuple(
             each for each in new.findings if (each.code, each.summary) not in known and each.code != "config-invalid"
         ),
@@ -111,7 +111,7 @@ def _configuration_in(manifest: Manifest) -> tuple[Configuration, dict[str, Any]
         if isinstance(data, dict)
         else []
     )
-    if manifest.group == CONFIG_GROUP:
+    if (manifest.kind, manifest.group) == ("Configuration", CONFIG_GROUP):
         return manifest.decode(Configuration), manifest.data
     try:
         return parse_configuration(texts[0]) if texts else None

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
+from integrations.cluster.decoding import UNDECODABLE
+from integrations.cluster.errors import one_line
 from integrations.cluster.manifests import Manifest
 from integrations.cluster.meta import Meta, Object
 from integrations.cluster.objects import NAMESPACES, PRIORITY_CLASSES
@@ -40,9 +42,9 @@ class Submission:
         if isinstance(self.item, Workload):
             return []
         roles = self.framework.roles_of(self.item) if self.framework else []
-        size = self.item.metadata.annotations.get(labels.POD_GROUP_SIZE, "")
-        grouped = self.framework is POD and group_name(self.item.metadata) and size.isdecimal()
-        return [roles[0]._replace(pods=int(size))] if grouped else roles
+        size = self.item.metadata.count(labels.POD_GROUP_SIZE)
+        grouped = self.framework is POD and group_name(self.item.metadata)
+        return [roles[0]._replace(pods=size)] if grouped and size else roles
 
     @property
     def replicas(self) -> int:
@@ -68,8 +70,10 @@ def submission_of(state: State, manifest: Manifest, namespace: str) -> Submissio
     space = submission.item.metadata.namespace
     if not state.snapshot.get(NAMESPACES, space) and not state.snapshot.may_hide(NAMESPACES, space):
         raise manifest.fault(f"the namespace {space!r} does not exist. Correct metadata.namespace, or choose another.")
-    if framework is None or framework.roles or framework is POD:
+    borrows_pods = isinstance(submission.item, JobObject) and submission.item.spec.cluster_selector
+    if framework is None or (framework.roles and not borrows_pods) or framework is POD:
         _check_pods(manifest, submission)
+        _check_resource_fields(manifest, manifest.data.get("spec"))
     return submission
 
 
@@ -115,6 +119,26 @@ def _check_pods(manifest: Manifest, submission: Submission) -> None:
                 )
 
 
+def _check_resource_fields(manifest: Manifest, value: object) -> None:
+    """Decoding drops unknown fields, and a misspelt request would be forecast as a job that needs nothing."""
+    for item in value if isinstance(value, list) else ():
+        _check_resource_fields(manifest, item)
+    for key, item in value.items() if isinstance(value, dict) else ():
+        if key not in ("containers", "initContainers") or not isinstance(item, list):
+            _check_resource_fields(manifest, item)
+            continue
+        for container in (each for each in item if isinstance(each, dict)):
+            resources = container.get("resources")
+            wrong = [name for name in container if name in ("resource", "requests", "limits")]
+            if isinstance(resources, dict):
+                wrong += [f"resources.{name}" for name in resources if name not in ("requests", "limits", "claims")]
+            if wrong:
+                raise manifest.fault(
+                    f"container {one_line(container.get('name', ''), 60)} has the unknown field "
+                    f"{one_line(wrong[0], 60)}. Amounts go under resources.requests or resources.limits."
+                )
+
+
 def workload_of(state: State, submission: Submission, queue: str, uid: str) -> Workload:
     item = submission.item
     meta = Meta(
@@ -122,12 +146,12 @@ def workload_of(state: State, submission: Submission, queue: str, uid: str) -> W
     )
     if isinstance(item, Workload):
         return Workload(meta, item.spec)
-    least = item.metadata.annotations.get(labels.MIN_PARALLELISM, "") if submission.framework is JOB else ""
+    least = item.metadata.count(labels.MIN_PARALLELISM) if submission.framework is JOB else None
     pod_sets = tuple(
         PodSet(
             role.name,
             role.pods,
-            int(least) if least.isdecimal() else None,
+            least,
             PodSetTemplate(
                 _as_pod(role.template.spec) if submission.framework in (POD, DEPLOYMENT) else role.template.spec
             ),
@@ -155,19 +179,19 @@ def _topology_request(template: Meta) -> TopologyRequest:
     required, preferred, size = (
         notes.get(labels.REQUIRED_TOPOLOGY, ""),
         notes.get(labels.PREFERRED_TOPOLOGY, ""),
-        notes.get(labels.SLICE_SIZE, ""),
+        template.count(labels.SLICE_SIZE),
     )
     try:
         layers = msgspec.json.decode(notes.get(labels.SLICE_LAYERS, "[]"), type=tuple[SliceLayer, ...])
-    except msgspec.DecodeError:
+    except UNDECODABLE:
         layers = ()  # Kueue's webhook refuses the job, and says why
     return TopologyRequest(
         required,
         "" if required else preferred,
         True if labels.UNCONSTRAINED_TOPOLOGY in notes else None,
         notes.get(labels.POD_SET_GROUP, "") if required or preferred else "",
-        notes.get(labels.SLICE_TOPOLOGY, "") if size.isdecimal() else "",
-        int(size) if size.isdecimal() else 0,
+        notes.get(labels.SLICE_TOPOLOGY, "") if size else "",
+        size or 0,
         layers,
     )
 
