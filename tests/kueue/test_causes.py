@@ -1,0 +1,344 @@
+"""Each cause, who must act on it, and its sentence. Every case builds a job named `it` beside 8 GPUs of a100."""
+
+import pytest
+
+from dashboard.demo.jobs import pod_spec
+from dashboard.wording.causes import TITLES
+from integrations.cluster.objects import LIMIT_RANGES, PODS
+from integrations.kueue import api, labels
+from integrations.report import CAUSES
+from tests.clusters import GPU, waiting
+from tests.kueue.setups import OPT_IN, configured, live, only
+
+CASES = []
+A100 = {"model": "a100"}
+
+
+def case(cause, action, words, build=None, **setup):
+    """Registers `build`, or the function that it decorates."""
+
+    def register(build):
+        CASES.append(pytest.param(setup, build, cause, action, words, id=f"{cause}: {words}"))
+
+    return register(build) if build else register
+
+
+def job(c, gpus=1, pods=1, **how):
+    return c.job("vision", "it", {GPU: gpus}, pods, **how)
+
+
+def held(c, **how):
+    return c.held("vision", "it", {GPU: 1}, **how)
+
+
+def spec_of(c, resource, name="vision", namespace=""):
+    return c.find(resource, name, namespace)["spec"]
+
+
+def with_queue(**spec):
+    def build(c):
+        spec_of(c, api.CLUSTER_QUEUES).update(spec)
+        return job(c)
+
+    return build
+
+
+def with_condition(*condition, requeue_in=None, **spec):
+    def build(c):
+        workload = job(c).workload
+        workload["spec"] |= spec
+        workload["status"]["conditions"].append(c.condition(*condition))
+        if requeue_in:
+            workload["status"]["requeueState"] = {"count": 1, "requeueAt": c.ago(-requeue_in)}
+
+    return build
+
+
+def with_limit(**limit):
+    def build(c):
+        c.add(LIMIT_RANGES, "limits", "vision", spec={"limits": [{"type": "Container", **limit}]})
+        job(c, 2)
+
+    return build
+
+
+def occupy(c, node, gpus):
+    c.add(PODS, f"on-{node}", "default", spec=pod_spec({GPU: gpus}, nodeName=node), status={"phase": "Running"})
+
+
+def with_pod(status=None, *, nodes=(), busy=0, tainted=False, event="", **spec):
+    """An admitted job whose one pod, of 4 GPUs, is pending; by default, because the scheduler refused it."""
+
+    def build(c):
+        for number, gpus in enumerate(nodes):
+            c.node(f"n{number}", {GPU: gpus}, A100, [{"key": "repair", "effect": "NoSchedule"}] if tainted else [])
+            if busy:
+                occupy(c, f"n{number}", busy)
+        [pod] = job(c, 4, on="a100", minutes=30).pods
+        refused = {"conditions": [c.condition("PodScheduled", False, "Unschedulable")]}
+        pod["status"] = {"phase": "Pending", **(refused if status is None else status)}
+        pod["spec"] |= {"nodeName": "", **spec}
+        if event:
+            c.warn(pod, event, "it failed")
+
+    return build
+
+
+def waits_for(reason):
+    return {"containerStatuses": [{"state": {"waiting": {"reason": reason}}}]}
+
+
+def without_pods(refusal):
+    return lambda c: c.warn(c.admit(job(c, pods=2), "a100").owner, "FailedCreate" if refusal else "Other", refusal)
+
+
+def in_group(size):
+    marks = {"labels": {labels.POD_GROUP: "gang"}, "annotations": {labels.POD_GROUP_SIZE: size}}
+    return lambda c: c.gated_pod("vision", "it", {GPU: 1}, **marks)
+
+
+def labelled(label):
+    return lambda c: held(c)["metadata"]["labels"].update({label: "absent"})
+
+
+def down(build):
+    return lambda c: (c.manager["status"].clear(), build(c))
+
+
+def in_cohort(c, **vision):
+    spec_of(c, api.CLUSTER_QUEUES).update(cohortName="all", **vision)
+
+
+case("stranded", "admin", "skips the namespace vision", held, **OPT_IN)
+case("stranded", "admin", "integration for this kind is off", held, **only("pod"))
+case("stranded", "admin", "only for Deployments", lambda c: c.gated_pod("vision", "it", {}), **only("deployment"))
+case("priority-class-missing", "owner", "WorkloadPriorityClass absent", labelled(labels.PRIORITY_CLASS))
+case("priority-class-missing", "owner", "Its PriorityClass high", lambda c: held(c, priorityClassName="high"))
+case("pod-group-incomplete", "owner", "gang has 1 of its 3 pods", in_group("3"))
+case("workload-not-created", "admin", "nothing that can be read says why", in_group("9" * 5000))
+case("workload-not-created", "admin", "held 10 min ago", held)
+case("workload-not-created", "admin", "controller is not running", down(held))
+case("workload-not-created", "owner", "prebuilt Workload absent", labelled(labels.PREBUILT_WORKLOAD))
+case(
+    "workload-not-created",
+    "owner",
+    "19 kinds of pod",
+    lambda c: live(c, "jobset.x-k8s.io/jobset", suspend=True, replicatedJobs=[{}] * 19),
+)
+
+case("local-queue-missing", "owner", "no queue named mian in vision. It has main", lambda c: job(c, queue="mian"))
+case("local-queue-missing", "owner", "names no queue", lambda c: job(c, queue=""), manageJobsWithoutQueueName=True)
+case("local-queue-missing", "admin", "no queues at all", lambda c: c.job("default", "it", {GPU: 1}))
+case(
+    "local-queue-stopped",
+    "admin",
+    "stopped (Hold)",
+    lambda c: (spec_of(c, api.LOCAL_QUEUES, "main", "vision").update(stopPolicy="Hold"), job(c)),
+)
+case(
+    "cluster-queue-missing",
+    "admin",
+    "ClusterQueue vision, which",
+    lambda c: (job(c), c.items[api.CLUSTER_QUEUES.name].clear()),
+)
+case("cluster-queue-stopped", "admin", "stopped (HoldAndDrain)", with_queue(stopPolicy="HoldAndDrain"))
+case("cluster-queue-inactive", "admin", "flavor a100 does not", lambda c: (job(c), c.items[api.FLAVORS.name].clear()))
+case(
+    "cluster-queue-inactive",
+    "admin",
+    "Topology racks",
+    lambda c: (job(c), spec_of(c, api.FLAVORS, "a100").update(topologyName="racks")),
+)
+case("cluster-queue-inactive", "admin", "check budget does not exist", with_queue(admissionChecks=["budget"]))
+case(
+    "cluster-queue-inactive",
+    "admin",
+    "check budget is not active",
+    lambda c: (c.add(api.ADMISSION_CHECKS, "budget"), with_queue(admissionChecks=["budget"])(c)),
+)
+case(
+    "cluster-queue-inactive",
+    "admin",
+    "form a cycle",
+    lambda c: (c.cohort("all", "b"), c.cohort("b", "all"), in_cohort(c), job(c)),
+)
+case(
+    "cluster-queue-inactive",
+    "admin",
+    "being deleted",
+    lambda c: (job(c), c.find(api.CLUSTER_QUEUES, "vision")["metadata"].update(deletionTimestamp=c.ago(1))),
+)
+case(
+    "cluster-queue-inactive",
+    "admin",
+    "inactive (Novel)",
+    lambda c: (
+        job(c),
+        c.find(api.CLUSTER_QUEUES, "vision").update(status={"conditions": [c.condition("Active", False, "Novel")]}),
+    ),
+)
+for reason, text in {
+    "": "until it is reactivated",
+    "DueToMaximumExecutionTimeExceeded": "maximum execution time",
+    "DueToRequeuingLimitExceeded": "too many times",
+    "DueToAdmissionCheck": "check rejected it",
+}.items():
+    case("deactivated", "owner", text, with_condition("Evicted", True, f"Deactivated{reason}", active=False))
+case("on-hold", "owner", "until its owner resumes", with_condition("QuotaReserved", False, "OnHold"))
+case("replacement-pods-missing", "owner", "recreated", with_condition("WaitingForReplacementPods", True))
+case("backoff", "wait", "for 5 min more", with_condition("Requeued", False, "PodsReadyTimeout", requeue_in=5))
+case("backoff", "wait", "asked for a retry", with_condition("Requeued", False, "AdmissionCheck", requeue_in=-5))
+case("backoff", "wait", "until Kueue's controller lets it back", with_condition("Requeued", False, "Deactivated"))
+case(
+    "admission-gated",
+    "wait",
+    "until example.com/gate",
+    lambda c: job(c).workload["metadata"].update(annotations={labels.ADMISSION_GATED_BY: "example.com/gate"}),
+)
+
+case("namespace-not-allowed", "admin", "satisfy team=a", with_queue(namespaceSelector={"matchLabels": {"team": "a"}}))
+case("namespace-not-allowed", "admin", "no namespaceSelector", with_queue(namespaceSelector=None))
+case("invalid-request", "owner", "maximum of 1", with_limit(max={GPU: 1}))
+case("invalid-request", "owner", "minimum of 4", with_limit(min={GPU: 4}))
+case("invalid-request", "owner", "its own limit", with_limit(defaultRequest={"cpu": 2}, default={"cpu": 1}))
+case("resource-not-covered", "owner", "asks for cpu", lambda c: c.job("vision", "it", {GPU: 1, "cpu": 1}))
+case("no-matching-flavor", "owner", "model=h100", lambda c: job(c, nodeSelector={"model": "h100"}))
+case("exceeds-capacity", "owner", "never give more than 8", lambda c: job(c, 3, 3))
+case(
+    "quota-exhausted",
+    "wait",
+    "Needs 4 GPUs on a100; 2 are free",
+    lambda c: (c.job("vision", "runs", {GPU: 6}, on="a100"), job(c, 4)),
+)
+
+
+@case("awaiting-preemption", "wait", "preempted victim for it")
+def _(c):
+    spec_of(c, api.CLUSTER_QUEUES)["preemption"] = {"withinClusterQueue": "LowerPriority"}
+    c.preempt(c.job("vision", "victim", {GPU: 8}, on="a100"), job(c, priority=5))
+
+
+def in_racks(racks, busy=False):
+    """A node of 4 GPUs in each rack that is named; the job needs two of them in one rack."""
+
+    def build(c):
+        c.add(
+            api.TOPOLOGIES, "racks", spec={"levels": [{"nodeLabel": "rack"}, {"nodeLabel": "kubernetes.io/hostname"}]}
+        )
+        spec_of(c, api.FLAVORS, "a100")["topologyName"] = "racks"
+        for number, rack in enumerate(racks):
+            c.node(f"n{number}", {GPU: 4}, {**A100, "rack": rack})
+        if busy:
+            c.team("speech", {"a100": {GPU: 1}})
+            c.job("speech", "other", {GPU: 1}, on="a100")
+        job(c, 4, 2, rack="rack")
+
+    return build
+
+
+case("topology-no-fit", "owner", "too small for its 2 pods", in_racks("ab"))
+case("topology-no-fit", "wait", "room for only 1 of its 2 pods", in_racks("aa", busy=True))
+case("topology-no-fit", "admin", "No ready node", in_racks(""))
+
+
+@case("behind-head", "wait", "preemptions on behalf of urgent")
+def _(c):
+    spec_of(c, api.CLUSTER_QUEUES)["preemption"] = {"withinClusterQueue": "LowerPriority"}
+    c.preempt(c.job("vision", "victim", {GPU: 4}, on="a100"), c.job("vision", "urgent", {GPU: 8}, priority=5))
+    job(c)
+
+
+@case("on-hold", "owner", "scaled to zero")
+def _(c):
+    live(c, "statefulset", marked=True, workload=True, replicas=0)
+    c.items[api.WORKLOADS.name][0]["status"]["conditions"] = [c.condition("QuotaReserved", False, "OnHold")]
+
+
+@case("admission-check-pending", "wait", "place it on nodes")
+def _(c):
+    workload = job(c).workload
+    c.reserve(workload, "a100")
+    workload["status"]["admission"]["podSetAssignments"][0]["delayedTopologyRequest"] = "Pending"
+
+
+def behind(gpus):
+    def build(c):
+        c.job("vision", "runs", {GPU: 4}, on="a100")
+        c.job("vision", "head", {GPU: gpus}, minutes=20)
+        with_queue(queueingStrategy="StrictFIFO")(c)
+
+    return build
+
+
+case("behind-head", "wait", "head is ahead and does not fit yet", behind(8))
+case("behind-head", "admin", "can never fit", behind(9))
+
+
+@case("reserved-for-other", "wait", "kept for speech/head")
+def _(c):
+    in_cohort(c)
+    c.team("speech", {"a100": {GPU: 8}}, cohort="all", queueingStrategy="StrictFIFO")
+    c.job("vision", "borrows", {GPU: 12}, on="a100")
+    c.job("speech", "head", {GPU: 8})
+    job(c)
+
+
+@case("waiting-for-pods-ready", "wait", "pods of slow are ready", waitForPodsReady={"blockAdmission": True})
+def _(c):
+    c.job("vision", "slow", {GPU: 1}, on="a100")
+    job(c)
+
+
+case("not-yet-evaluated", "wait", "next pass", job)
+case("not-yet-evaluated", "admin", "not running to admit it", down(job))
+
+
+def reserved(state):
+    def build(c):
+        workload = job(c).workload
+        c.reserve(workload, "a100")
+        workload["status"]["admissionChecks"] = [{"name": "budget", "state": state}]
+
+    return build
+
+
+case("admission-check-pending", "wait", "admission check budget", reserved("Pending"))
+case("admission-check-pending", "wait", "no check is pending", reserved("Ready"))
+case("pods-not-created", "admin", "only 0 of its 2 pods", without_pods(""))
+case("pods-not-created", "admin", "a ResourceQuota in vision", without_pods("exceeded quota: compute"))
+case("pods-not-created", "owner", "refuses to create", without_pods("serviceaccount not found"))
+case("pods-gated", "owner", "example.com/data", with_pod(schedulingGates=[{"name": "example.com/data"}]))
+case("pods-gated", "admin", "its own gate", with_pod(schedulingGates=[{"name": labels.ADMISSION_GATE}]))
+case("pods-unschedulable", "admin", "no node matches its pods (model=a100)", with_pod())
+case("pods-unschedulable", "admin", "tainted", with_pod(nodes=[8], tainted=True))
+case("pods-unschedulable", "admin", "largest matching node has 2", with_pod(nodes=[2, 2]))
+case("pods-unschedulable", "wait", "4 are free in all, at most 2", with_pod(nodes=[4, 4], busy=2))
+case("pods-unschedulable", "wait", "nodes are full", with_pod(nodes=[4], busy=2))
+case("pods-unschedulable", "admin", "finds no node for its pod", with_pod(nodes=[8]))
+case("pods-unschedulable", "admin", "no scheduler has looked", with_pod({}))
+case("pods-not-starting", "owner", "image cannot be pulled", with_pod(waits_for("ImagePullBackOff"), nodeName="n"))
+case("pods-not-starting", "owner", "volume cannot be mounted", with_pod({}, nodeName="n", event="FailedMount"))
+case("pods-not-starting", "owner", "(ContainerCreating)", with_pod(waits_for("ContainerCreating"), nodeName="n"))
+
+case("unknown", "admin", "Kueue says: a new reason", lambda c: job(c, says="a new reason"))
+case("unknown", "admin", "does not model", lambda c: job(c, says="no device", resourceClaims=[{"name": "gpu"}]))
+case("unknown", "admin", "could not be decoded", lambda c: job(c).workload["spec"].update(podSets="none"))
+case("unknown", "admin", "Job objects could not be read", lambda c: held(c)["spec"].update(parallelism="many"))
+case("unknown", "admin", "Pod objects could not be read", with_pod(containers="none"))
+case("unknown", "wait", "preemption gate", with_condition("BlockedOnPreemptionGates", True))
+
+
+@pytest.mark.parametrize(("setup", "build", "cause", "action", "words"), CASES)
+def test_causes(setup, build, cause, action, words):
+    c = configured(**setup)
+    build(c)
+
+    row = waiting(c)["it"]
+
+    assert (row["cause"], row["action"]) == (cause, action)
+    assert words in row["summary"]
+    assert row["nextStep"]
+
+
+def test_every_cause_has_a_title_and_a_case():
+    assert set(CAUSES) == set(TITLES) == {each.values[2] for each in CASES}

@@ -1,0 +1,172 @@
+import json
+
+import pytest
+import yaml
+
+from dashboard.demo.builder import POD_BASED, SHIPPED, resource_groups
+from integrations.cluster.errors import QueuesightError
+from integrations.cluster.manifests import load_manifests
+from integrations.kueue.releases import release_named
+from integrations.kueue.whatif.preview import preview
+from tests.clusters import GPU, job_manifest, report_of, state_of
+from tests.kueue.setups import ALL, ELSEWHERE, JOB, OPT_IN, configured, live, on, only, with_running_pod
+
+
+def previewed(c, *manifests, release=""):
+    loaded = load_manifests(json.dumps(manifests).encode(), "change.json") if manifests else []
+    return preview(state_of(c), loaded, release_named(release), "vision")
+
+
+def configuration(**fields):
+    return (
+        {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration"} | only(*SHIPPED, *POD_BASED) | fields
+    )
+
+
+def config_map(text):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "config"}, "data": {"config.yaml": text}}
+
+
+def kueue(kind, name, **spec):
+    return {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def queue(gpus, **spec):
+    groups = resource_groups({"a100": {GPU: gpus}})
+    return kueue("ClusterQueue", "vision", namespaceSelector={}, resourceGroups=groups, **spec)
+
+
+def verdicts(cell):
+    return cell.labelled.verdict, cell.unlabelled.verdict
+
+
+def cells(c):
+    return {(row.namespace, cell.integration): verdicts(cell) for row in report_of(c).coverage for cell in row.cells}
+
+
+def changed(result):
+    return {(each.namespace, each.after.integration): verdicts(each.after) for each in result.cells}
+
+
+@pytest.mark.parametrize("wrap", [dict, lambda each: config_map(yaml.dump(each))], ids=["bare", "in its ConfigMap"])
+@pytest.mark.parametrize(
+    "change", [ALL, OPT_IN, only(JOB), only("deployment")], ids=["all", "opt-in", "jobs", "implicit"]
+)
+def test_a_preview_gives_exactly_the_cells_that_the_change_would(change, wrap):
+    before, after = cells(configured()), cells(configured(**change))
+    result = previewed(configured(), wrap(configuration(**change)))
+    assert changed(result) == {key: now for key, now in after.items() if now != before[key]} != {}
+
+
+def test_the_configuration_in_force_changes_nothing():
+    c = configured()
+    c.job("vision", "about-to-start", {GPU: 1})
+    result = previewed(c, configuration())
+    assert (result.cells, result.objects, result.starts, result.causes, result.findings, result.refusals) == ((),) * 6
+
+
+def test_managing_everything_suspends_jobs_at_once_and_services_at_restart_with_the_platform_first():
+    c = configured()
+    c.namespace("cert-manager")
+    live(c, "deployment", queue="", namespace="cert-manager")
+    live(c, JOB, queue="", namespace="default")
+    with_running_pod(c, live(c, "deployment", queue=""))
+
+    result = previewed(c, configuration(**ALL))
+
+    assert [(each.ref.namespace, each.when) for each in result.objects] == [
+        ("cert-manager", "on-restart"),
+        ("default", "at-once"),
+        ("vision", "on-restart"),
+    ]
+    assert result.cells[0].namespace == "cert-manager"
+    assert "system-namespace-captured" in [each.code for each in result.findings]
+
+
+def test_a_namespace_label_frees_a_stranded_job():
+    c = configured(**OPT_IN)
+    c.held("vision", "it", {GPU: 1})
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "vision", "labels": {"kueue": "on"}}}
+    assert [(each.before, each.after.verdict) for each in previewed(c, namespace).objects] == [("stranded", "managed")]
+
+
+def test_a_default_queue_captures_unlabelled_jobs():
+    result = previewed(configured(), kueue("LocalQueue", "default", clusterQueue="vision"))
+    assert changed(result)["vision", JOB] == ("managed", "managed")
+
+
+@pytest.mark.parametrize(
+    ("change", "starts", "preempted", "causes"),
+    [
+        pytest.param(queue(12), ["waits"], [], [], id="more quota"),
+        pytest.param(queue(2), [], [], ["exceeds-capacity"], id="less quota"),
+        pytest.param(
+            queue(8, preemption={"withinClusterQueue": "LowerPriority"}), ["waits"], ["runs"], [], id="policy"
+        ),
+        pytest.param(queue(8, stopPolicy="HoldAndDrain"), [], ["runs"], ["cluster-queue-stopped"], id="drain"),
+    ],
+)
+def test_a_queue_change_moves_jobs(change, starts, preempted, causes):
+    c = configured()
+    c.job("vision", "runs", {GPU: 8}, on="a100")
+    c.job("vision", "waits", {GPU: 4}, priority=5)
+
+    result = previewed(c, change)
+
+    assert [ref.name for ref in result.starts] == starts
+    assert [ref.name for ref in result.preempted] == preempted
+    assert [each.after for each in result.causes] == causes
+
+
+def test_an_upgrade_that_drops_pod_options_comes_with_the_selector_that_replaces_them():
+    c = configured(**on("v0.14.8"), **only("pod", podOptions={"namespaceSelector": ELSEWHERE}))
+
+    result = previewed(c, release="0.15.0")
+
+    assert changed(result)["vision", "pod"] == ("managed", "ignored")
+    replaced = configured(**on("v0.15.0"), **only("pod"), **yaml.safe_load(result.replacement_selector))
+    assert cells(replaced)["vision", "pod"] == ("ignored", "ignored")
+
+
+def test_an_upgrade_can_keep_kueue_from_starting():
+    c = configured(**on("v0.18.0"), featureGates={"LocalQueueDefaulting": True})
+    assert previewed(c, release="0.19.2").refusals == ("0.19.2 has no feature gate LocalQueueDefaulting.",)
+
+
+@pytest.mark.parametrize(("installer", "verdict"), [("kustomize", "stranded"), ("Helm", "ignored")])
+def test_only_helm_moves_the_webhooks_with_the_selector(installer, verdict):
+    c = configured()
+    c.manager["metadata"]["labels"]["app.kubernetes.io/managed-by"] = installer
+    assert changed(previewed(c, configuration(**OPT_IN)))["vision", JOB] == (verdict, "ignored")
+
+
+def test_a_kind_that_is_turned_on_is_assumed_to_get_a_webhook():
+    c = configured(**only(JOB))
+    c.webhooks[:] = [hook for hook in c.webhooks if hook["name"] != "mpod.kb.io"]
+
+    result = previewed(c, configuration(**only(JOB, "pod")))
+
+    assert changed(result)["vision", "pod"] == ("managed", "ignored")
+    assert "Pod gets a webhook with the same reach as the others." in result.assumptions
+
+
+@pytest.mark.parametrize(
+    ("manifest", "message"),
+    [
+        pytest.param(job_manifest("vision", {GPU: 1}), "for a job, use forecast", id="a job"),
+        pytest.param(configuration(kind="Config"), "not a kind that can be previewed", id="wrong kind"),
+        pytest.param(configuration(manageJobsWithoutQueueName="yes"), "manageJobsWithoutQueueName", id="wrong type"),
+        pytest.param(config_map("apiVersion: config.kueue.x-k8s.io/v1beta2\n- a"), "not valid YAML", id="bad YAML"),
+        pytest.param(queue("lots"), "'lots' is not a quantity", id="wrong quantity"),
+    ],
+)
+def test_what_cannot_be_previewed_is_named(manifest, message):
+    with pytest.raises(QueuesightError, match=f"^change.json.*{message}"):
+        previewed(configured(), manifest)
+
+
+def test_nothing_is_previewed_on_a_guessed_configuration():
+    c = configured()
+    c.config_map["data"].clear()
+    with pytest.raises(QueuesightError, match="Add the configuration to the preview"):
+        previewed(c, queue(12))
