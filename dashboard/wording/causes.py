@@ -369,6 +369,7 @@ CAVEATS = {
         "it may be old."
     ),
     "checks-follow": "After its quota is reserved, it must still pass the queue's admission checks.",
+    "victims-race": "Kueue tries again as each preempted job stops, so it may preempt others too if some stop sooner.",
     "group-assumed": "Every pod of its group is assumed to be like this one.",
     "replicas-capped": "Only its first 200 replicas were simulated.",
 }

@@ -14,6 +14,8 @@ from tests.clusters import GPU, cluster, forecast, state_of, workload_manifest
 from tests.kueue.test_topology import GROUP, RACK, outcome, pods, racks, sliced
 
 LOWER = {"withinClusterQueue": "LowerPriority"}
+RECLAIMING = {**LOWER, "reclaimWithinCohort": "Any"}
+FAIR = {"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]}
 
 
 def full_of_pods(release):
@@ -43,15 +45,26 @@ def test_partial_admission_stops_at_a_size_that_only_seems_to_fit():
 
 
 def test_a_second_try_while_its_victims_stop_can_evict_more():
-    kueue = cluster("a", fairSharing={"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]})
-    policy = {**LOWER, "reclaimWithinCohort": "Any"}
-    kueue.team("ours", {"a": {"cpu": 8}}, cohort="all", preemption=policy, fairSharing={"weight": "0.5"})
+    kueue = cluster("a", fairSharing=FAIR)
+    kueue.team("ours", {"a": {"cpu": 8}}, cohort="all", preemption=RECLAIMING, fairSharing={"weight": "0.5"})
     kueue.team("other", {"a": {"cpu": 6}}, cohort="all")
     kueue.team("idle", {"a": {"cpu": 4}}, cohort="all")
     for priority, (queue, cpus) in enumerate([("ours", 2), ("ours", 4), *(("other", each) for each in (1, 6, 2, 3))]):
         kueue.job(queue, f"{queue}-{cpus}", {"cpu": cpus}, on="a", priority=priority)
     result = forecast(kueue, workload_manifest("ours", {"cpu": 5}, priority=10))
     assert [each.ref.name for each in result.victims] == ["ours-2", "ours-4", "other-1", "other-2"]
+
+
+@pytest.mark.parametrize(("cpus", "caveats"), [(1, ()), (2, ("victims-race",))])
+def test_it_says_when_the_victims_depend_on_which_stops_first(cpus, caveats):
+    """With one of its own two victims gone, the queue is within its quota, and reclaims instead."""
+    kueue = cluster("a", fairSharing=FAIR)
+    for name, quota in {"ours": 3, "other": 0, "idle": 2}.items():
+        kueue.team(name, {"a": {"cpu": quota}}, cohort="all", preemption=RECLAIMING)
+    for name, size in {"other-1": 3, "ours-1": 1, "ours-2": 1}.items():
+        kueue.job(name[:-2], name, {"cpu": size}, on="a")
+    result = forecast(kueue, workload_manifest("ours", {"cpu": cpus}, priority=10))
+    assert result.job.caveats == caveats
 
 
 def test_inside_a_slice_the_fullest_nodes_are_filled_first():

@@ -12,6 +12,7 @@ from integrations.kueue.model.shares import Share, share
 from integrations.kueue.releases import Span, Trait
 
 MAX_ATTEMPTS = 32
+MAX_RACES_TRIED = 8
 # These releases seek victims for the containers' requests alone, and forget the quota of pods until the final check.
 _SEARCH_FORGETS_PODS = Span("0.18")
 
@@ -79,6 +80,20 @@ def all_victims(ledger: Ledger, decision: Decision) -> list[Holder]:
     finally:
         ledger.doomed.clear()
     return victims
+
+
+def depends_on_timing(ledger: Ledger, applicant: Applicant, victims: list[Holder]) -> bool:
+    """Whether Kueue would evict others too if one of the victims stopped before the rest."""
+    for first in victims[:MAX_RACES_TRIED] if len(victims) > 1 else ():
+        ledger.leave(first)
+        ledger.doomed.update(victims)
+        try:
+            if not ledger.doomed.issuperset(decide(ledger, applicant).victims):
+                return True
+        finally:
+            ledger.doomed.clear()
+            ledger.enter(first)
+    return False
 
 
 def _attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:

@@ -14,7 +14,7 @@ from integrations.kueue.coverage.rules import Rules
 from integrations.kueue.frameworks import POD
 from integrations.kueue.model.ledger import Holder
 from integrations.kueue.model.nodes import NodeRoom
-from integrations.kueue.model.scheduler import Decision, all_victims, as_holder
+from integrations.kueue.model.scheduler import Decision, all_victims, as_holder, depends_on_timing
 from integrations.kueue.ownership import group_name
 from integrations.kueue.queues import queue_row
 from integrations.kueue.state import State
@@ -122,8 +122,11 @@ class Forecaster:
             decision = explanation.decision
             if explanation.blockers or decision is None:
                 break
+            victims = all_victims(self.ledger, decision)
+            if not forecast.job.caveats and depends_on_timing(self.ledger, decision.applicant, victims):
+                forecast = replace(forecast, job=replace(forecast.job, caveats=("victims-race",)))
             # A preemptor is not tied to its flavor: once its victims have gone it is weighed afresh.
-            for victim in all_victims(self.ledger, decision):
+            for victim in victims:
                 self.ledger.leave(victim)
                 left.append(victim)
             if decision.admitted:
@@ -158,7 +161,7 @@ class Forecaster:
         )
 
     def _job(self, submission: Submission, job: Job, explanation: Explanation, started: list[Decision]) -> Job:
-        caveats = caveats_for(self.state, explanation.applicant)
+        caveats = [*caveats_for(self.state, explanation.applicant), *job.caveats]
         if started and started[0].checks:
             caveats.append("checks-follow")
         if submission.framework is POD and group_name(submission.item.metadata):
