@@ -89,6 +89,8 @@ def build_parser() -> argparse.ArgumentParser:
         "-o", "--output", required=True, metavar="FILE", help="where to save it, such as cluster.json.gz"
     )
 
+    command("rbac", "rbac", "print the read-only ClusterRole that Queuesight needs", ())
+
     stored = (options.DATA_DIR, options.SOURCES[-1])
     token = command("token", "accounts", "print a new read-only bearer token", stored)
     scope = token.add_mutually_exclusive_group(required=True)

@@ -3,10 +3,10 @@
 import logging
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import django
 from django.conf import settings
@@ -23,7 +23,10 @@ def supervise() -> None:
     def run() -> None:
         while True:
             # -P keeps a `dashboard` folder in the working directory from being imported in place of this one.
-            subprocess.run([sys.executable, "-P", "-m", __name__, str(os.getpid())], check=False)  # noqa: S603
+            command = [sys.executable, "-P", "-m", __name__, str(os.getpid())]
+            # Not subprocess: a web worker forked at the same moment would inherit its pipe, and leave it waiting.
+            with suppress(ChildProcessError):  # gunicorn reaps children too
+                os.waitpid(os.posix_spawn(sys.executable, command, os.environ), 0)
             logger.warning("The poller stopped, and will be started again.")
             time.sleep(RESTART_SECONDS)
 
@@ -37,6 +40,7 @@ def _exit_with(parent: int) -> None:
 
 
 def main(parent: int) -> None:
+    os.closerange(3, 256)  # the listening socket
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     django.setup()

@@ -115,8 +115,10 @@ def preview(request: Request) -> HttpResponse:
         return page(
             request, "preview.html", {**context, "problem": str(error)}, 400 if request.method == "POST" else 200
         )
-    return page(
-        request,
-        "preview.html",
-        {**context, "preview": found, "changes": grouped_changes(found), "objects": found.objects[:MAX_CHANGES]},
-    )
+    context |= {
+        "preview": found,
+        "changes": grouped_changes(found),
+        "objects": found.objects[:MAX_CHANGES],
+        "captured": sum(each.platform and each.after.verdict in ("managed", "stranded") for each in found.objects),
+    }
+    return page(request, "preview.html", context)

@@ -71,7 +71,3 @@ def policy_words(policy: Policy, scope: Scope) -> str:
 
 def problem_words(queue: Queue) -> str:
     return _PROBLEMS[queue.problem].format(name=queue.problem_name) if queue.problem else ""
-
-
-def outlook_words(code: str) -> str:
-    return _OUTLOOKS.get(code, "")

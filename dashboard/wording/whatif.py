@@ -5,7 +5,6 @@ from typing import NamedTuple
 from dashboard.access.scope import Scope
 from dashboard.wording.causes import TITLES, summary
 from dashboard.wording.coverage import VERDICTS, deciding_rule
-from dashboard.wording.queues import outlook_words
 from dashboard.wording.quota import is_mismatch, mismatch_words
 from integrations.report import Judgement
 from integrations.units import counted, listing
@@ -34,7 +33,12 @@ SPARED = {
     "not-enough": "It could be preempted, but even all such jobs would not free enough.",
     "not-needed": "It could be preempted, but others free enough.",
 }
-_PASSED_OVER = {
+_OUTLOOKS = {
+    "fit": "has room for it within the queue's own quota",
+    "borrow": "has room for it by borrowing",
+    "reclaim": "has room for it once lent quota is taken back",
+    "preempt": "has room for it by preempting",
+    "preempt-and-borrow": "has room for it by preempting and borrowing",
     "busy": "has too little free, and nothing there can be preempted",
     "too-small": "is too small even when idle",
     "not-tried": "is not tried, since an earlier flavor ends the search",
@@ -46,7 +50,7 @@ def choice_words(choice: FlavorChoice) -> str:
     """Follows the flavor's name."""
     if is_mismatch(choice.outlook):
         return mismatch_words(choice.outlook, choice.detail)
-    return _PASSED_OVER.get(choice.outlook) or f"is where it {outlook_words(choice.outlook)}"
+    return _OUTLOOKS[choice.outlook]
 
 
 def forecast_words(forecast: Forecast, scope: Scope) -> str:

@@ -98,7 +98,7 @@ def _quota(node: Node, key: Key, withheld: int) -> Quota:
     path = [node, *node.ancestors()]
     for each in path:
         room = each.room_under_limit(key)
-        if each.parent and room is not None and room < each.parent.balance(key):
+        if each.parent and room is not None and room <= each.parent.balance(key):
             limit = each.borrowing_limit[key]
             return replace(
                 quota,

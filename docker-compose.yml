@@ -1,0 +1,91 @@
+# POSTGRES_PASSWORD=... KUBECONFIG_FILE=./kubeconfig docker compose up --build
+# For the demo, set QUEUESIGHT_DEMO=true instead of KUBECONFIG_FILE. docs/setup.md has the rest.
+
+x-queuesight: &queuesight
+  build: .
+  restart: unless-stopped
+  environment:
+    DATABASE_URL: postgres://queuesight:${POSTGRES_PASSWORD:?choose one, of letters and digits}@postgres:5432/queuesight
+    REDIS_URL: redis://redis:6379/0
+    KUBECONFIG: /run/kubeconfig
+    QUEUESIGHT_CONTEXT: ${QUEUESIGHT_CONTEXT:-}
+    QUEUESIGHT_DEMO: ${QUEUESIGHT_DEMO:-false}
+    QUEUESIGHT_KUEUE_VERSION: ${QUEUESIGHT_KUEUE_VERSION:-}
+    QUEUESIGHT_POLL_SECONDS: ${QUEUESIGHT_POLL_SECONDS:-15}
+    QUEUESIGHT_URL: ${QUEUESIGHT_URL:-http://127.0.0.1:8000}
+  volumes:
+    - data:/data
+  depends_on:
+    migrate:
+      condition: service_completed_successfully
+    redis:
+      condition: service_healthy
+
+x-checked: &checked
+  interval: 15s
+  timeout: 10s
+  retries: 4
+  start_period: 30s
+
+services:
+  migrate:
+    <<: *queuesight
+    command: [queuesight, migrate]
+    restart: "no"
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  web:
+    <<: *queuesight
+    command: [queuesight, serve, --no-poller]
+    ports:
+      - 127.0.0.1:8000:8000
+    healthcheck:
+      <<: *checked
+      test:
+        - CMD
+        - python
+        - -c
+        - import os, urllib.request as web; web.urlopen('http://127.0.0.1:%s/healthz' % os.getenv('QUEUESIGHT_PORT', 8000))
+
+  worker:
+    <<: *queuesight
+    command: [celery, --app, dashboard.celery, worker, --concurrency, "1", --loglevel, WARNING]
+    volumes:
+      - data:/data
+      - ${KUBECONFIG_FILE:-/dev/null}:/run/kubeconfig:ro
+    healthcheck:
+      <<: *checked
+      test: [CMD, celery, --app, dashboard.celery, inspect, ping, --timeout, "2"]
+
+  beat:
+    <<: *queuesight
+    command: [celery, --app, dashboard.celery, beat, --loglevel, WARNING]
+    healthcheck:
+      <<: *checked
+      test: [CMD-SHELL, 'find "$$QUEUESIGHT_DATA_DIR" -name "beat-schedule*" -mmin -$$((QUEUESIGHT_POLL_SECONDS / 20 + 2)) | grep -q .']
+
+  postgres:
+    image: postgres:17-alpine
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: queuesight
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose one, of letters and digits}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      <<: *checked
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, queuesight]
+
+  redis:
+    image: redis:7-alpine
+    restart: unless-stopped
+    command: [redis-server, --save, "", --appendonly, "no"]
+    healthcheck:
+      <<: *checked
+      test: [CMD, redis-cli, ping]
+
+volumes:
+  data:
+  postgres:

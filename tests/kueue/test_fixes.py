@@ -1,0 +1,159 @@
+"""Every fix offered on the demo cluster, applied from its printed command alone."""
+
+import json
+import shlex
+from copy import deepcopy
+
+import pytest
+
+from dashboard.demo.cluster import build
+from integrations.kueue import labels
+from integrations.kueue.analysis import analyse
+from integrations.kueue.api import WORKLOADS
+from integrations.kueue.reading import RESOURCES
+from integrations.kueue.whatif.forecast import Forecaster
+from integrations.kueue.whatif.insight import insight
+from tests.clusters import GPU, NOW, cluster, forecast, report_of, state_of
+
+
+def offered(builder):
+    state = state_of(builder)
+    forecaster = Forecaster(state)
+    return [(job, fix) for job in analyse(state).jobs if job.blockers for fix in insight(forecaster, job).fixes]
+
+
+def merge(target, patch):
+    for key, value in patch.items():
+        if value is None:
+            del target[key]
+        elif isinstance(value, dict):
+            merge(target.setdefault(key, {}), value)
+        else:
+            target[key] = value
+
+
+def patch(target, words):
+    body = json.loads(words[words.index("-p") + 1])
+    if "--type=merge" in words:
+        merge(target, body)
+        return
+    for operation in body:
+        *steps, last = (step.replace("~1", "/").replace("~0", "~") for step in operation["path"].split("/")[1:])
+        holder = target
+        for step in steps:
+            holder = holder[int(step) if isinstance(holder, list) else step]
+        place = len(holder) if last == "-" else int(last) if isinstance(holder, list) else last
+        if operation["op"] == "test":
+            assert holder[place] == operation["value"]
+        elif operation["op"] == "remove":
+            del holder[place]
+        elif isinstance(holder, list):
+            holder.insert(place, operation["value"])
+        else:
+            holder[place] = operation["value"]
+
+
+def resource_where(**wanted):
+    return next(each for each in RESOURCES if all(getattr(each, name) == value for name, value in wanted.items()))
+
+
+def kubectl(builder, command):
+    words = shlex.split(command)
+    namespace = words[words.index("-n") + 1] if "-n" in words else ""
+    if words[0] == "printf":
+        made = json.loads(words[2])
+        resource, meta = resource_where(kind=made.pop("kind")), made.pop("metadata")
+        if "replace" in words:
+            builder.items[resource.name].remove(builder.find(resource, meta["name"], namespace))
+        builder.add(resource, meta["name"], namespace, **made)
+        return
+    verb = words.index("patch" if "patch" in words else "delete")
+    resource = resource_where(name=words[verb + 1])
+    target = builder.find(resource, words[verb + 2], namespace)
+    if words[verb] == "delete":
+        builder.items[resource.name].remove(target)
+    else:
+        patch(target, words)
+
+
+def workloads_of(builder, job):
+    names = {each.workload for each in report_of(builder).jobs if each.ref == job.ref}
+    return [each for each in builder.items[WORKLOADS.name] if each["metadata"]["name"] in names]
+
+
+def run_the_scheduler(builder, fix):
+    """Plays what the fix said would happen to others, so that the job's own fit can be read off the report."""
+    for other in report_of(builder).jobs:
+        workload = builder.find(WORKLOADS, other.workload, other.ref.namespace)
+        if workload and (
+            other.ref in fix.preempts or (any(each.type == "Evicted" for each in other.conditions) and other.holds)
+        ):
+            builder.items[WORKLOADS.name].remove(workload)
+        elif workload:
+            workload["status"]["conditions"] = [
+                each for each in workload["status"]["conditions"] if each["reason"] != "Pending"
+            ]
+
+
+def cause_after(builder, job, fix):
+    owner = builder.find(resource_where(kind=job.ref.kind), job.ref.name, job.ref.namespace)
+    if fix.resubmit:
+        for workload in workloads_of(builder, job):
+            builder.items[WORKLOADS.name].remove(workload)
+        patch(owner, shlex.split(fix.command))
+    else:
+        for command in fix.command.split(" && "):
+            kubectl(builder, command)
+    run_the_scheduler(builder, fix)
+    if fix.resubmit or job.workload is None:
+        result = forecast(builder, deepcopy(owner))
+        return result.job.cause or ("stranded" if result.outcome == "stranded" else "")
+    builder.find(WORKLOADS, job.workload, job.ref.namespace)["spec"]["queueName"] = owner["metadata"]["labels"][
+        labels.QUEUE
+    ]
+    [after] = [each for each in report_of(builder).jobs if each.key == job.key]
+    starts = after.cause == "not-yet-evaluated" or after.blockers[0].variant == "will-preempt"
+    return "" if starts else after.cause
+
+
+DEMO_FIXES = offered(build(NOW))
+
+
+@pytest.mark.parametrize(("job", "fix"), DEMO_FIXES, ids=[f"{job.ref.name}: {fix.summary}" for job, fix in DEMO_FIXES])
+def test_the_printed_command_clears_the_blocker(job, fix):
+    after = cause_after(build(NOW), job, fix)
+    promised = fix.then.cause if fix.then else ""
+    assert after == ("" if promised == "admission-check-pending" else promised)  # a check comes after quota
+    assert after != job.cause
+
+
+def test_the_demo_has_fixes_for_owners_and_admins_across_most_causes():
+    assert {fix.who for _, fix in DEMO_FIXES} == {"owner", "admin"}
+    assert len({job.cause for job, _ in DEMO_FIXES}) >= 13
+
+
+def test_an_immutable_field_is_never_patched_in_place():
+    for _, fix in DEMO_FIXES:
+        if "/resources/requests" in fix.command or "tolerations" in fix.command or "nodeSelector" in fix.command:
+            assert fix.summary.startswith("Resubmit")
+            assert "--local" in shlex.split(fix.command)
+
+
+def test_a_quota_raise_is_the_least_that_also_serves_the_jobs_ahead():
+    builder = cluster("a100")
+    builder.team("vision", {"a100": {GPU: 8}})
+    builder.job("vision", "running", {GPU: 7}, on="a100")
+    builder.job("vision", "ahead", {GPU: 3}, minutes=20)
+    builder.job("vision", "mine", {GPU: 4})
+    [fix] = [fix for job, fix in offered(builder) if job.ref.name == "mine" and fix.who == "admin"]
+    assert "from 8 to 14 GPUs" in fix.summary
+    assert [ref.name for ref in fix.also_starts] == ["ahead"]
+
+
+def test_shell_characters_in_a_name_stay_one_word():
+    name = "x'; rm -rf ~; echo '$(id)"
+    builder = cluster("a100")
+    builder.team("vision", {"a100": {GPU: 8}})
+    builder.job("vision", name, {GPU: 1}, queue="mian")
+    [command] = [fix.command for _, fix in offered(builder) if fix.who == "owner"]
+    assert shlex.split(command)[:6] == ["kubectl", "-n", "vision", "patch", "jobs.batch", name]

@@ -1,0 +1,71 @@
+"""Runs the product's real processes on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def environment(**more):
+    """With the installed programs on PATH, and none of the test run's own settings."""
+    kept = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "DJANGO_SETTINGS_MODULE")}
+    return {**kept, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", **more}
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return result
+
+
+def fetch(url, token=""):
+    """The body of a 200, or else nothing."""
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
+    with (
+        suppress(OSError),
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as reply,
+    ):
+        return reply.read().decode()
+    return ""
+
+
+def output(command, env):
+    return subprocess.run(command, env=env, check=True, capture_output=True, text=True).stdout.strip()
+
+
+@contextmanager
+def started(command, env, log):
+    with log.open("w") as file:
+        process = subprocess.Popen(command, env=env, cwd=log.parent, stdout=file, stderr=file, start_new_session=True)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        print(log.read_text())
+
+
+@contextmanager
+def serving(folder, *arguments, **variables):
+    """`queuesight serve`, once it is ready. The process has `url`, `env` and `log`."""
+    port = free_port()
+    env = environment(QUEUESIGHT_DATA_DIR=str(folder / "data"), QUEUESIGHT_PORT=str(port), **variables)
+    with started(["queuesight", "serve", *arguments], env, folder / "serve.log") as process:
+        process.url, process.env, process.log = f"http://127.0.0.1:{port}", env, folder / "serve.log"
+        eventually(lambda: process.poll() is not None or fetch(f"{process.url}/readyz"))
+        assert process.poll() is None
+        yield process

@@ -1,0 +1,64 @@
+"""docker-compose.yml's own commands and health checks, run as processes on real Postgres and Redis."""
+
+import os
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+import yaml
+
+from tests.clusters import GPU, cluster
+from tests.fake_api import FakeApi
+from tests.running.processes import environment, eventually, fetch, free_port, output, started
+
+pytestmark = pytest.mark.skipif(
+    not {"DATABASE_URL", "REDIS_URL"} <= set(os.environ), reason="needs DATABASE_URL and REDIS_URL"
+)
+
+SERVICES = yaml.safe_load((Path(__file__).parents[2] / "docker-compose.yml").read_text())["services"]
+LONG_RUNNING = ("web", "worker", "beat")
+
+
+@pytest.fixture
+def empty_database():
+    url, name = os.environ["DATABASE_URL"], f"queuesight_compose_{os.getpid()}"
+    with psycopg.connect(url, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        yield urlsplit(url)._replace(path=f"/{name}").geturl()
+        server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def is_healthy(service, env):
+    form, *command = (part.replace("$$", "$") for part in SERVICES[service]["healthcheck"]["test"])
+    return subprocess.run(command, shell=form == "CMD-SHELL", env=env, capture_output=True, check=False).returncode == 0
+
+
+def test_beat_and_a_worker_poll_a_cluster_and_the_web_shows_it(tmp_path, empty_database):
+    builder, port = cluster("a100"), free_port()
+    builder.team("vision", {"a100": {GPU: 8}})
+    builder.job("vision", "too-big", {GPU: 16})
+    with FakeApi(builder) as api, ExitStack() as running:
+        env = environment(
+            DATABASE_URL=empty_database,
+            KUBECONFIG=api.kubeconfig(tmp_path / "kubeconfig"),
+            QUEUESIGHT_DATA_DIR=str(tmp_path / "data"),
+            QUEUESIGHT_PORT=str(port),
+            QUEUESIGHT_POLL_SECONDS="1",
+        )
+        output(SERVICES["migrate"]["command"], env)
+        assert not is_healthy("web", env)
+        assert not is_healthy("beat", env)
+        for service in LONG_RUNNING:
+            running.enter_context(started(SERVICES[service]["command"], env, tmp_path / f"{service}.log"))
+        token, waiting = output(["queuesight", "token", "--admin"], env), f"http://127.0.0.1:{port}/waiting/"
+
+        eventually(lambda: "can never give more than 8" in fetch(waiting, token))
+        builder.job("vision", "typo", {GPU: 1}, queue="mian")
+        api.publish()
+        eventually(lambda: "no queue named mian" in fetch(waiting, token))
+
+        assert [service for service in LONG_RUNNING if not is_healthy(service, env)] == []
+        assert sum(path.endswith("/workloads") and "watch" not in query for _, path, query in api.requests) == 1

@@ -1,0 +1,136 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from dashboard.cli import main
+from integrations.cluster.yamltext import dump
+from tests.clusters import GPU, cluster, job_manifest
+from tests.fake_api import FakeApi
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        captured = capsys.readouterr()
+        return code, captured.out, captured.err
+
+    return call
+
+
+@pytest.fixture
+def kubeconfig(tmp_path):
+    builder = cluster("a100")
+    builder.team("vision", {"a100": {GPU: 8}})
+    builder.job("vision", "first", {GPU: 6}, on="a100")
+    builder.job("vision", "second", {GPU: 4}, says="[bold]not markup\x1b[2J")
+    with FakeApi(builder) as api:
+        yield api.kubeconfig(tmp_path / "kubeconfig", namespace="vision")
+
+
+def test_inspect_prints_one_json_document(run, kubeconfig):
+    code, out, err = run("inspect", "--kubeconfig", kubeconfig, "--output", "json")
+    [row] = json.loads(out)["waiting"]
+    assert (code, err) == (0, "")
+    assert (row["name"], row["cause"], row["position"], row["fixes"]) == ("second", "quota-exhausted", 1, [])
+    assert row["shortfalls"] == [{"flavor": "a100", "resource": GPU, "missing": 2}]
+
+
+def test_inspect_works_out_fixes_on_request(run, kubeconfig):
+    [row] = json.loads(run("inspect", "--kubeconfig", kubeconfig, "--fixes", "-o", "json")[1])["waiting"]
+    assert {fix["who"] for fix in row["fixes"]} == {"owner", "admin"}
+
+
+def test_inspect_prints_tables(run):
+    code, out, _ = run("inspect", "--demo")
+    assert code == 0
+    for expected in (
+        "Waiting: 31",
+        "language/pretrain-70b",
+        "Owner must act",
+        "PyTorchJob ads/legacy-ranker",
+        "critical: objects-stranded",
+    ):
+        assert expected in out
+
+
+def test_a_recording_stands_in_for_the_cluster(run, kubeconfig, tmp_path):
+    file = tmp_path / "cluster.json.gz"
+    assert run("record", "--kubeconfig", kubeconfig, "-o", file)[0] == 0
+    live, recorded = (
+        json.loads(run("inspect", *source, "-o", "json")[1])
+        for source in (("--kubeconfig", kubeconfig), ("--recording", file))
+    )
+    assert {**live, "readAt": ""} == {**recorded, "readAt": ""}
+
+
+def test_why_uses_the_contexts_namespace_and_keeps_cluster_text_from_the_terminal(run, kubeconfig):
+    code, out, _ = run("why", "--kubeconfig", kubeconfig, "job/second")
+    assert code == 0
+    assert "Needs 4 GPUs on a100; 2 are free" in out
+    assert "[bold]not markup" in out
+    assert "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    ("namespace", "name", "expected"),
+    [
+        ("assistant", "chat-api", "Needs 4 GPUs on l4"),
+        ("assistant", "po/chat-api-7d9c5b-0", "It is admitted on l4."),
+        ("vision", "jobs.batch/detector-v9", "Why this flavor"),
+        ("ads", "legacy-ranker", "Runs at once, outside quota."),
+        ("cert-manager", "cert-manager-webhook-5f6d-0", "Deployment cert-manager/cert-manager-webhook: ignored"),
+    ],
+)
+def test_why_finds_a_job_by_any_of_its_names(run, namespace, name, expected):
+    assert expected in run("why", "--demo", "-n", namespace, name)[1]
+
+
+def test_forecast_and_preview_print_sentences(run, kubeconfig, tmp_path):
+    file = tmp_path / "job.yaml"
+    file.write_text(dump(job_manifest("vision", {GPU: 2})))
+    assert "It would be admitted to vision on a100" in run("forecast", "--kubeconfig", kubeconfig, "-f", file)[1]
+    assert "would refuse to start" in run("preview", "--demo", "--to-version", "0.14.8")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["inspect"], "There is no kubeconfig"),
+        (["serve"], "There is no kubeconfig"),
+        (["inspect", "--recording", __file__], "is damaged"),
+        (["inspect", "--demo", "--in-cluster"], "not allowed with"),
+        (["inspect", "--demo", "--kueue-version", "latest"], "such as 0.19.2"),
+        (["serve", "--demo", "--port", "http"], "--port: must be a whole number"),
+        (["why", "--demo", "rlhf-13b"], "Try -n language."),
+        (["why", "--demo", "-n", "language", "rlhf13b"], "Did you mean rlhf-13b?"),
+        (["forecast", "--demo", "-f", "missing.yaml"], "Cannot read missing.yaml"),
+        (["preview", "--demo"], "nothing to preview"),
+        (["record", "--demo", "-o", "/no/such/folder/x.gz"], "Cannot write"),
+        (["token"], "--admin"),
+        (["token", "--namespace", "a,b"], "Repeat --namespace"),
+    ],
+)
+def test_bad_input_gets_a_short_message(run, arguments, expected):
+    code, out, err = run(*arguments)
+    assert (code != 0, out) == (True, "")
+    assert expected in err
+    assert len(err.splitlines()) <= 2
+
+
+def test_a_wrong_variable_is_named(run, monkeypatch):
+    monkeypatch.setenv("QUEUESIGHT_POLL_SECONDS", "soon")
+    assert "QUEUESIGHT_POLL_SECONDS must be a whole number" in run("serve", "--demo")[2]
+
+
+def test_the_shipped_role_is_the_readers_own_and_only_reads(run):
+    printed = run("rbac")[1]
+    assert printed == (Path(__file__).parents[1] / "deploy/rbac.yaml").read_text()
+    [rules] = [each["rules"] for each in yaml.safe_load_all(printed) if each["kind"] == "ClusterRole"]
+    assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
+    assert not {"*", "secrets"} & {name for rule in rules for name in (*rule["resources"], *rule["apiGroups"])}
