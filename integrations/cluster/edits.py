@@ -90,7 +90,8 @@ class Edit:
             patched = shlex.join(
                 ["kubectl", "patch", "--local", "-f", f"{meta.name}.yaml", *self._patch(), "-o", "yaml"]
             )
-            return f"{patched} | {shlex.join([*kubectl, 'replace', '--force', '-f', '-'])}"
+            # Kueue finds a job's Workload by the job's name, so the old one must be gone before the job comes back.
+            return f"{patched} | {shlex.join([*kubectl, 'replace', '--force', '--cascade=foreground', '-f', '-'])}"
         return shlex.join([*kubectl, "patch", self.resource.name, meta.name, *self._patch()])
 
     def _patch(self) -> list[str]:

@@ -11,6 +11,7 @@ from integrations.kueue.whatif.owner_fixes import owner_candidates
 from integrations.kueue.whatif.reasons import choices_of_running, holders_in_the_way
 from integrations.kueue.whatif.trial import Result, Subject
 from integrations.report import CAUSES, STAGE_OF, Blocker, Job
+from integrations.units import counted
 from integrations.whatif import Fix, Insight
 
 _QUOTA_STAGES = ("does-not-fit-now", "not-its-turn")
@@ -70,13 +71,21 @@ def _checks_after(decision: Decision | None) -> Blocker | None:
     return Blocker("admission-check-pending", "wait", facts={"names": names}) if names else None
 
 
+def _replicas_left(subject: Subject, result: Result) -> str:
+    """Each replica has a Workload of its own, and a fix is sized for one."""
+    family = {meta.uid for member in subject.top.family for meta in member.workloads} if subject.top else set()
+    workloads = result.forecaster.state.workloads_by_uid
+    left = [uid for uid in family - result.playout.admitted.keys() if uid in workloads and workloads[uid].pending]
+    return f"That leaves {counted(len(left), 'other replica')} waiting." if left and not result.blockers else ""
+
+
 def _fix(subject: Subject, candidate: Candidate, result: Result) -> Fix:
     ref_of, playout, anyway = subject.state.ownership.ref_of, result.playout, subject.baseline.playout
     decision, decisions = playout.admitted.get(result.uid), list(playout.admitted.values())
     started = {
         ref_of(each.applicant.workload.metadata)
         for uid, each in playout.admitted.items()
-        if uid != result.uid and uid not in anyway.admitted
+        if uid != result.uid and uid not in anyway.admitted and uid in subject.state.workloads_by_uid
     }
     doomed = {victim.workload.metadata.uid for victim in anyway.preempted}
     earlier = decisions[: list(playout.admitted).index(result.uid)] if decision else []
@@ -86,7 +95,7 @@ def _fix(subject: Subject, candidate: Candidate, result: Result) -> Fix:
         " && ".join(edit.command() for edit in (*candidate.edits, *candidate.nudges)),
         "\n".join(edit.diff() for edit in candidate.edits),
         resubmit=any(edit.from_file for edit in candidate.edits),
-        cost=candidate.cost,
+        cost=" ".join(filter(None, (_replicas_left(subject, result), candidate.cost))),
         then=result.blockers[0] if result.blockers else _checks_after(decision),
         preempts=tuple(
             sorted(

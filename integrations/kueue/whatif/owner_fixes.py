@@ -8,8 +8,9 @@ from integrations.cluster.edits import Changes, Edit, Path
 from integrations.cluster.pods import Container
 from integrations.cluster.quantity import to_amount, to_quantity
 from integrations.kueue import api, labels
-from integrations.kueue.frameworks import JOB, Hold
+from integrations.kueue.frameworks import JOB, POD, Hold
 from integrations.kueue.jobs import JobObject, Role
+from integrations.kueue.ownership import group_name
 from integrations.kueue.whatif.candidates import Alternatives, Candidate, edit
 from integrations.kueue.whatif.trial import Subject
 from integrations.report import Blocker
@@ -28,7 +29,8 @@ def owner_candidates(subject: Subject, blocker: Blocker) -> Iterator[Alternative
 
 def _own_edit(subject: Subject, changes: Changes, *, in_place: bool = False) -> tuple[Edit, ...]:
     submission = subject.submission
-    if submission is None:
+    # A pod group's Workload outlives any one pod, and deleting that pod would hang on Kueue's finalizer.
+    if submission is None or (submission.framework is POD and group_name(submission.item.metadata)):
         return ()
     resource = submission.framework.resource if submission.framework else api.WORKLOADS
     return (edit(subject, resource, submission.item, changes, from_file=not in_place),)

@@ -15,7 +15,7 @@ from integrations.kueue.model.playout import Playout, play
 from integrations.kueue.ownership import Live
 from integrations.kueue.waiting.held import manifest_fault, stranded
 from integrations.kueue.waiting.queued import Explanation, Queueing
-from integrations.kueue.whatif.forecast import Forecaster
+from integrations.kueue.whatif.forecast import MAX_REPLICAS, Forecaster
 from integrations.kueue.whatif.submission import Submission, workload_of
 from integrations.report import Blocker, Job
 
@@ -114,7 +114,12 @@ class Subject:
             return Result(forecaster, [Blocker("unknown", "owner", "pods-unknown")])
         replaced = {meta.uid for member in self.top.family for meta in member.workloads} if self.top else {self.job.key}
         kept = (each for each in snapshot.items(api.WORKLOADS) if each.metadata.uid not in replaced)
-        return self._run(snapshot.with_items(api.WORKLOADS, kept), workload)
+        # Every replica comes back. The one that is followed sorts after the rest, so starts only if they all do.
+        siblings = (
+            replace(workload, metadata=replace(workload.metadata, name=f"replica/{index}", uid=f"replica/{index}"))
+            for index in range(1, min(submission.replicas, MAX_REPLICAS))
+        )
+        return self._run(snapshot.with_items(api.WORKLOADS, (*kept, *siblings)), workload)
 
     def _run(self, snapshot: Snapshot, workload: Workload) -> Result:
         forecaster = Forecaster(self.state.with_snapshot(self._focused(snapshot, workload)))
