@@ -370,6 +370,10 @@ CAVEATS = {
     ),
     "checks-follow": "After its quota is reserved, it must still pass the queue's admission checks.",
     "victims-race": "Kueue tries again as each preempted job stops, so it may preempt others too if some stop sooner.",
+    "later-flavor": (
+        "It fits only on a later flavor, which Kueue may never try for pod sets that are placed together but ask "
+        "for different resources. Selecting that flavor's nodes avoids this."
+    ),
     "group-assumed": "Every pod of its group is assumed to be like this one.",
     "replicas-capped": "Only its first 200 replicas were simulated.",
 }

@@ -79,6 +79,17 @@ def test_a_leader_goes_to_the_node_of_its_workers():
     assert outcome(racks([2, 4]), pods(1, GROUP), pods(3, GROUP), pods(1, cpus=2)) == "admitted"
 
 
+@pytest.mark.parametrize(("leader", "caveats"), [({"cpu": 1}, ("later-flavor",)), ({"cpu": 1, GPU: 1}, ())])
+def test_it_says_when_a_group_may_never_reach_the_flavor_that_fits(leader, caveats):
+    kueue = racks([4])
+    kueue.flavor("gpus", nodeLabels={"model": "gpus"}, topologyName="racks")
+    kueue.node("gpus-0", {"cpu": 4, GPU: 4}, {"model": "gpus", "rack": "rack-9"})
+    kueue.team("both", {name: {"cpu": 10, GPU: 10} for name in ("racked", "gpus")})
+    together = {"topologyRequest": GROUP}
+    result = forecast(kueue, workload_manifest("both", (leader, 1, together), ({"cpu": 1, GPU: 1}, 2, together)))
+    assert (result.outcome, result.job.caveats) == ("admitted", caveats)
+
+
 def with_second_group(resource, release="v0.19.2", **flavor):
     kueue = racks([4], release=release)
     kueue.flavor("second", **flavor)
@@ -97,9 +108,9 @@ def test_a_pod_set_cannot_take_two_flavors_that_have_a_topology():
 
 
 def fixes(kueue):
-    """Those of the one waiting job, by the first two words of their summaries."""
+    """Those of the first waiting job, by the first two words of their summaries."""
     state = state_of(kueue)
-    [job] = [job for job in analyse(state).jobs if job.state == "waiting"]
+    job = next(job for job in analyse(state).jobs if job.state == "waiting")
     return {" ".join(fix.summary.split()[:2]): fix for fix in insight(Forecaster(state), job).fixes}
 
 
@@ -122,8 +133,8 @@ def add_check(kueue):
     kueue.add(api.ADMISSION_CHECKS, "budget", status={"conditions": [kueue.condition("Active", True)]})
 
 
-def waiting_pod(kueue, cpus, **spec):
-    pod = kueue.gated_pod("ours", "pod", {"cpu": cpus})
+def waiting_pod(kueue, cpus, marks=(), **spec):
+    pod = kueue.gated_pod("ours", "pod", {"cpu": cpus}, labels=dict(marks))
     pod["spec"] |= spec
     kueue.workload(pod, [{"name": "main", "count": 1, "template": {"spec": pod_spec({"cpu": cpus}, **spec)}}])
 
@@ -189,3 +200,24 @@ def test_a_toleration_is_not_appended_to_those_that_the_api_server_added():
     waiting_pod(kueue, 1, tolerations=[{"key": "node.kubernetes.io/not-ready", "operator": "Exists"}])
     expected = [{"key": "spot", "operator": "Exists", "effect": "NoSchedule"}]
     assert patch_of(fixes(kueue)["Resubmit for"]) == {"spec": {"tolerations": expected}}
+
+
+def test_one_pod_of_a_group_is_not_resubmitted_alone():
+    kueue = one_queue()
+    waiting_pod(kueue, 6, {labels.POD_GROUP: "group"})
+    assert list(fixes(kueue)) == ["Raise the"]
+
+
+def test_fixes_for_a_deployment_count_all_its_replicas():
+    kueue = one_queue()
+    kueue.deployment("ours", "web", {"cpu": 5}, replicas=2)
+    found = fixes(kueue)
+    assert found["Resubmit with"].summary == "Resubmit with 2 CPUs a pod instead of 5."
+    assert found["Resubmit with"].also_starts == ()
+    assert found["Raise the"].cost.startswith("That leaves 1 other replica waiting.")
+
+
+def test_resubmitting_waits_for_the_old_workload_to_go():
+    kueue = one_queue()
+    kueue.job("ours", "job", {"cpu": 5})
+    assert fixes(kueue)["Resubmit with"].command.endswith("replace --force --cascade=foreground -f -")

@@ -84,6 +84,12 @@ class Need:
     chosen: Trial | None = None
     resume_at: int = 0  # where Kueue's next attempt starts; 0 once the list has ended
 
+    @property
+    def may_not_resume(self) -> bool:
+        """Kueue notes where to resume under the first pod set's resources, and may look under another's."""
+        resumed = bool(self.trials) and self.trials[0].flavor != self.group.flavors[0].name
+        return resumed and not self.amounts.keys() <= {*self.members[0][0].per_pod, "pods"}
+
 
 @dataclass
 class Assignment:

@@ -164,6 +164,8 @@ class Forecaster:
         caveats = [*caveats_for(self.state, explanation.applicant), *job.caveats]
         if started and started[0].checks:
             caveats.append("checks-follow")
+        if started and any(need.may_not_resume for need in started[0].assignment.needs):
+            caveats.append("later-flavor")
         if submission.framework is POD and group_name(submission.item.metadata):
             caveats.append("group-assumed")
         if submission.replicas > MAX_REPLICAS:
