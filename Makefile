@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PROVIDER := tests/running/provider
 
 .PHONY: run test lint
 
@@ -9,7 +10,7 @@ run: .venv/installed
 	$(BIN)/queuesight serve --open $(ARGS)
 
 # On SQLite, or on Postgres if DATABASE_URL is set. With REDIS_URL too, Celery is tested.
-test: .venv/installed-dev
+test: .venv/installed-dev $(if $(shell command -v npm),$(PROVIDER)/node_modules)
 	$(BIN)/pytest
 
 lint: .venv/installed-dev
@@ -29,3 +30,8 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
+
+# An identity provider for the single sign-on test, which is skipped without Node.js.
+$(PROVIDER)/node_modules: $(PROVIDER)/package.json
+	npm install --prefix $(PROVIDER) --silent --no-package-lock --no-audit --no-fund --ignore-scripts
+	touch $@

@@ -11,7 +11,9 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from dashboard import options
+from dashboard.access import identity
 from integrations.cluster.errors import QueuesightError
+from integrations.people import Conventions
 
 env = environ.FileAwareEnv()  # NAME_FILE gives NAME from a file
 PACKAGE_DIR = Path(__file__).resolve().parent
@@ -23,6 +25,16 @@ DATA_DIR = options.data_dir(OPTIONS)
 CLUSTER_NAME: str = OPTIONS["cluster_name"] or ("demo" if OPTIONS["demo"] else "default")
 POLL_SECONDS: int = OPTIONS["poll_seconds"]
 DEMO: bool = OPTIONS["demo"]
+CONVENTIONS = Conventions(
+    group_label=env.str("QUEUESIGHT_GROUP_LABEL", default="") or "queuesight/group",
+    role_bindings=identity.switch("role_bindings", default=False),
+    submitter_key=env.str("QUEUESIGHT_SUBMITTER_KEY", default="") or "queuesight/submitter",
+)
+PROVIDER = identity.provider_from(env)
+PASSWORDS = identity.switch("passwords", default=True)
+if not (PASSWORDS or PROVIDER):
+    raise QueuesightError("QUEUESIGHT_PASSWORDS is off and QUEUESIGHT_OIDC_ISSUER is not set, so nobody could sign in.")
+FIRST_ADMIN_PASSWORD: str = env.str("QUEUESIGHT_ADMIN_PASSWORD", default="").rstrip("\r\n")
 ADMIN_CONTACT: str = env.str("QUEUESIGHT_ADMIN_CONTACT", default="")
 
 
@@ -74,7 +86,9 @@ def _database() -> dict[str, Any]:
     }
 
 
-SECRET_KEY = env.str("QUEUESIGHT_SECRET_KEY", default="") or _stored_secret_key()
+SECRET_KEY = env.str("QUEUESIGHT_SECRET_KEY", default="").strip() or _stored_secret_key()
+if len(SECRET_KEY) < 50:
+    raise QueuesightError("QUEUESIGHT_SECRET_KEY must have at least 50 characters. Unset it to have one made.")
 DEBUG = False
 DATABASES = {"default": _database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -95,6 +109,7 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
 
 INSTALLED_APPS = [
@@ -102,6 +117,10 @@ INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "dashboard",
 ]
@@ -114,6 +133,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "dashboard.access.middleware.AccessMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -156,6 +176,12 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "sign-in", "overview", "sign-in"
 SESSION_COOKIE_AGE = 12 * 3600
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "queuesight_session", "queuesight_csrf"
+# allauth speaks the protocol and no more: none of its own pages is routed, and the adapter keeps the accounts.
+SOCIALACCOUNT_ONLY = SOCIALACCOUNT_LOGIN_ON_GET = True
+ACCOUNT_EMAIL_VERIFICATION = "none"
+SOCIALACCOUNT_ADAPTER = "dashboard.access.sso.Adapter"
+SOCIALACCOUNT_PROVIDERS = PROVIDER.for_allauth() if PROVIDER else {}
+SOCIALACCOUNT_REQUESTS_TIMEOUT = 10
 EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
 
 USE_I18N = False
@@ -167,7 +193,11 @@ LOGGING = {
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"dashboard": {"level": "INFO"}, "django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "dashboard": {"level": "INFO"},
+        "django": {"handlers": [], "level": "ERROR"},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
+    },
 }
 
 CELERY_BROKER_URL = env.str("REDIS_URL", default="redis://127.0.0.1:6379/0")

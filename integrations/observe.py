@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from integrations.cluster.errors import ClusterError, QueuesightError
+from integrations.cluster.bindings import RBAC_RESOURCES
+from integrations.cluster.errors import ClusterError
 from integrations.cluster.reader import WATCH_SECONDS, Progress, Reader
 from integrations.cluster.recording import RecordedTransport, load_recording
 from integrations.cluster.snapshot import Snapshot
 from integrations.cluster.transport import Transport
 from integrations.kueue import reading
-from integrations.kueue.releases import Release, release_named
+from integrations.kueue.releases import Release
 from integrations.kueue.state import State
 
 
@@ -37,13 +38,6 @@ class Target:
         )
 
 
-def stated_release(text: str) -> Release | None:
-    release = release_named(text) if text else None
-    if text and release is None:
-        raise QueuesightError(f"{text!r} is not a Kueue release. Write it like 0.19.2.")
-    return release
-
-
 def observe(
     transport: Transport,
     previous: Snapshot | None = None,
@@ -52,6 +46,7 @@ def observe(
     watch_seconds: int = WATCH_SECONDS,
     positions_seconds: float | None = None,
     progress: Progress | None = None,
+    role_bindings: bool = False,
 ) -> State:
     reader = Reader(transport, previous, watch_seconds=watch_seconds, progress=progress)
     if not reading.is_installed(reader):
@@ -59,5 +54,5 @@ def observe(
             f"Kueue is not installed in {transport.server}: it serves no kueue.x-k8s.io API. "
             "Check the context, or install Kueue."
         )
-    reading.read(reader, positions_seconds)
+    reading.read(reader, positions_seconds, RBAC_RESOURCES if role_bindings else ())
     return State.of(reader.snapshot, transport.now(), release)

@@ -6,6 +6,7 @@ holds the order and what is available, and the two are compared on demand.
 Amounts are millicores for cpu and whole units otherwise.
 """
 
+import re
 from datetime import datetime
 from typing import Any, Literal
 
@@ -18,6 +19,7 @@ Verdict = Literal["managed", "ignored", "stranded", "leaking", "unknown"]
 Action = Literal["wait", "owner", "admin"]
 Severity = Literal["critical", "warning", "note"]
 
+NAME_IN_TEXT = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?")
 SEVERITIES = ("critical", "warning", "note")
 STAGES: dict[str, tuple[str, ...]] = {
     "not-managed": ("stranded", "priority-class-missing", "pod-group-incomplete", "workload-not-created"),
@@ -125,6 +127,8 @@ class Job(Row, frozen=True):
     conditions: tuple[Condition, ...] = ()
     pods: tuple[PodSummary, ...] = ()
     events: tuple[EventSummary, ...] = ()
+    submitter: str = ""
+    foreign_names: dict[str, str] = {}  # words in the messages above that name what is not its namespace's, by kind
 
     @property
     def cause(self) -> str:
@@ -218,6 +222,15 @@ class Entrance(Row, frozen=True):
     queue: str
 
 
+class Member(Row, frozen=True, order=True):
+    """A user or a group that the cluster places in a namespace."""
+
+    namespace: str
+    source: Literal["label", "binding"]
+    kind: str
+    name: str
+
+
 class Domain(Row, frozen=True):
     """A node, or a rack or block of them."""
 
@@ -308,6 +321,7 @@ class Report(msgspec.Struct):
     jobs: list[Job] = []
     queues: list[Queue] = []
     entrances: list[Entrance] = []
+    members: list[Member] = []
     flavors: list[Flavor] = []
     coverage: list[NamespaceCoverage] = []
     objects: list[CoveredObject] = []

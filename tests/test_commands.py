@@ -113,7 +113,7 @@ def test_forecast_and_preview_print_sentences(run, kubeconfig, tmp_path):
         (["preview", "--demo"], "nothing to preview"),
         (["record", "--demo", "-o", "/no/such/folder/x.gz"], "Cannot write"),
         (["token"], "--admin"),
-        (["token", "--namespace", "a,b"], "Repeat --namespace"),
+        (["token", "--namespace", "a,b"], "must be one namespace's name"),
     ],
 )
 def test_bad_input_gets_a_short_message(run, arguments, expected):

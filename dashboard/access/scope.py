@@ -1,19 +1,47 @@
 """What one viewer may see. Every query and every sentence goes through a Scope."""
 
+import re
 from dataclasses import dataclass
 
-from integrations.report import Ref
+from integrations.report import NAME_IN_TEXT, Job, Ref
 
 ANOTHER_TEAMS_JOB = "another team's job"
+_STAND_INS = {
+    "node": "(a node)",
+    "queue": "(another queue)",
+    "namespace": "(another team)",
+    "object": "(another team's)",
+}
+_PREEMPTION = re.compile(r"(?:preempted|evicted) (?:to accommodate|by)\b", re.IGNORECASE)
+_TAINT = re.compile(r"(taint(?:\(s\))?) \{[^{}]*\}")
+_PLAIN_TERMS = {
+    "cohort": "shared pool",
+    "flavor": "hardware type",
+    "Flavor": "Hardware type",
+    "LocalQueue": "queue",
+    "ClusterQueue": "cluster queue",
+}
+_JARGON = re.compile(rf"(?<![\w./=-])({'|'.join(_PLAIN_TERMS)})(?=s?(?![\w/=-]))")
 
 
 @dataclass(frozen=True)
 class Scope:
     namespaces: frozenset[str] | None = frozenset()  # None is everything
+    reviews: bool = False  # every team's queues and totals, but not their jobs
+    submitters: frozenset[str] = frozenset()  # the marks by which a job is the viewer's own
+    contact: str = ""  # whom to ask
 
     @property
     def is_admin(self) -> bool:
         return self.namespaces is None
+
+    @property
+    def sees_all_queues(self) -> bool:
+        return self.is_admin or self.reviews
+
+    @property
+    def sees_jobs(self) -> bool:
+        return self.namespaces is None or bool(self.namespaces)
 
     def sees(self, namespace: str) -> bool:
         return self.namespaces is None or namespace in self.namespaces
@@ -24,11 +52,23 @@ class Scope:
             return ANOTHER_TEAMS_JOB
         return ref.name if ref.namespace == beside else str(ref)
 
-    def quote(self, message: str) -> str:
-        """The scheduler's own words. A preemption message names the other party, so a tenant gets its gist."""
-        if self.is_admin or "Preempted to accommodate" not in message:
+    def quote(self, message: str, about: Job) -> str:
+        """A message from the cluster about a job, without the nodes, queues and other teams that it names."""
+        if self.is_admin:
             return message
-        return "Preempted to make room for another job."
+        if _PREEMPTION.search(message):
+            return "Preempted to make room for another job."
+        foreign = about.foreign_names
+        return NAME_IN_TEXT.sub(
+            lambda word: _STAND_INS.get(foreign.get(word[0], ""), word[0]), _TAINT.sub(r"\1", message)
+        )
+
+    def plainly(self, text: str) -> str:
+        """Our own sentence, for a tenant who has never heard of a cohort."""
+        if self.sees_all_queues:
+            return text
+        plain = _JARGON.sub(lambda term: _PLAIN_TERMS[term[0]], text)
+        return plain[0].upper() + plain[1:] if text.startswith(("LocalQueue", "ClusterQueue")) else plain
 
 
 EVERYTHING = Scope(None)

@@ -1,10 +1,10 @@
-"""Signing in, by password or by one-time link."""
+"""Signing in by password or by one-time link, and signing out."""
 
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth import logout, update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.views import LoginView
@@ -13,9 +13,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_http_methods, require_POST
 
-from dashboard.access.credentials import admin_exists, find_link, redeem_link
+from dashboard.access import audit
+from dashboard.access.credentials import admin_exists, find_link, redeem_link, start_session
 from dashboard.access.middleware import Request
 from dashboard.models import FailedSignIn, User
 
@@ -25,12 +26,20 @@ FAILURES_PER_ADDRESS = 50
 _CAME_BY_LINK = "came_by_link"
 
 
+def person(request: Request) -> User:
+    """Whoever is signed in. A token only reads, so it opens no page that changes an account."""
+    if not isinstance(request.user, User):
+        raise Http404
+    return request.user
+
+
 class SignInForm(AuthenticationForm):
     error_messages = {**AuthenticationForm.error_messages, "invalid_login": "The username or the password is wrong."}
 
     def clean(self) -> dict[str, Any]:
-        username = self.cleaned_data.get("username", "").lower()[:150]
-        address = self.request.META.get("REMOTE_ADDR", "") if self.request else ""
+        if not settings.PASSWORDS or self.request is None:
+            raise ValidationError("Passwords are switched off here.")
+        username, address = self.cleaned_data.get("username", "").lower()[:150], audit.address_of(self.request)
         FailedSignIn.objects.filter(at__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
         # Counted before the password is checked, so that guesses sent at once cannot all slip under the limit.
         attempt = FailedSignIn.objects.create(username=username, address=address, at=timezone.now())
@@ -41,7 +50,13 @@ class SignInForm(AuthenticationForm):
         if by_name.count() > FAILURES_PER_USERNAME or by_address.count() > FAILURES_PER_ADDRESS:
             attempt.delete()
             raise ValidationError(f"Too many wrong passwords. Try again in {WINDOW_MINUTES} minutes.", "throttled")
-        cleaned = super().clean()
+        try:
+            cleaned = super().clean()
+        except ValidationError:
+            # What was typed may be a password in the wrong field, so only a name that exists is logged.
+            known = User.objects.filter(username__iexact=username).first()
+            audit.record(self.request, "sign-in-failed", "by password", known or "someone")
+            raise
         if self.user_cache:
             by_name.delete()
         return cleaned
@@ -52,7 +67,16 @@ class SignIn(LoginView):
     template_name = "accounts/sign_in.html"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(**context, admin_exists=admin_exists())
+        ways = {
+            "admin_exists": admin_exists(),
+            "passwords": settings.PASSWORDS,
+            "provider": settings.PROVIDER and settings.PROVIDER.name,
+        }
+        return super().get_context_data(**context, **ways)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        start_session(self.request, form.get_user(), "by password")
+        return redirect(self.get_success_url())
 
     def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
         response = super().form_invalid(form)
@@ -66,24 +90,33 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     """Only the button uses the link up, so a chat program that fetches a preview of it does not."""
     link = find_link(secret)
     if link and request.method == "POST":
-        if user := redeem_link(link):
-            login(request, user)
+        if redeem_link(link):
+            start_session(request, link.user, "by one-time link")
             request.session[_CAME_BY_LINK] = True
-            return redirect("overview" if settings.DEMO else "password")
+            return redirect("password" if settings.PASSWORDS and not settings.DEMO else "overview")
         link = None
-    return render(request, "accounts/link.html", {"link": link, "demo": settings.DEMO}, status=200 if link else 404)
+    context = {"link": link, "demo": settings.DEMO, "passwords": settings.PASSWORDS}
+    return render(request, "accounts/link.html", context, status=200 if link else 404)
+
+
+@require_POST
+def sign_out(request: Request) -> HttpResponse:
+    audit.record(request, "signed-out", actor=person(request))
+    logout(request)
+    return redirect("sign-in")
 
 
 @sensitive_post_parameters()
 @require_http_methods(["GET", "HEAD", "POST"])
 def password(request: Request) -> HttpResponse:
-    user = request.user
-    if not isinstance(user, User):
+    user = person(request)
+    if user.identity or not settings.PASSWORDS:
         raise Http404
     form_class = SetPasswordForm if request.session.get(_CAME_BY_LINK) else PasswordChangeForm
     form = form_class(user, request.POST if request.method == "POST" else None)
     if form.is_valid():
         update_session_auth_hash(request, form.save())
         request.session.pop(_CAME_BY_LINK, None)
+        audit.record(request, "password-set", user)
         return redirect("overview")
     return render(request, "accounts/password.html", {"form": form})

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from dashboard import options
 from dashboard.cli.terminal import printable
 from integrations.cluster.errors import QueuesightError
+from integrations.cluster.meta import NAMESPACE_NAME
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,6 +29,11 @@ def _checked(parse: Callable[[str], Any]) -> Callable[[str], str]:
     return check
 
 
+def _namespace(text: str) -> None:
+    if not NAMESPACE_NAME.fullmatch(text):
+        raise ValueError("must be one namespace's name")
+
+
 def _add_options(parser: argparse.ArgumentParser, wanted: Iterable[options.Option]) -> None:
     one_cluster = None
     for option in wanted:
@@ -40,8 +46,12 @@ def _add_options(parser: argparse.ArgumentParser, wanted: Iterable[options.Optio
             target.add_argument(option.flag, type=_checked(option.parse), metavar=option.metavar, help=option.help)
 
 
+def _program() -> str:
+    return "kubectl queuesight" if os.path.basename(sys.argv[0]).startswith("kubectl-") else "queuesight"
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="queuesight", description="What Kueue manages, and why each job waits. It only ever reads.")
+    parser = _Parser(prog=_program(), description="What Kueue manages, and why each job waits. It only ever reads.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version('queuesight')}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
@@ -82,6 +92,10 @@ def build_parser() -> argparse.ArgumentParser:
     preview.add_argument(
         "--to-version", type=_checked(options.release), metavar="VERSION", help="the Kueue release to move to"
     )
+    for sub in (why, forecast):
+        sub.add_argument(
+            "--server", metavar="URL", help="ask this Queuesight, with QUEUESIGHT_TOKEN (or set QUEUESIGHT_SERVER)"
+        )
     for sub in (why, forecast, preview):
         sub.add_argument("-n", "--namespace", metavar="NS", help="the namespace (default: the context's)")
     record = command("record", "reading", "save what Queuesight reads, for --recording", options.CLUSTER)
@@ -89,13 +103,21 @@ def build_parser() -> argparse.ArgumentParser:
         "-o", "--output", required=True, metavar="FILE", help="where to save it, such as cluster.json.gz"
     )
 
-    command("rbac", "rbac", "print the read-only ClusterRole that Queuesight needs", ())
+    rbac = command("rbac", "rbac", "print the read-only ClusterRole that Queuesight needs", ())
+    rbac.add_argument("--role-bindings", action="store_true", help="with what QUEUESIGHT_ROLE_BINDINGS needs")
 
     stored = (options.DATA_DIR, options.SOURCES[-1])
     token = command("token", "accounts", "print a new read-only bearer token", stored)
     scope = token.add_mutually_exclusive_group(required=True)
     scope.add_argument("--admin", action="store_true", help="it sees everything")
-    scope.add_argument("--namespace", action="append", metavar="NS", help="it sees this namespace; repeat for more")
+    scope.add_argument("--reviewer", action="store_true", help="it sees every queue, but no job")
+    scope.add_argument(
+        "--namespace",
+        action="append",
+        type=_checked(_namespace),
+        metavar="NS",
+        help="it sees this namespace; repeat for more",
+    )
     scope.add_argument("--list", action="store_true", help="list the tokens instead")
     scope.add_argument("--revoke", type=int, metavar="ID", help="revoke this token instead")
     token.add_argument("--days", type=int, default=90, metavar="N", help="when it expires (default: 90)")

@@ -1,20 +1,16 @@
 """The commands that work on the database alone."""
 
-import re
 import sys
 from argparse import Namespace
-from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.utils import timezone
 
 from dashboard.cli.database import migrated_database
 from dashboard.cli.terminal import printable
 from integrations.cluster.errors import QueuesightError
 
 MAX_TOKEN_DAYS = 3650
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def _warn_if_unused() -> None:
@@ -25,34 +21,29 @@ def _warn_if_unused() -> None:
 
 
 def token(arguments: Namespace) -> None:
-    if wrong := [name for name in arguments.namespace or () if not _NAMESPACE.fullmatch(name)]:
-        raise QueuesightError(f"{wrong[0]!r} is not a namespace's name. Repeat --namespace for each one.")
     if not 1 <= arguments.days <= MAX_TOKEN_DAYS:
         raise QueuesightError(f"--days must be from 1 to {MAX_TOKEN_DAYS}.")
     with migrated_database():
-        from dashboard.access.credentials import create_token, live_tokens
+        from dashboard.access.credentials import create_token, live_tokens, revoke_token
 
         _warn_if_unused()
         if arguments.list:
-            for each in live_tokens().order_by("pk"):
-                sees = "everything" if each.is_admin else ",".join(each.namespaces)
-                print(printable(f"{each.pk}\texpires {each.expires_at:%Y-%m-%d}\t{sees}\t{each.name}"))
+            for each in live_tokens():
+                print(printable(f"{each.pk}\texpires {each.expires_at:%Y-%m-%d}\t{each.reach}\t{each.name}"))
         elif arguments.revoke is not None:
-            if not live_tokens().filter(pk=arguments.revoke).update(revoked_at=timezone.now()):
+            found = live_tokens().filter(pk=arguments.revoke).first()
+            if found is None:
                 raise QueuesightError(f"There is no live token {arguments.revoke}. See queuesight token --list.")
+            revoke_token(None, found)
             print(f"Revoked token {arguments.revoke}.")
         else:
-            lifetime = timedelta(days=arguments.days)
-            print(
-                create_token(
-                    admin=arguments.admin, namespaces=arguments.namespace or (), lifetime=lifetime, name=arguments.name
-                )
-            )
+            role = "admin" if arguments.admin else "reviewer" if arguments.reviewer else "tenant"
+            print(create_token(None, arguments.days, arguments.name, role=role, namespaces=arguments.namespace or ()))
 
 
 def link(arguments: Namespace) -> None:
     with migrated_database():
-        from dashboard.access.credentials import create_link
+        from dashboard.access.credentials import create_link, local_admin
         from dashboard.models import User
 
         try:
@@ -60,7 +51,7 @@ def link(arguments: Namespace) -> None:
         except ValidationError as error:
             raise QueuesightError(f"--username: {error.messages[0]}") from error
         _warn_if_unused()
-        print(create_link(arguments.username))
+        print(create_link(None, local_admin(arguments.username)))
 
 
 def migrate(_: Namespace) -> None:

@@ -4,6 +4,8 @@ from argparse import Namespace
 
 import yaml
 
+from integrations.cluster.bindings import RBAC_RESOURCES
+from integrations.cluster.rbac import rules_for
 from integrations.kueue.reading import role_rules
 
 _HEADER = """\
@@ -14,11 +16,12 @@ _RBAC = "rbac.authorization.k8s.io"
 _NAME = "queuesight"
 
 
-def rbac(_: Namespace) -> None:
+def rbac(arguments: Namespace) -> None:
+    rules = role_rules() + rules_for(RBAC_RESOURCES if arguments.role_bindings else ())
     documents = [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAME}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": _NAME, "namespace": _NAME}},
-        {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": _NAME}, "rules": role_rules()},
+        {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": _NAME}, "rules": rules},
         {
             "apiVersion": f"{_RBAC}/v1",
             "kind": "ClusterRoleBinding",

@@ -1,11 +1,13 @@
 """The commands that read the cluster once and need no database."""
 
 import gc
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -14,12 +16,12 @@ from dashboard import options
 from dashboard.access.scope import EVERYTHING
 from dashboard.cli import tables
 from dashboard.wording import rows
-from dashboard.wording.whatif import SPARED
+from dashboard.wording.why import Wanted, why_document
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest, load_manifests
 from integrations.cluster.reader import Progress
 from integrations.cluster.recording import save_recording
-from integrations.cluster.yamltext import MAX_BYTES
+from integrations.cluster.yamltext import MAX_BYTES, dump
 from integrations.kueue.analysis import analyse
 from integrations.kueue.health import sources
 from integrations.kueue.reading import to_recording
@@ -29,11 +31,8 @@ from integrations.kueue.whatif.forecast import Forecaster
 from integrations.kueue.whatif.insight import insight
 from integrations.kueue.whatif.preview import preview as preview_changes
 from integrations.observe import observe
-from integrations.report import CoveredObject, Job, Ref, Report
 from integrations.units import counted, listing
 from integrations.whatif import Fix
-
-_KIND_ALIASES = {"wl": "workload", "po": "pod", "deploy": "deployment", "sts": "statefulset", "lws": "leaderworkerset"}
 
 
 @contextmanager
@@ -56,17 +55,33 @@ def _observe() -> tuple[State, str]:
         ), transport.namespace
 
 
-def _manifests(filename: str) -> list[Manifest]:
+def _content(filename: str) -> tuple[bytes, str]:
+    """A file's bytes, and what to call it."""
     if filename == "-":
-        return load_manifests(sys.stdin.buffer.read(MAX_BYTES + 1), "The input")
+        return sys.stdin.buffer.read(MAX_BYTES + 1), "The input"
     try:
         with Path(filename).open("rb") as file:
-            return load_manifests(file.read(MAX_BYTES + 1), filename)
+            return file.read(MAX_BYTES + 1), filename
     except OSError as error:
         raise QueuesightError(f"Cannot read {filename}: {error.strerror}.") from error
 
 
-def _print_json(document: object) -> None:
+def _server(arguments: Namespace) -> str:
+    """A flag that names a cluster wins over QUEUESIGHT_SERVER."""
+    local = [option.flag for option in options.SOURCES[1:] if getattr(arguments, option.name)]
+    if arguments.server and local:
+        raise QueuesightError(f"--server cannot be used with {local[0]}.")
+    return str(arguments.server or ("" if local or arguments.kubeconfig else os.environ.get("QUEUESIGHT_SERVER", "")))
+
+
+def _remote_namespace(arguments: Namespace) -> str:
+    from integrations.cluster.credentials import context_namespace
+
+    values = options.from_environment()
+    return str(arguments.namespace or context_namespace(values["kubeconfig"], values["context"]))
+
+
+def _print_json(document: rows.JsonRow) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(document))
     sys.stdout.buffer.write(b"\n")
 
@@ -85,94 +100,65 @@ def inspect(arguments: Namespace) -> None:
 
 
 def why(arguments: Namespace) -> None:
-    state, default_namespace = _observe()
-    report = analyse(state)
-    jobs, covered = _find(state, report, arguments.namespace or default_namespace, arguments.name)
-    forecaster, lines = Forecaster(state), rows.Lines(report.queues)
-    # Replicas that wait for the same reason have the same fixes.
-    firsts = {(job.state, job.cause): job for job in reversed(jobs)}
-    insights = {kind: insight(forecaster, job) for kind, job in firsts.items()}
-    if arguments.output == "text":
-        for kind, job in sorted(firsts.items(), key=lambda each: each[0][0] != "waiting"):
-            tables.show_job(
-                job, lines, insights[kind], report.at, sum((each.state, each.cause) == kind for each in jobs)
-            )
-        if covered and not jobs:
-            tables.show_verdict(covered)
-        return
-    found = [
-        rows.waiting_row(job, lines, EVERYTHING, report.at, insights[job.state, job.cause].fixes)
-        | {
-            "holders": [
-                {"job": str(each.ref), "queue": each.queue, "reason": SPARED[each.reason]}
-                for each in insights[job.state, job.cause].holders
-            ]
-        }
-        for job in jobs
-    ]
-    _print_json(
-        {
-            "waiting": [row for row in found if row["state"] == "waiting"],
-            "others": [row for row in found if row["state"] != "waiting"],
-            "objects": [rows.object_row(covered)] if covered else [],
-        }
-    )
+    if server := _server(arguments):
+        from dashboard.cli.remote import ask
+
+        document = ask(server, "why", {"name": arguments.name, "namespace": _remote_namespace(arguments)})
+    else:
+        state, default_namespace = _observe()
+        document = _why(state, arguments.namespace or default_namespace, arguments.name)
+    (_print_json if arguments.output == "json" else tables.show_why)(document)
 
 
-def _find(state: State, report: Report, namespace: str, wanted: str) -> tuple[list[Job], CoveredObject | None]:
-    kind, _, name = wanted.rpartition("/")
-    kind = kind.lower().partition(".")[0]
-    kind = _KIND_ALIASES.get(kind, kind)
-
-    def is_named(actual_kind: str, actual_name: str | None) -> bool:
-        return actual_name == name and kind in ("", actual_kind.lower(), f"{actual_kind.lower()}s")
-
-    here = [job for job in report.jobs if job.ref.namespace == namespace]
+def _why(state: State, namespace: str, text: str) -> rows.JsonRow:
+    report, forecaster, wanted = analyse(state), Forecaster(state), Wanted.parse(text)
     lives = [live for live in state.ownership.by_uid.values() if live.meta.namespace == namespace]
-    tops: dict[Ref, None] = {live.top.ref: None for live in lives if is_named(live.kind, live.meta.name)}
-    if len(tops) > 1:
-        raise QueuesightError(
-            f"{name} could be {listing([f'{ref.kind}/{ref.name}' for ref in tops], conjunction='or')}. Say which."
-        )
-    by_part = [
-        job for job in here if is_named("Workload", job.workload) or any(is_named("Pod", pod.name) for pod in job.pods)
-    ]
-    jobs = by_part or [job for job in here if job.ref in tops]
-    ref = jobs[0].ref if jobs else next(iter(tops), None)
+    here = [job for job in report.jobs if job.ref.namespace == namespace]
+    jobs, ref = wanted.pick(here, (live.top.ref for live in lives if wanted.matches(live.kind, live.meta.name)))
     if ref is None:
         if report.summary.unread:
             raise QueuesightError(
-                f"{wanted} was not found, but {listing(report.summary.unread)} objects could not be read. Run "
-                "inspect to see why."
+                f"{text} was not found, but {listing(report.summary.unread)} objects could not be read."
             )
-        elsewhere = sorted({job.ref.namespace for job in report.jobs if job.ref.name == name} - {namespace})
-        close = get_close_matches(name, {live.top.meta.name for live in lives} - {name}, 1)
-        hint = (
-            f" Try -n {elsewhere[0]}."
-            if elsewhere
-            else f" Did you mean {close[0]}?"
-            if close
-            else " Check the name and -n."
-        )
-        raise QueuesightError(f"There is no job, pod or Workload {wanted} in the namespace {namespace}.{hint}")
-    top = next((live for live in lives if live.ref == ref), None)
-    return jobs, Forecaster(state).verdicts.covered(top) if top else None
+        hints = [
+            f"Try -n {job.ref.namespace}." for job in report.jobs if job.ref.name == wanted.name and job not in here
+        ]
+        names = {live.top.meta.name for live in lives} - {wanted.name}
+        hints += [f"Did you mean {name}?" for name in get_close_matches(wanted.name, names, 1)]
+        hint = next(iter(hints), "Check the name and -n.")
+        raise QueuesightError(f"There is no job, pod or Workload {text} in the namespace {namespace}. {hint}")
+    covered = next((forecaster.verdicts.covered(live) for live in lives if live.ref == ref), None)
+    return why_document(jobs, covered, rows.Lines(report.queues), EVERYTHING, report.at, partial(insight, forecaster))
+
+
+def _without_payload(manifest: Manifest) -> dict[str, object]:
+    """A bundle may hold a Secret or a ConfigMap, whose content the server has no use for."""
+    return {key: value for key, value in manifest.data.items() if key in ("apiVersion", "kind", "metadata", "spec")}
 
 
 def forecast(arguments: Namespace) -> None:
-    manifests = _manifests(arguments.filename)
-    state, default_namespace = _observe()
-    forecasts, skipped = Forecaster(state).forecast_all(manifests, arguments.namespace or default_namespace)
-    if arguments.output == "json":
-        _print_json({"forecasts": [rows.forecast_row(each, EVERYTHING) for each in forecasts], "skipped": skipped})
+    content, name = _content(arguments.filename)
+    manifests = load_manifests(content, name)
+    if server := _server(arguments):
+        from dashboard.cli.remote import ask
+
+        body = {
+            "manifests": "---\n".join(dump(_without_payload(each)) for each in manifests),
+            "namespace": _remote_namespace(arguments),
+            "filename": name[-300:],
+        }
+        document = ask(server, "forecast", body=body)
     else:
-        tables.show_forecasts(forecasts, skipped)
+        state, default_namespace = _observe()
+        forecasts, skipped = Forecaster(state).forecast_all(manifests, arguments.namespace or default_namespace)
+        document = {"forecasts": [rows.forecast_row(each, EVERYTHING) for each in forecasts], "skipped": skipped}
+    (_print_json if arguments.output == "json" else tables.show_forecasts)(document)
 
 
 def preview(arguments: Namespace) -> None:
     if not (arguments.filename or arguments.to_version):
         raise QueuesightError("There is nothing to preview. Give -f FILE, --to-version VERSION, or both.")
-    manifests = _manifests(arguments.filename) if arguments.filename else []
+    manifests = load_manifests(*_content(arguments.filename)) if arguments.filename else []
     state, default_namespace = _observe()
     changes = preview_changes(
         state, manifests, release_named(arguments.to_version or ""), arguments.namespace or default_namespace

@@ -47,9 +47,9 @@ def serve(_: Namespace) -> None:
         options.connect(values)  # a wrong kubeconfig stops here; a cluster that is down shows on the pages
     listener = _listen(values["host"], values["port"])
     with migrated_database():
-        from dashboard.access.credentials import admin_exists, create_link
+        from dashboard.access.credentials import admit_first_admin
 
-        link = None if admin_exists() else create_link()
+        link = admit_first_admin()
     connections.close_all()
 
     def ready(_: object) -> None:

@@ -13,12 +13,12 @@ from rich.text import Text
 
 from dashboard.access.scope import EVERYTHING
 from dashboard.cli.terminal import printable
-from dashboard.wording import causes, coverage, quota, whatif
-from dashboard.wording.rows import Lines
+from dashboard.wording import causes, coverage, whatif
+from dashboard.wording.rows import JsonRow, Lines, fix_row
 from integrations.cluster import reader
-from integrations.report import Cell, CoveredObject, Finding, Job, Queue, Report
-from integrations.units import amounts_words, counted, duration, figure, listing, noun
-from integrations.whatif import Fix, Forecast, Insight, Preview
+from integrations.report import Cell, Finding, Job, Report
+from integrations.units import counted, duration, listing
+from integrations.whatif import Fix, Preview
 
 MAX_ROWS = 200
 PIPED_WIDTH = 160
@@ -70,11 +70,11 @@ def _findings(findings: Iterable[Finding]) -> None:
         _say(f"Fix: {finding.fix}", "dim", indent=2)
 
 
-def _fixes(fixes: Sequence[Fix], namespace: str) -> None:
+def _fixes(fixes: Sequence[JsonRow]) -> None:
     for number, fix in enumerate(fixes, 1):
-        _say(f"{number}. {fix.who.capitalize()}: {fix.summary}", "bold")
-        _say(whatif.fix_effect(fix, EVERYTHING, namespace), indent=3)
-        _console().print(_text(f"   {fix.command}", "cyan"), soft_wrap=True)  # unbroken, so that it can be pasted
+        _say(f"{number}. {fix['who'].capitalize()}: {fix['summary']}", "bold")
+        _say(fix["effect"], indent=3)
+        _console().print(_text(f"   {fix['command']}", "cyan"), soft_wrap=True)  # unbroken, so that it can be pasted
 
 
 def _kinds_by_verdict(cells: Sequence[Cell], names: Mapping[str, str], side: str) -> str:
@@ -124,7 +124,7 @@ def show_report(report: Report, fixes: Mapping[str, Sequence[Fix]]) -> None:
     for job in waiting:
         if fixes.get(job.key):
             _heading(f"Fixes for {job.ref}")
-            _fixes(fixes[job.key], job.ref.namespace)
+            _fixes([fix_row(fix, EVERYTHING, job.ref.namespace) for fix in fixes[job.key]])
     if report.findings:
         _heading("Findings")
         _findings(report.findings)
@@ -137,96 +137,87 @@ def _waiting_cells(job: Job, lines: Lines, now: datetime) -> Sequence[object]:
     return name, lines.position(job) or "", waited, cause, causes.summary(job, lines.queue(job), EVERYTHING, now)
 
 
-def _flavors(job: Job, queue: Queue | None) -> None:
-    rows: list[Sequence[object]] = []
-    for ask in job.asks:
-        if ask.mismatch:
-            rows.append((ask.flavor, "", "", "", "", f"it {quota.mismatch_words(ask.mismatch, ask.detail)}"))
-        for gap in [] if ask.mismatch else quota.gaps(ask, queue):
-            numbers = (
-                figure(gap.quota.resource, amount) for amount in (gap.amount, gap.quota.available, gap.quota.potential)
-            )
-            rows.append(
-                (
-                    ask.flavor,
-                    noun(gap.quota.resource),
-                    *numbers,
-                    quota.limit_words(gap.quota, EVERYTHING) if gap.missing else "",
-                )
-            )
+def _section(title: str, columns: Mapping[str, str], rows: Sequence[JsonRow]) -> None:
+    """`columns` gives the field under each header."""
     if rows:
-        _heading("Flavors")
-        _table(("Flavor", "Resource", "Asks", "Free", "At most", "Limit"), rows)
+        _heading(title)
+        _table(list(columns), ([row.get(field, "") for field in columns.values()] for row in rows))
 
 
-def show_job(job: Job, lines: Lines, insight: Insight, now: datetime, alike: int) -> None:
-    queue, state = lines.queue(job), f"{job.state} for {duration((now - job.since).total_seconds())}"
-    place = (
-        f"queue {job.queue}" if job.queue else "",
-        causes.position_words(lines.position(job)),
+def _flavors(row: JsonRow) -> None:
+    columns = {
+        "Flavor": "flavor",
+        "Resource": "resource",
+        "Asks": "asks",
+        "Free": "free",
+        "At most": "atMost",
+        "Limit": "limit",
+    }
+    _section("Flavors", columns, row["flavors"])
+
+
+def show_why(document: JsonRow) -> None:
+    alike: dict[tuple[str, str], list[JsonRow]] = {}
+    for row in (*document["waiting"], *document["others"]):
+        alike.setdefault((row["state"], row["cause"]), []).append(row)
+    for index, rows in enumerate(alike.values()):
+        _say(" " if index else "")
+        _show_job(rows[0], datetime.fromisoformat(document["readAt"]), len(rows))
+    for row in () if alike else document["objects"]:
+        _say(f"{row['kind']} {row['namespace']}/{row['name']}: {row['verdict']}", "bold")
+        _say(coverage.VERDICTS[row["verdict"]])
+        for reason in row["reasons"]:
+            _say(f"- {reason}", indent=2)
+
+
+def _show_job(row: JsonRow, now: datetime, alike: int) -> None:
+    lasted = duration((now - datetime.fromisoformat(row["since"])).total_seconds())
+    facts = (
+        f"finished {lasted} ago" if row["state"] == "finished" else f"{row['state']} for {lasted}",
+        f"queue {row['queue']}" if row["queue"] else "",
+        causes.position_words(row["position"]),
         counted(alike, "Workload") if alike > 1 else "",
     )
-    _say(
-        f"{job.ref.kind} {job.ref}: "
-        f"{', '.join(filter(None, (state if job.state != 'finished' else job.state, *place)))}",
-        "bold",
-    )
-    if job.blockers:
-        _say(f"{causes.ACTIONS[job.action]} ({job.cause})", _COLOURS[job.action])
-    _say(causes.summary(job, queue, EVERYTHING, now))
-    for blocker in job.blockers[1:]:
-        _say(f"Also: {causes.sentence(blocker, job, queue, EVERYTHING, now)}")
-    _say(causes.next_step(job.blockers[0]) if job.blockers else "")
-    for code in job.caveats:
-        _say(f"Note: {causes.CAVEATS[code]}", "yellow")
-    if job.state == "waiting" and job.workload and not job.holds:
-        _say(f"Kueue says: {job.scheduler_says or 'nothing'}", "dim")
-    _flavors(job, queue)
-    if job.holds and insight.choices:
+    _say(f"{row['kind']} {row['namespace']}/{row['name']}: {', '.join(filter(None, facts))}", "bold")
+    if row["cause"]:
+        _say(f"{causes.ACTIONS[row['action']]} ({row['cause']})", _COLOURS[row["action"]])
+    for text in (row["summary"], *(f"Also: {each['summary']}" for each in row["alsoBlockedBy"]), row["nextStep"]):
+        _say(text)
+    for caveat in row["caveats"]:
+        _say(f"Note: {caveat}", "yellow")
+    if row["schedulerMessage"] or row["flavors"]:
+        _say(f"Kueue says: {row['schedulerMessage'] or 'nothing'}", "dim")
+    _flavors(row)
+    if row["choices"]:
         _heading("Why this flavor, as things stand now")
-        for choice in insight.choices:
-            _say(
-                f"{choice.pod_set}: {choice.flavor} "
-                f"{whatif.choice_words(choice)}{' (in use)' if choice.chosen else ''}."
-            )
-    if insight.holders:
-        _heading("Who holds the quota")
-        held = (
-            (each.ref, each.queue, each.priority, amounts_words(each.amounts), whatif.SPARED[each.reason])
-            for each in insight.holders[:20]
-        )
-        _table(("Job", "Queue", "Priority", "Holds", "Why it is not preempted"), held)
-    if stuck := [pod for pod in job.pods if pod.message and job.holds]:
-        _heading("Pods")
-        _table(("Pod", "State", "Message"), ((pod.name, pod.state, pod.message) for pod in stuck[:10]))
-    for event in job.events[:3]:
-        _say(f"Event on {event.about}: {event.reason}: {event.message}", "dim")
-    if insight.fixes:
+        _say("\n".join(row["choices"]))
+    holders = {
+        "Job": "job",
+        "Queue": "queue",
+        "Priority": "priority",
+        "Holds": "holds",
+        "Why it is not preempted": "reason",
+    }
+    _section("Who holds the quota", holders, row["holders"])
+    _say(f"Other teams hold {row['othersHold']} in all." if row["othersHold"] else "")
+    _section("Pods", {"Pod": "name", "State": "state", "Message": "message"}, row["pods"])
+    for event in row["events"][:3]:
+        _say(f"Event on {event}", "dim")
+    if row["fixes"]:
         _heading("Fixes, each tried on the model")
-        _fixes(insight.fixes, job.ref.namespace)
+        _fixes(row["fixes"])
 
 
-def show_verdict(covered: CoveredObject) -> None:
-    _say(f"{covered.ref.kind} {covered.ref}: {covered.judgement.verdict}", "bold")
-    _say(coverage.VERDICTS[covered.judgement.verdict])
-    for rule in coverage.rule_words(covered.judgement):
-        _say(f"- {rule}", indent=2)
-
-
-def show_forecasts(forecasts: Sequence[Forecast], skipped: Sequence[str]) -> None:
-    for forecast in forecasts:
-        job = forecast.job
-        _say(f"{job.ref.kind} {job.ref}: {forecast.outcome}{f' ({job.cause})' if job.cause else ''}", "bold")
-        _say(whatif.forecast_words(forecast, EVERYTHING), indent=2)
-        for note in (
-            coverage.surprise(forecast.judgement),
-            whatif.NODES[forecast.nodes],
-            *(causes.CAVEATS[code] for code in job.caveats),
-        ):
+def show_forecasts(document: JsonRow) -> None:
+    for row in document["forecasts"]:
+        cause = f" ({row['cause']})" if row["cause"] else ""
+        _say(f"{row['kind']} {row['namespace']}/{row['name']}: {row['outcome']}{cause}", "bold")
+        _say(row["summary"], indent=2)
+        for note in (*row["notes"], *row["caveats"]):
             _say(note, "dim", indent=2)
-        if len(forecasts) == 1 and job.blockers:
-            _flavors(job, forecast.queue)
-    for where in skipped:
+        if len(document["forecasts"]) == 1:
+            _flavors(row)
+    for where in document["skipped"]:
         _say(f"Passed over, as not a job: {where}", "dim")
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from integrations.cluster import objects
+from integrations.cluster.bindings import RBAC_RESOURCES
 from integrations.cluster.recording import Recording, reply
 from integrations.cluster.snapshot import Resource
 from integrations.cluster.yamltext import dump
@@ -211,7 +212,8 @@ class Builder:
         """The body for each path."""
         bodies: dict[str, Json] = {"/version": {"gitVersion": "v1.34.1"}}
         groups: dict[str, dict[str, None]] = {}
-        for resource in {each.name: each for each in reversed(RESOURCES) if each.name in self.items}.values():
+        known: list[Resource[Any]] = [*RBAC_RESOURCES, *RESOURCES]
+        for resource in {each.name: each for each in known if each.name in self.items}.values():
             version = self.api_version(resource).rpartition("/")[2]
             groups.setdefault(resource.group, {})[version] = None
             bodies.setdefault(resource.root(version), {"resources": []})["resources"].append(

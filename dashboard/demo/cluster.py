@@ -43,6 +43,11 @@ def build(now: datetime) -> JobBuilder:
     cluster = JobBuilder(now, managedJobsNamespaceSelector={"matchExpressions": [system, skipped]})
     for part in (_hardware, _research, _products, _frontier, _shared_services, _platform):
         part(cluster)
+    for namespace in cluster.items[objects.NAMESPACES.name]:
+        if (name := namespace["metadata"]["name"]) in {
+            queue["metadata"]["name"] for queue in cluster.items[api.CLUSTER_QUEUES.name]
+        }:
+            namespace["metadata"]["labels"]["queuesight/group"] = name
     return cluster
 
 

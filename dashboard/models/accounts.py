@@ -1,28 +1,61 @@
-"""People and their credentials. Secrets are random, so they are stored as a plain SHA-256."""
+"""People, their access and their credentials. Secrets are random, so they are stored as a plain SHA-256."""
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
 
+class Role(models.TextChoices):
+    TENANT = "tenant"
+    REVIEWER = "reviewer"
+    ADMIN = "admin"
+
+
 class User(AbstractUser):
-    is_admin = models.BooleanField(default=False)
+    """One from the identity provider has a username that no local user can have, and goes by `identity`."""
+
+    role = models.CharField(max_length=16, choices=Role.choices, default=Role.TENANT)  # a group may give a higher one
+    identity = models.TextField(blank=True)
+    provider_groups = models.JSONField(default=list)  # as of the last sign-in
+
+    def __str__(self) -> str:
+        return self.identity or self.username
+
+
+class Grant(models.Model):
+    user = models.ForeignKey(User, on_delete=models.CASCADE)
+    namespace = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "namespace"], name="grant_once")]
+
+    def __str__(self) -> str:
+        return self.namespace
 
 
 class Token(models.Model):
+    """A person's token sees what they do at the time. One with no `user` has a role and namespaces of its own."""
+
     digest = models.CharField(max_length=64, unique=True)
     name = models.TextField(blank=True)
-    is_admin = models.BooleanField(default=False)
+    user = models.ForeignKey(User, null=True, on_delete=models.CASCADE)
+    role = models.CharField(max_length=16, choices=Role.choices, default=Role.TENANT)
     namespaces = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField()
     revoked_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
-        return self.name or f"token {self.pk}"
+        return f"token {self.pk}{f' ({self.name})' if self.name else ''}"
+
+    @property
+    def reach(self) -> str:
+        if self.user:
+            return f"as {self.user}"
+        return ", ".join([*([self.role] if self.role != Role.TENANT else []), *self.namespaces])
 
 
 class SignInLink(models.Model):
-    username = models.CharField(max_length=150)
+    user = models.OneToOneField(User, on_delete=models.CASCADE)
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
 
@@ -37,3 +70,16 @@ class FailedSignIn(models.Model):
 
     def __str__(self) -> str:
         return f"{self.username} from {self.address}"
+
+
+class AuditEntry(models.Model):
+    """Names are kept as text, so that an entry outlives whoever it is about."""
+
+    at = models.DateTimeField(auto_now_add=True, db_index=True)
+    actor = models.TextField()
+    address = models.CharField(max_length=64, blank=True)
+    action = models.CharField(max_length=32)
+    detail = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.actor}: {self.action}"

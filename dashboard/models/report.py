@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 import msgspec
 from django.db import models
 
-from dashboard.access.scope import Scope
+from dashboard.access.scope import EVERYTHING, Scope
 from dashboard.models.polling import Cluster
 from integrations import report
 
@@ -17,7 +17,11 @@ class ScopedQuerySet(models.QuerySet[RowT]):
     def visible_to(self, scope: Scope, cluster: Cluster) -> Self:
         """The one way in to the report's rows."""
         rows = self.filter(cluster_id=cluster.pk or 0)
-        return rows if scope.namespaces is None else rows.filter(self.model.tenant_filter(scope.namespaces))
+        return rows if scope.is_admin else rows.filter(self.model.filter_for(scope))
+
+    def countable_by(self, scope: Scope, cluster: Cluster) -> Self:
+        """For totals alone: a reviewer may count every team's jobs, but not list them."""
+        return self.visible_to(EVERYTHING if scope.reviews else scope, cluster)
 
 
 class ReportRow(models.Model):
@@ -36,8 +40,8 @@ class ReportRow(models.Model):
         return self.key
 
     @staticmethod
-    def tenant_filter(namespaces: frozenset[str]) -> models.Q:
-        return models.Q(namespace__in=namespaces)
+    def filter_for(scope: Scope) -> models.Q:
+        return models.Q(namespace__in=scope.namespaces or ())
 
 
 class Job(ReportRow):
@@ -53,6 +57,8 @@ class Job(ReportRow):
     created = models.DateTimeField()
     devices = models.BigIntegerField()
     millicores = models.BigIntegerField()
+    holds_quota = models.BooleanField()
+    submitter = models.TextField()
     names = models.TextField()  # of the job, its Workload and its pods, to search
 
     class Meta(ReportRow.Meta):
@@ -82,11 +88,11 @@ class Queue(ReportRow):
     is_group = models.BooleanField()
 
     @staticmethod
-    def tenant_filter(namespaces: frozenset[str]) -> models.Q:
+    def filter_for(scope: Scope) -> models.Q:
         ways_in = Entrance.objects.filter(
-            cluster=models.OuterRef("cluster"), queue=models.OuterRef("name"), namespace__in=namespaces
+            cluster=models.OuterRef("cluster"), queue=models.OuterRef("name"), namespace__in=scope.namespaces or ()
         )
-        return models.Q(models.Exists(ways_in), is_group=False)
+        return models.Q() if scope.reviews else models.Q(models.Exists(ways_in), is_group=False)
 
     @cached_property
     def record(self) -> report.Queue:
@@ -95,13 +101,23 @@ class Queue(ReportRow):
 
 class Flavor(ReportRow):
     @staticmethod
-    def tenant_filter(namespaces: frozenset[str]) -> models.Q:
-        """A flavor names nodes, and totals every team's use."""
-        return models.Q(pk__in=[])
+    def filter_for(scope: Scope) -> models.Q:
+        """A flavor totals every team's use."""
+        return models.Q() if scope.reviews else models.Q(pk__in=[])
 
     @cached_property
     def record(self) -> report.Flavor:
         return msgspec.json.decode(self.data, type=report.Flavor)
+
+
+class Member(ReportRow):
+    namespace = models.TextField()
+    source = models.CharField(max_length=16)
+    kind = models.CharField(max_length=16)
+    name = models.TextField()
+
+    class Meta(ReportRow.Meta):
+        indexes = [models.Index(fields=["cluster", "name"])]
 
 
 class Namespace(ReportRow):
@@ -115,6 +131,7 @@ class Namespace(ReportRow):
 
 class CoveredObject(ReportRow):
     namespace = models.TextField()
+    name = models.TextField()
     verdict = models.CharField(max_length=16)
 
     class Meta(ReportRow.Meta):

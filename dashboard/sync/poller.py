@@ -17,11 +17,13 @@ from dashboard.sync.lease import lease
 from dashboard.sync.rows import changes_for
 from dashboard.sync.snapshots import SnapshotStore, header_of
 from integrations.cluster.errors import QueuesightError
+from integrations.cluster.meta import keep_annotation
 from integrations.cluster.reader import WATCH_SECONDS
 from integrations.cluster.transport import Transport
 from integrations.kueue.analysis import analyse
 from integrations.kueue.releases import release_named
 from integrations.observe import observe
+from integrations.people import with_people
 
 POSITIONS_SECONDS = 10
 
@@ -56,14 +58,16 @@ class Poller:
     def _poll(self, cluster: Cluster, ours: QuerySet[Cluster]) -> bool:
         began = time.monotonic()
         self._transport = transport = self._transport or self._connect()
+        keep_annotation(settings.CONVENTIONS.submitter_key)  # before the stored snapshot is decoded
         state = observe(
             transport,
             self._snapshots.load(cluster),
             release=release_named(settings.OPTIONS["kueue_version"]),
             watch_seconds=min(WATCH_SECONDS, settings.POLL_SECONDS),
             positions_seconds=POSITIONS_SECONDS,
+            role_bindings=settings.CONVENTIONS.role_bindings,
         )
-        report = analyse(state, set(cluster.doubts))
+        report = with_people(analyse(state, set(cluster.doubts)), state, settings.CONVENTIONS)
         changes = changes_for(cluster, report)
         with transaction.atomic():
             still_ours = ours.update(

@@ -64,6 +64,8 @@ def _job_columns(job: report.Job) -> Columns:
         **msgspec.structs.asdict(job.ref),
         **{name: getattr(job, name) for name in ("state", "queue", "cause", "action", "priority", "since", "created")},
         "devices": sum(amount for resource, amount in job.requests.items() if is_device(resource)),
+        "holds_quota": bool(job.holds),
+        "submitter": job.submitter.lower(),
         "millicores": job.requests.get("cpu", 0),
         "names": " ".join((str(job.ref), job.workload or "", *(pod.name for pod in job.pods))),
     }
@@ -86,6 +88,13 @@ def changes_for(cluster: models.Cluster, found: report.Report) -> list[Changes]:
             lambda entrance: f"{entrance.namespace}/{entrance.name}",
             lambda entrance: {"namespace": entrance.namespace, "queue": entrance.queue},
         ),
+        _changes(
+            cluster,
+            models.Member,
+            found.members,
+            lambda each: digest_of(msgspec.json.encode(each)),
+            msgspec.structs.asdict,
+        ),
         _changes(cluster, models.Flavor, found.flavors, lambda flavor: flavor.name, lambda _: {}),
         _changes(
             cluster,
@@ -99,7 +108,11 @@ def changes_for(cluster: models.Cluster, found: report.Report) -> list[Changes]:
             models.CoveredObject,
             found.objects,
             lambda covered: f"{covered.ref}/{covered.ref.kind}",
-            lambda covered: {"namespace": covered.ref.namespace, "verdict": covered.judgement.verdict},
+            lambda covered: {
+                "namespace": covered.ref.namespace,
+                "name": covered.ref.name,
+                "verdict": covered.judgement.verdict,
+            },
         ),
         _changes(
             cluster,

@@ -1,5 +1,6 @@
 """The snapshot in the database: a blob for each kind. Process memory is only a cache of them."""
 
+from dataclasses import fields
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -7,13 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from dashboard.models import Cluster, StoredSource
+from integrations.cluster.bindings import RBAC_RESOURCES
 from integrations.cluster.meta import Object
 from integrations.cluster.snapshot import Malformed, Snapshot, Source
 from integrations.kueue.reading import RESOURCES
 
 # Raise this when a record gains a field. Older blobs are then set aside, and their kinds are listed again.
 SCHEMA = 1
-_RECORDS = {resource.key: resource.record for resource in RESOURCES}
+_RECORDS = {resource.key: resource.record for resource in (*RESOURCES, *RBAC_RESOURCES)}
 
 
 def digest_of(data: bytes) -> str:
@@ -77,4 +79,4 @@ class SnapshotStore:
 
 
 def header_of(snapshot: Snapshot) -> dict[str, Any]:
-    return {"server": snapshot.server, "kubernetes_version": snapshot.kubernetes_version, "plurals": snapshot.plurals}
+    return {each.name: getattr(snapshot, each.name) for each in fields(snapshot) if each.name != "sources"}

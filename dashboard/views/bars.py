@@ -43,6 +43,10 @@ def quota_bar(quota: Quota) -> Bar:
 
 
 def main_bars(quotas: Iterable[Quota]) -> list[Bar]:
+    return [quota_bar(quota) for quota in main_quotas(quotas)]
+
+
+def main_quotas(quotas: Iterable[Quota]) -> list[Quota]:
     """For each flavor its devices, or failing those its most telling resource."""
     by_flavor: dict[str, list[Quota]] = {}
     for quota in quotas:
@@ -51,7 +55,7 @@ def main_bars(quotas: Iterable[Quota]) -> list[Bar]:
     for each in by_flavor.values():
         each.sort(key=lambda quota: (not (quota.nominal or quota.used), by_importance(quota.resource)))
         chosen += [each[0], *(quota for quota in each[1:] if is_device(quota.resource) and quota.nominal)]
-    return [quota_bar(quota) for quota in chosen]
+    return chosen
 
 
 def flavor_quotas(flavor: Flavor) -> list[Quota]:

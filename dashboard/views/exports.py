@@ -8,6 +8,7 @@ from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
+from dashboard.access import audit
 from dashboard.access.middleware import Request
 from dashboard.views import coverage as coverage_page
 from dashboard.views import waiting as waiting_page
@@ -27,7 +28,7 @@ _WAITING = {
     "preempted_by": "preemptedBy",
     "shortfalls": "shortfalls",
     "local_queue": "localQueue",
-    **{name: name for name in ("queue", "priority", "since", "requests", "caveats")},
+    **{name: name for name in ("queue", "priority", "submitter", "since", "requests", "caveats")},
     "scheduler_message": "schedulerMessage",
 }
 _COVERAGE = ("namespace", "integration", "labelled", "unlabelled", "installed", "labelled_rules", "unlabelled_rules")
@@ -49,6 +50,7 @@ def _csv(request: Request, name: str, columns: Iterable[str], rows: Iterable[Seq
     cluster = request.cluster
     if cluster.read_at is None:
         return _unavailable("The cluster has not been read yet.")
+    audit.record(request, "exported", request.get_full_path())
     read_at = cluster.read_at.strftime("%Y-%m-%dT%H:%M:%SZ")
     lines = chain([("cluster", *columns, "read_at")], ((cluster.name, *row, read_at) for row in rows))
 
@@ -66,7 +68,7 @@ def _csv(request: Request, name: str, columns: Iterable[str], rows: Iterable[Seq
 @reading
 def waiting(request: Request) -> HttpResponseBase:
     jobs, unread = (
-        waiting_page.filtered(request, filters(waiting_page.WaitingFilter, request)),
+        waiting_page.filtered(request, filters(waiting_page.WaitingFilter, request).cleaned_data),
         request.cluster.about.unread,
     )
     if unread and not jobs.exists():

@@ -6,14 +6,13 @@ from django.http import Http404, HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
-from dashboard.sync.model import stored_model
 from dashboard.views.listing import lines_for
+from dashboard.views.lookups import insight_of
 from dashboard.views.page import page, reading
 from dashboard.wording.causes import sentence, summary
 from dashboard.wording.quota import gaps
+from dashboard.wording.whatif import split_holders
 from integrations.cluster.errors import QueuesightError
-from integrations.cluster.quantity import Amounts, add_into
-from integrations.kueue.whatif.insight import insight
 from integrations.report import STAGE_OF, Job, Queue
 
 MAX_SIBLINGS = 50
@@ -92,15 +91,10 @@ def advice(request: Request, key: str) -> HttpResponse:
         raise Http404
     context: dict[str, Any] = {"job": row.record, "layout": "bare.html" if request.htmx else "static.html"}
     try:
-        with stored_model.use(request.cluster) as forecaster:
-            found = insight(forecaster, row.record, admin=request.scope.is_admin)
+        found = insight_of(request, row.record)
     except QueuesightError as error:
         return page(request, "advice.html", {**context, "problem": str(error)})
-    visible = [each for each in found.holders if request.scope.sees(each.ref.namespace)]
-    others: Amounts = {}
-    for each in found.holders:
-        if not request.scope.sees(each.ref.namespace):
-            add_into(others, each.amounts)
+    visible, others = split_holders(found.holders, request.scope)
     context |= {
         "insight": found,
         "holders": visible[:MAX_HOLDERS],

@@ -25,7 +25,7 @@ def lines_for(request: Request, jobs: Iterable[Job] | None = None) -> Lines:
     return Lines(row.record for row in queues)
 
 
-def listed(request: Request, rows: Iterable[models.Job]) -> list[Listed]:
+def listed(request: Request, rows: Iterable[models.Job], lines: Lines | None = None) -> list[Listed]:
     jobs = [row.record for row in rows]
-    lines, now = lines_for(request, jobs), request.cluster.now
+    lines, now = lines or lines_for(request, jobs), request.cluster.now
     return [Listed(job, summary(job, lines.queue(job), request.scope, now), lines.position(job)) for job in jobs]

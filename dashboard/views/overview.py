@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.views.bars import flavor_quotas, main_bars, segments
+from dashboard.views.home import tenant_home
 from dashboard.views.listing import Listed, listed
 from dashboard.views.page import page, reading
 from dashboard.views.waiting import waiting_jobs
@@ -27,8 +28,10 @@ def _holds_up(item: Listed | Finding) -> tuple[bool, int, int]:
 @reading
 def overview(request: Request) -> HttpResponse:
     scope, cluster = request.scope, request.cluster
-    is_waiting = Q(state="waiting")
-    totals = models.Job.objects.visible_to(scope, cluster).aggregate(
+    if not scope.sees_all_queues:
+        return tenant_home(request)
+    is_waiting, countable = Q(state="waiting"), models.Job.objects.countable_by(scope, cluster)
+    totals = countable.aggregate(
         waiting=Count("pk", filter=is_waiting),
         needy=Count("pk", filter=is_waiting & ~Q(action="wait")),
         running=Count("pk", filter=Q(state="running")),
@@ -38,7 +41,8 @@ def overview(request: Request) -> HttpResponse:
     )
     jobs = waiting_jobs(request)
     backlog = list(
-        jobs.values("cause")
+        countable.filter(is_waiting)
+        .values("cause")
         .annotate(jobs=Count("pk"), asked=Sum("devices"), example=Max("pk"))
         .order_by("-jobs", "-asked", "cause")
     )
@@ -52,12 +56,7 @@ def overview(request: Request) -> HttpResponse:
     blocking = [each for each in findings if each.holds or (each.severity == "critical" and not each.namespace)]
     needy = listed(request, jobs.exclude(action="wait").order_by("-devices", "-millicores", "since")[:MOST_URGENT])
     urgent: list[Listed | Finding] = [*blocking, *needy]
-    if scope.is_admin:
-        flavors = models.Flavor.objects.visible_to(scope, cluster).order_by("key")
-        use = [("", bar) for row in flavors[:MOST_BARS] for bar in main_bars(flavor_quotas(row.record))]
-    else:
-        queues = models.Queue.objects.visible_to(scope, cluster).order_by("name")
-        use = [(row.name, bar) for row in queues[:MOST_BARS] for bar in main_bars(row.record.quotas)]
+    flavors = models.Flavor.objects.visible_to(scope, cluster).order_by("key")
     context = {
         "totals": totals,
         "urgent": sorted(urgent, key=_holds_up, reverse=True)[:MOST_URGENT],
@@ -70,6 +69,6 @@ def overview(request: Request) -> HttpResponse:
             for row in backlog
         ],
         "findings": [each for each in findings if each not in blocking][:MOST_FINDINGS],
-        "use": use,
+        "use": [bar for row in flavors[:MOST_BARS] for bar in main_bars(flavor_quotas(row.record))],
     }
     return page(request, "overview.html", context)

@@ -53,6 +53,7 @@ def page(request: Request, template: str, context: Mapping[str, Any], status: in
     shared = {
         "layout": "live.html" if request.htmx else "page.html",
         "cluster": request.cluster,
+        "scope": request.scope,
         "admin": request.scope.is_admin,
         "demo": settings.DEMO,
         "contact": settings.ADMIN_CONTACT,

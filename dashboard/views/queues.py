@@ -1,7 +1,7 @@
 """The cohort tree, one queue, and one flavor."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django import forms
@@ -46,16 +46,19 @@ def _tree(queues: list[Queue], search: str) -> Iterator[tuple[int, Queue]]:
     return below("", 0, False)
 
 
+def job_counts(request: Request, names: list[str]) -> dict[str, Mapping[str, Any]]:
+    """How many wait and run in each of these queues."""
+    jobs = models.Job.objects.countable_by(request.scope, request.cluster).filter(queue__in=["", *names])
+    states = {state: Count("pk", filter=Q(state=state)) for state in ("waiting", "running")}
+    return {row["queue"]: row for row in jobs.values("queue").annotate(**states).order_by()}
+
+
 @reading
 def queues(request: Request) -> HttpResponse:
     scope, cluster, search = request.scope, request.cluster, filters(QueueFilter, request).cleaned_data["q"]
     records = [row.record for row in models.Queue.objects.visible_to(scope, cluster)]
     shown = Paginator(list(_tree(records, search.lower())), PAGE_SIZE).get_page(request.GET.get("page"))
-    jobs = models.Job.objects.visible_to(scope, cluster).filter(queue__in=["", *(queue.name for _, queue in shown)])
-    counted = jobs.values("queue").annotate(
-        waiting=Count("pk", filter=Q(state="waiting")), running=Count("pk", filter=Q(state="running"))
-    )
-    counts = {row["queue"]: row for row in counted.order_by()}
+    counts = job_counts(request, [queue.name for _, queue in shown])
     flavors = [row.record for row in models.Flavor.objects.visible_to(scope, cluster).order_by("key")]
     context = {
         "search": search,
@@ -96,9 +99,8 @@ def queue(request: Request, name: str) -> HttpResponse:
         "queue": record,
         "quotas": [(quota, quota_bar(quota)) for quota in quotas],
         "rows": line,
-        "waiting_count": len(keys),
+        "counts": job_counts(request, [row.name]).get(row.name, {}),
         "running": [each.record for each in running[:MAX_JOBS]],
-        "running_count": running.count(),
         "entrances": [
             each.key
             for each in models.Entrance.objects.visible_to(scope, cluster)
@@ -117,7 +119,7 @@ def flavor(request: Request, name: str) -> HttpResponse:
     record = row.record
     resources = sorted(record.nominal, key=by_importance)
     by_level: dict[str, list[Domain]] = {}
-    for domain in record.domains:
+    for domain in record.domains if request.scope.is_admin else ():  # they name nodes
         by_level.setdefault(domain.level, []).append(domain)
     levels: list[dict[str, Any]] = []
     for level, domains in by_level.items():

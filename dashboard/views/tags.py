@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.http import urlencode
 
 from dashboard.access.scope import Scope
-from dashboard.wording import causes, coverage, queues, quota, whatif
+from dashboard.wording import causes, caveats, coverage, queues, quota, whatif
 from integrations import units
 from integrations.report import Job, Quota, Ref
 
@@ -31,7 +31,7 @@ register.simple_tag(quota.mismatch_words, name="mismatch_words")
 for _name, _table in {
     "cause_title": causes.TITLES,
     "action_words": causes.ACTIONS,
-    "caveat_words": causes.CAVEATS,
+    "caveat_words": caveats.CAVEATS,
     "verdict_words": coverage.VERDICTS,
     "spared_words": whatif.SPARED,
     "nodes_words": whatif.NODES,
@@ -54,9 +54,14 @@ def before(then: datetime | None, now: datetime) -> str:
     return units.duration((now - then).total_seconds()) if then else ""
 
 
+@register.simple_tag
+def quoted(message: str, job: Job, scope: Scope) -> str:
+    return scope.quote(message, job)
+
+
 @register.filter
-def quoted(message: str, scope: Scope) -> str:
-    return scope.quote(message)
+def plainly(text: str, scope: Scope) -> str:
+    return scope.plainly(text)
 
 
 @register.filter

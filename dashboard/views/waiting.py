@@ -1,6 +1,10 @@
 """The waiting list. Its page and its CSV share one filtered queryset."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django import forms
+from django.conf import settings
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse
@@ -30,6 +34,8 @@ class WaitingFilter(forms.Form):
     queue = forms.CharField(required=False, max_length=253)
     cause = forms.ChoiceField(required=False, choices=list(TITLES.items()))
     action = forms.ChoiceField(required=False, choices=[*ACTIONS.items(), ("person", "Someone must act")])
+    submitter = forms.CharField(required=False, max_length=300)
+    mine = forms.BooleanField(required=False)
     sort = forms.ChoiceField(required=False, choices=[(key, label) for key, (label, _) in SORTS.items()])
 
 
@@ -37,13 +43,16 @@ def waiting_jobs(request: Request) -> QuerySet[models.Job]:
     return models.Job.objects.visible_to(request.scope, request.cluster).filter(state="waiting")
 
 
-def filtered(request: Request, form: WaitingFilter) -> QuerySet[models.Job]:
-    wanted = form.cleaned_data
+def filtered(request: Request, wanted: Mapping[str, Any]) -> QuerySet[models.Job]:
     jobs = waiting_jobs(request).filter(
         **{name: wanted[name] for name in ("namespace", "queue", "cause") if wanted[name]}
     )
     if wanted["action"]:
         jobs = jobs.exclude(action="wait") if wanted["action"] == "person" else jobs.filter(action=wanted["action"])
+    if wanted["submitter"]:
+        jobs = jobs.filter(submitter=wanted["submitter"].lower())
+    if wanted["mine"]:
+        jobs = jobs.filter(submitter__in=request.scope.submitters)
     if wanted["q"]:
         jobs = jobs.filter(names__icontains=wanted["q"])
     return jobs.order_by(*SORTS[wanted["sort"] or "waited"][1], "key")
@@ -51,12 +60,13 @@ def filtered(request: Request, form: WaitingFilter) -> QuerySet[models.Job]:
 
 @reading
 def waiting(request: Request) -> HttpResponse:
-    form = filters(WaitingFilter, request)
-    shown = Paginator(filtered(request, form), PAGE_SIZE).get_page(request.GET.get("page"))
-    wanted = form.cleaned_data
+    wanted = filters(WaitingFilter, request).cleaned_data
+    shown = Paginator(filtered(request, wanted), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "wanted": wanted,
         "is_filtered": any(value for name, value in wanted.items() if name != "sort"),
+        "submitter_key": settings.CONVENTIONS.submitter_key,
+        "marks": sorted(request.scope.submitters),
         "page": shown,
         "rows": listed(request, shown),
     }
@@ -73,7 +83,7 @@ def waiting(request: Request) -> HttpResponse:
                 "cause",
                 "Cause",
                 "All causes",
-                [(code, TITLES[code]) for code in sorted(present("cause"), key=CAUSES.index)],
+                [(code, request.scope.plainly(TITLES[code])) for code in sorted(present("cause"), key=CAUSES.index)],
             ),
             ("action", "Who acts", "Anyone or no one", [("person", "Someone must act"), *ACTIONS.items()]),
             ("sort", "Sort by", "Longest wait", [(key, label) for key, (label, _) in SORTS.items() if key != "waited"]),

@@ -10,14 +10,14 @@ from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.sync.model import stored_model
 from dashboard.views.job import flavor_rows
+from dashboard.views.lookups import forecasts_of
 from dashboard.views.page import page, require_admin
-from dashboard.wording.whatif import OUTCOMES, grouped_changes
+from dashboard.wording.whatif import OUTCOMES, grouped_changes, split_holders
 from integrations.cluster.errors import QueuesightError
-from integrations.cluster.manifests import Manifest, load_manifests
+from integrations.cluster.manifests import load_manifests
 from integrations.kueue.releases import NEWEST, Release, release_named
 from integrations.kueue.whatif.preview import preview as preview_changes
 
-MAX_JOBS = 50
 MAX_SUGGESTIONS = 300
 MAX_CHANGES = 200
 _TEXT = "The text"
@@ -39,15 +39,6 @@ def _cleaned(form: forms.Form) -> dict[str, Any]:
     return form.cleaned_data
 
 
-def _refuse_foreign(request: Request, manifests: list[Manifest], default: str) -> None:
-    """Says the same of a namespace that is someone else's as of one that does not exist."""
-    for manifest in manifests:
-        meta = manifest.data.get("metadata")
-        namespace = (meta.get("namespace") if isinstance(meta, dict) else None) or default
-        if not request.scope.is_admin and not (isinstance(namespace, str) and request.scope.sees(namespace)):
-            raise manifest.fault("its namespace is not one of yours. Correct metadata.namespace, or choose another.")
-
-
 @require_http_methods(["GET", "HEAD", "POST"])
 def check(request: Request) -> HttpResponse:
     entrances = models.Entrance.objects.visible_to(request.scope, request.cluster).order_by("key")
@@ -62,14 +53,7 @@ def check(request: Request) -> HttpResponse:
         return page(request, "check.html", context)
     try:
         wanted = _cleaned(CheckForm(request.POST))
-        manifests, namespace = load_manifests(wanted["manifests"].encode(), _TEXT), wanted["namespace"] or "default"
-        if len(manifests) > MAX_JOBS:
-            raise QueuesightError(
-                f"This page checks up to {MAX_JOBS} manifests at once. For more, use queuesight forecast."
-            )
-        _refuse_foreign(request, manifests, namespace)
-        with stored_model.use(request.cluster) as forecaster:
-            forecasts, context["skipped"] = forecaster.forecast_all(manifests, namespace)
+        forecasts, context["skipped"] = forecasts_of(request, wanted["manifests"], wanted["namespace"], _TEXT)
     except QueuesightError as error:
         return page(request, "check.html", {**context, "problem": str(error)}, 400)
     context["results"] = [
@@ -77,7 +61,7 @@ def check(request: Request) -> HttpResponse:
             "forecast": each,
             "title": OUTCOMES.get(each.outcome, each.outcome.capitalize()),
             "flavors": flavor_rows(each.job, each.queue) if each.job.blockers else [],
-            "victims": [victim for victim in each.victims if request.scope.sees(victim.ref.namespace)],
+            "victims": split_holders(each.victims, request.scope)[0],
         }
         for each in forecasts
     ]

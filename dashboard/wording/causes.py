@@ -6,7 +6,7 @@ from typing import Any
 from dashboard.access.scope import Scope
 from dashboard.wording.quota import exceeds_capacity, no_matching_flavor, quota_exhausted
 from integrations.report import Blocker, Job, Queue
-from integrations.units import counted, duration, figure, listing, words
+from integrations.units import duration, figure, listing, words
 
 TITLES = {
     "stranded": "Stranded",
@@ -208,12 +208,20 @@ _TEXTS = {
     ),
     "quota-exhausted": ("", "It starts when enough quota comes free."),
     "topology-no-fit": (
-        "Quota is not enough: on {flavor}, {where} has room for only {fitting} of its {pods} pods now.",
+        "Quota alone is not enough: on {flavor}, {where} has {room} now.",
         "It starts when enough nodes come free together.",
     ),
     "topology-no-fit/never": (
-        "On {flavor}, {where} is too small for its {pods} pods even when empty; {fitting} fit now.",
-        "Resubmit with fewer pods, or with a preferred or wider topology level.",
+        "On the ready nodes of {flavor}, {where} is too small for it even when empty. It has {room} now.",
+        "Resubmit with fewer or smaller pods, or with a preferred or wider topology level.",
+    ),
+    "topology-no-fit/occupied": (
+        "On {flavor}, {where} has {room} now, and pods that Kueue did not place take too much of the nodes.",
+        "It starts only if those pods end, which system pods may never do. Kueue cannot preempt them.",
+    ),
+    "topology-no-fit/two-flavors": (
+        "Its pods need both {flavor} and {name}, and Kueue can place them on only one flavor that has a topology.",
+        "Put those resources in one resource group.",
     ),
     "topology-no-fit/no-nodes": (
         "No ready node of {flavor} carries the labels of every level of its topology.",
@@ -347,49 +355,27 @@ _TEXTS = {
     ),
 }
 
-CAVEATS = {
-    "device-claims": (
-        "It uses dynamic resource allocation, which is not modelled. Where Kueue's message differs, trust Kueue."
-    ),
-    "elastic": (
-        "It is an elastic job, and Workload slices are not modelled. Where Kueue's message differs, trust Kueue."
-    ),
-    "concurrent-admission": (
-        "Its queue uses concurrent admission, which is not modelled. Where Kueue's message differs, trust Kueue."
-    ),
-    "usage-order": "Its queue orders by past usage, which is not modelled, so its turn and its victims may differ.",
-    "flat-fair-sharing": "This release's fair sharing is approximated by that of later ones.",
-    "request-from-status": "Kueue counts its request differently from its pod templates; Kueue's count is used.",
-    "config-unknown": "Kueue's configuration could not be read, so its defaults are assumed.",
-    "limits-unread": "LimitRanges could not be read, so the request may be understated.",
-    "quota-partial": "Some Workloads or queues could not be decoded, so what is free may be misstated.",
-    "controller-down": "Kueue's controller is not running: nothing starts until it is back.",
-    "disagrees": (
-        "Kueue's last message gives another reason. Kueue rewrites it only when it tries the job again, so "
-        "it may be old."
-    ),
-    "checks-follow": "After its quota is reserved, it must still pass the queue's admission checks.",
-    "victims-race": "Kueue tries again as each preempted job stops, so it may preempt others too if some stop sooner.",
-    "later-flavor": (
-        "It fits only on a later flavor, which Kueue may never try for pod sets that are placed together but ask "
-        "for different resources. Selecting that flavor's nodes avoids this."
-    ),
-    "group-assumed": "Every pod of its group is assumed to be like this one.",
-    "replicas-capped": "Only its first 200 replicas were simulated.",
-}
-
 
 def _text(blocker: Blocker) -> tuple[str, str]:
     return _TEXTS.get(f"{blocker.cause}/{blocker.variant}") or _TEXTS[blocker.cause]
 
 
-def next_step(blocker: Blocker) -> str:
+def next_step(blocker: Blocker, scope: Scope) -> str:
+    if blocker.action == "admin" and not scope.is_admin:
+        return f"Waiting will not help, and you cannot fix this yourself. Ask {scope.contact or 'an admin'}."
     if blocker.facts.get("orphan"):
         return "Delete the Workload that a deleted job left behind in this queue."
-    return _text(blocker)[1]
+    return scope.plainly(_text(blocker)[1])
 
 
 def sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
+    text = _sentence(blocker, job, queue, scope, now)
+    if least := blocker.facts.get("min_pods"):
+        text += f" Its smallest size, {least} of {job.pod_count} pods, does not fit either."
+    return scope.plainly(text)
+
+
+def _sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
     others = listing(list(dict.fromkeys(scope.name(ref, job.ref.namespace) for ref in blocker.others)))
     if blocker.cause == "quota-exhausted":
         return quota_exhausted(blocker, job, queue, scope, others)
@@ -414,7 +400,7 @@ def summary(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
 def _fields(blocker: Blocker, job: Job, scope: Scope, now: datetime) -> dict[str, Any]:
     facts = blocker.facts
     fields = {**facts, "namespace": job.ref.namespace, "queue": job.queue, "local_queue": job.local_queue}
-    fields["says"] = f" Kueue says: {scope.quote(job.scheduler_says)}" if job.scheduler_says else ""
+    fields["says"] = f" Kueue says: {scope.quote(job.scheduler_says, job)}" if job.scheduler_says else ""
     fields["age"] = duration((now - job.created).total_seconds())
     if "resource" in facts:
         fields["amount"] = words(facts["resource"], facts["amount"])
@@ -427,6 +413,8 @@ def _fields(blocker: Blocker, job: Job, scope: Scope, now: datetime) -> dict[str
         left = (datetime.fromisoformat(facts["until"]) - now).total_seconds() if facts["until"] else 0
         fields["until"] = f"for {duration(left)} more" if left > 0 else "until Kueue's controller lets it back"
     if "level" in facts:
+        none = f"no room for {'its pod' if facts['pods'] == 1 else 'its pods'}"
+        fields["room"] = f"room for only {facts['fitting']} of its {facts['pods']} pods" if facts["fitting"] else none
         fields["where"] = f"the best {facts['level'].rpartition('/')[2]}" if facts["level"] else "the whole topology"
     # A queue's selector may name other teams' namespaces.
     fields["unmet"] = (
@@ -438,4 +426,4 @@ def _fields(blocker: Blocker, job: Job, scope: Scope, now: datetime) -> dict[str
 def position_words(position: int | None) -> str:
     if position is None:
         return ""
-    return "first in line" if position == 1 else f"{counted(position - 1, 'job')} ahead"
+    return "first in line" if position == 1 else f"position {position:,}"

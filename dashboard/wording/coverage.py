@@ -1,6 +1,8 @@
 """Verdicts, and the rules that decide them."""
 
-from integrations.report import Judgement
+from collections.abc import Iterable
+
+from integrations.report import Cell, Judgement
 
 VERDICTS = {
     "managed": "Gets a Workload, and is held until it is admitted.",
@@ -94,3 +96,18 @@ def deciding_rule(judgement: Judgement) -> str:
         if code in ("off", "not-in-release", "controller-skips", "implicit-pod-skips", "no-webhook")
     ]
     return RULES[(telling or judgement.rules[-1:])[0]] if judgement.rules else VERDICTS[judgement.verdict]
+
+
+def tenant_words(cells: Iterable[Cell]) -> str:
+    """What a namespace's cells come to, for someone who just wants to submit a job."""
+    pairs = {(cell.labelled.verdict, cell.unlabelled.verdict) for cell in cells if cell.installed}
+    if any("stranded" in pair for pair in pairs):
+        return "Some kinds of job would be held here and never start. An admin has to correct that."
+    if any("unknown" in pair for pair in pairs):
+        return "Whether jobs here are queued is not known at the moment."
+    queued = [unlabelled for labelled, unlabelled in pairs if labelled == "managed"]
+    if not queued:
+        return "Jobs here are not queued: they run at once, outside quota."
+    if "managed" in queued:
+        return "Jobs here are queued, even those that name no queue."
+    return "A job here is queued if it has the label kueue.x-k8s.io/queue-name. Without it, it runs at once."

@@ -59,7 +59,7 @@ def policy_words(policy: Policy, scope: Scope) -> str:
         stops = listing([_OUTLOOKS[name] for name in facts["stops"]], most=5, conjunction="or")
         ranks = " > ".join(_OUTLOOKS[name] for name in facts["ranking"] if name not in facts["stops"])
         rest = f" Failing that, the best wins: {ranks}." if ranks else ""
-        return (
+        return scope.plainly(
             f"Flavors are tried in the order {', '.join(facts['names'])}. A job takes the first where it {stops}.{rest}"
         )
     template = _POLICIES.get(

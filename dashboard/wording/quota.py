@@ -50,12 +50,16 @@ def gaps(ask: Ask, queue: Queue | None) -> list[Gap]:
 
 def limit_words(quota: Quota, scope: Scope) -> str:
     """The limit that decides what is free."""
+    return scope.plainly(_limit(quota, scope))
+
+
+def _limit(quota: Quota, scope: Scope) -> str:
     amount = figure(quota.resource, quota.binding_amount)
     match quota.binds:
         case "borrowing-limit":
             return f"the queue may borrow at most {amount}" if quota.binding_amount else "the queue may not borrow"
         case "cohort-limit":
-            cohort = f"the cohort {quota.binds_at}" if scope.is_admin else "its cohort"
+            cohort = f"the cohort {quota.binds_at}" if scope.sees_all_queues else "its cohort"
             return f"{cohort} may borrow at most {amount}" if quota.binding_amount else f"{cohort} may not borrow"
         case "lending-limit":
             return f"other queues have {amount} idle that they do not lend"

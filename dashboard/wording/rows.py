@@ -4,12 +4,16 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from dashboard.access.scope import Scope
-from dashboard.wording.causes import CAVEATS, next_step, sentence, summary
-from dashboard.wording.coverage import rule_words
-from dashboard.wording.whatif import fix_effect, forecast_words
+from dashboard.access.scope import EVERYTHING, Scope
+from dashboard.wording.causes import next_step, sentence, summary
+from dashboard.wording.caveats import CAVEATS
+from dashboard.wording.coverage import rule_words, surprise
+from dashboard.wording.queues import policy_words, problem_words
+from dashboard.wording.quota import gaps, limit_words, mismatch_words
+from dashboard.wording.whatif import NODES, fix_effect, forecast_words
 from integrations.cluster.quantity import Amounts, to_units
-from integrations.report import Cell, CoveredObject, Finding, Job, Queue, Ref, Report, shortfalls
+from integrations.report import Cell, CoveredObject, Finding, Job, Queue, Quota, Ref, Report, shortfalls
+from integrations.units import figure
 from integrations.whatif import Fix, Forecast, Preview
 
 JsonRow = dict[str, Any]
@@ -68,14 +72,15 @@ def waiting_row(job: Job, lines: Lines, scope: Scope, now: datetime, fixes: Sequ
         "localQueue": job.local_queue or None,
         "queue": job.queue or None,
         "priority": job.priority,
+        "submitter": job.submitter or None,
         "since": job.since.strftime("%Y-%m-%dT%H:%M:%SZ"),
         "requests": _units(job.requests),
-        "nextStep": next_step(job.blockers[0]) if job.blockers else None,
+        "nextStep": next_step(job.blockers[0], scope) if job.blockers else None,
         "alsoBlockedBy": [
             {"cause": each.cause, "summary": sentence(each, job, queue, scope, now)} for each in job.blockers[1:]
         ],
-        "caveats": [CAVEATS[code] for code in job.caveats],
-        "schedulerMessage": scope.quote(job.scheduler_says) or None,
+        "caveats": [scope.plainly(CAVEATS[code]) for code in job.caveats],
+        "schedulerMessage": scope.quote(job.scheduler_says, job) or None,
     }
 
 
@@ -107,16 +112,21 @@ def coverage_row(namespace: str, cell: Cell) -> JsonRow:
 
 
 def object_row(covered: CoveredObject) -> JsonRow:
-    return {**_identity(covered.ref), "verdict": covered.judgement.verdict, "rules": covered.judgement.rules}
+    return {
+        **_identity(covered.ref),
+        "verdict": covered.judgement.verdict,
+        "rules": covered.judgement.rules,
+        "reasons": rule_words(covered.judgement),
+    }
 
 
-def finding_row(finding: Finding) -> JsonRow:
+def finding_row(finding: Finding, scope: Scope = EVERYTHING) -> JsonRow:
     return {
         "code": finding.code,
         "severity": finding.severity,
         "summary": finding.summary,
-        "fix": finding.fix,
-        "evidence": finding.evidence,
+        "fix": finding.fix if scope.is_admin else None,
+        "evidence": finding.evidence if scope.is_admin else (),
         "namespace": finding.namespace or None,
     }
 
@@ -136,6 +146,46 @@ def report_document(report: Report, scope: Scope, fixes: dict[str, Sequence[Fix]
     }
 
 
+def flavor_rows(job: Job, queue: Queue | None, scope: Scope) -> list[JsonRow]:
+    """What it asks of each flavor beside what is free, in words."""
+    rows: list[JsonRow] = []
+    for ask in job.asks:
+        if ask.mismatch:
+            rows.append({"flavor": ask.flavor, "limit": f"it {mismatch_words(ask.mismatch, ask.detail)}"})
+        for gap in [] if ask.mismatch else gaps(ask, queue):
+            resource, amounts = (
+                gap.quota.resource,
+                {"asks": gap.amount, "free": gap.quota.available, "atMost": gap.quota.potential},
+            )
+            rows.append(
+                {
+                    "flavor": ask.flavor,
+                    "resource": resource,
+                    "limit": limit_words(gap.quota, scope) if gap.missing else "",
+                }
+                | {name: figure(resource, amount) for name, amount in amounts.items()}
+            )
+    return rows
+
+
+def queue_row(queue: Queue, scope: Scope) -> JsonRow:
+    def amounts(quota: Quota) -> JsonRow:
+        given = {name: getattr(quota, name) for name in ("nominal", "used", "available", "borrowed", "lent")}
+        given |= {"borrowingLimit": quota.borrowing_limit, "lendingLimit": quota.lending_limit}
+        return {name: None if amount is None else to_units(quota.resource, amount) for name, amount in given.items()}
+
+    return {
+        "name": queue.name,
+        "type": "cohort" if queue.is_group else "queue",
+        "cohort": (scope.sees_all_queues and queue.parent) or None,
+        "problem": scope.plainly(problem_words(queue)) or None,
+        "fairShare": queue.share,
+        "weight": queue.weight,
+        "quotas": [{"flavor": quota.flavor, "resource": quota.resource, **amounts(quota)} for quota in queue.quotas],
+        "policies": [policy_words(policy, scope) for policy in queue.policies],
+    }
+
+
 def forecast_row(forecast: Forecast, scope: Scope) -> JsonRow:
     job = forecast.job
     return {
@@ -151,8 +201,10 @@ def forecast_row(forecast: Forecast, scope: Scope) -> JsonRow:
         "summary": forecast_words(forecast, scope),
         "borrows": forecast.borrows,
         "nodes": forecast.nodes,
-        "caveats": [CAVEATS[code] for code in job.caveats],
+        "caveats": [scope.plainly(CAVEATS[code]) for code in job.caveats],
         "rules": rule_words(forecast.judgement),
+        "notes": [note for note in (surprise(forecast.judgement), NODES[forecast.nodes]) if note],
+        "flavors": flavor_rows(job, forecast.queue, scope) if job.blockers else [],
     }
 
 

@@ -1,14 +1,16 @@
 """Forecasts, fixes, and the reasons behind a flavor or a spared job."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from dashboard.access.scope import Scope
 from dashboard.wording.causes import TITLES, summary
 from dashboard.wording.coverage import VERDICTS, deciding_rule
 from dashboard.wording.quota import is_mismatch, mismatch_words
+from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Judgement
 from integrations.units import counted, listing
-from integrations.whatif import Fix, FlavorChoice, Forecast, Preview
+from integrations.whatif import Fix, FlavorChoice, Forecast, Holding, Preview
 
 OUTCOMES = {"admitted": "Would start", "preempts": "Would preempt", "waits": "Would wait"}
 NODES = {
@@ -29,7 +31,7 @@ SPARED = {
     "would-borrow": "The waiting job would itself have to borrow, and may not preempt to do so.",
     "above-nominal": "The waiting job asks for more than the queue's own quota, and may not preempt to borrow.",
     "fair-share": "Its queue's share is not high enough above this one's, or preempting would not free enough.",
-    "false-fit": "Kueue takes the waiting job for a fit, so looks for no victim.",
+    "false-fit": "Kueue wrongly believes that it has found room for the waiting job, so evicts nobody.",
     "not-enough": "It could be preempted, but even all such jobs would not free enough.",
     "not-needed": "It could be preempted, but others free enough.",
 }
@@ -111,3 +113,14 @@ def grouped_changes(preview: Preview) -> list[ChangeGroup]:
 
 def _shift(before: Judgement, after: Judgement) -> str:
     return f"stays {after.verdict}" if before.verdict == after.verdict else f"{before.verdict} → {after.verdict}"
+
+
+def split_holders(holders: Iterable[Holding], scope: Scope) -> tuple[list[Holding], Amounts]:
+    """Those that the viewer may see, and what all the others hold as one total."""
+    visible, others = [], Amounts()
+    for holder in holders:
+        if scope.sees(holder.ref.namespace):
+            visible.append(holder)
+        else:
+            add_into(others, holder.amounts)
+    return visible, others

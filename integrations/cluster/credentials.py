@@ -2,11 +2,11 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from kubernetes.client import Configuration
@@ -14,6 +14,8 @@ from kubernetes.config import incluster_config, kube_config
 from kubernetes.config.config_exception import ConfigException
 
 from integrations.cluster.errors import ClusterError, one_line
+
+T = TypeVar("T")
 
 # The library's loaders have no annotations.
 _Merger: Any = kube_config.KubeConfigMerger
@@ -39,6 +41,24 @@ def in_cluster_credentials() -> Credentials:
 
 
 def kubeconfig_credentials(kubeconfig: str = "", context: str = "") -> Credentials:
+    return _with_kubeconfig(kubeconfig, context, _credentials)
+
+
+def context_namespace(kubeconfig: str = "", context: str = "") -> str:
+    """Empty if there is none, or no kubeconfig that was asked for by name. It runs no credential plugin."""
+    try:
+        return _with_kubeconfig(kubeconfig, context, _namespace)
+    except ClusterError:
+        if kubeconfig or context:
+            raise
+        return ""
+
+
+def _namespace(loader: Any) -> str:
+    return str(loader.current_context["context"].get("namespace") or "")
+
+
+def _with_kubeconfig(kubeconfig: str, context: str, use: Callable[[Any], T]) -> T:
     listed = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     files = [str(path) for name in listed if name and (path := Path(name).expanduser()).is_file()]
     if not files:
@@ -48,7 +68,7 @@ def kubeconfig_credentials(kubeconfig: str = "", context: str = "") -> Credentia
         )
     try:
         # kubectl passes over an empty file in the list; the library refuses it.
-        return _load([name for name in files if Path(name).stat().st_size] or files, context)
+        return use(_loader([name for name in files if Path(name).stat().st_size] or files, context))
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
@@ -60,7 +80,7 @@ def kubeconfig_credentials(kubeconfig: str = "", context: str = "") -> Credentia
         ) from error
 
 
-def _load(files: list[str], context: str) -> Credentials:
+def _loader(files: list[str], context: str) -> Any:
     merged = _Merger(os.pathsep.join(files))
     # For kubectl the first file that sets a current context wins; for the library, the last.
     context = context or next(filter(None, (each.get("current-context") for each in merged.config_files.values())), "")
@@ -70,8 +90,11 @@ def _load(files: list[str], context: str) -> Credentials:
         raise ClusterError(
             f"The kubeconfig {fault}. Pass --context with one of: {one_line(', '.join(names)) or 'none'}."
         )
-    loader = _Loader(merged.config, active_context=context, config_base_path=None)
-    configuration = Configuration()
+    return _Loader(merged.config, active_context=context, config_base_path=None)
+
+
+def _credentials(loader: Any) -> Credentials:
+    configuration, context = Configuration(), loader.current_context["name"]
     with _logged_errors() as errors:
         loader.load_and_set(configuration)
     if errors:
@@ -81,7 +104,7 @@ def _load(files: list[str], context: str) -> Credentials:
         )
     if not getattr(loader, "host", ""):
         raise ClusterError(f"The cluster of context {context!r} has no server address. Add it to the kubeconfig.")
-    return Credentials(configuration, loader.current_context["context"].get("namespace") or "default")
+    return Credentials(configuration, _namespace(loader) or "default")
 
 
 @contextmanager

@@ -4,13 +4,16 @@ Records keep the API's shape but only the fields that are used, so decoding is a
 variables, commands and other people's annotations from memory, the database and recordings.
 """
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import msgspec
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 KEPT_ANNOTATION_PREFIXES = ("kueue.x-k8s.io/",)
+KEPT_ANNOTATIONS: set[str] = set()  # those that an admin has named, for every reader in this process
 
 
 class Record(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True, gc=False):
@@ -38,7 +41,8 @@ class Meta(Record, frozen=True):
 
     def __post_init__(self) -> None:
         for key in [key for key in self.annotations if not key.startswith(KEPT_ANNOTATION_PREFIXES)]:
-            del self.annotations[key]
+            if key not in KEPT_ANNOTATIONS:
+                del self.annotations[key]
 
     @property
     def key(self) -> str:
@@ -87,3 +91,8 @@ class Conditions(Record, frozen=True):
 
 def object_key(namespace: str, name: str) -> str:
     return f"{namespace}/{name}" if namespace else name
+
+
+def keep_annotation(key: str) -> None:
+    if key:
+        KEPT_ANNOTATIONS.add(key)

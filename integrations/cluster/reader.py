@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from integrations.cluster.decoding import decode_object, decode_reply
 from integrations.cluster.discovery import Discovery
 from integrations.cluster.errors import ApiError, ClusterError
-from integrations.cluster.meta import Object
+from integrations.cluster.meta import KEPT_ANNOTATIONS, Object
 from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.snapshot import Malformed, Resource, Snapshot, Source
 from integrations.cluster.transport import Status, Transport
@@ -55,8 +55,11 @@ class Reader:
     ) -> None:
         self.transport = transport
         self.discovery = Discovery(transport)
-        self.previous = previous if previous and previous.server == transport.server else Snapshot()
-        self.snapshot = Snapshot(server=transport.server, kubernetes_version=self.discovery.kubernetes_version)
+        kept = sorted(KEPT_ANNOTATIONS)
+        self.previous = previous or Snapshot()
+        if (self.previous.server, self.previous.kept_annotations) != (transport.server, kept):
+            self.previous = Snapshot()
+        self.snapshot = Snapshot({}, transport.server, self.discovery.kubernetes_version, kept)
         self.progress: Progress = progress or (lambda *_: None)
         self._watch_seconds = watch_seconds
         self.read([NAMESPACES])

@@ -90,6 +90,7 @@ class Snapshot:
     sources: dict[str, Source[Any]] = field(default_factory=dict)
     server: str = ""
     kubernetes_version: str = ""
+    kept_annotations: list[str] = field(default_factory=list)
     plurals: dict[str, str] = field(default_factory=dict)  # of kinds that are known only by configuration
 
     def source(self, resource: Resource[T]) -> Source[T]:

@@ -1,5 +1,6 @@
 """What is read for Kueue. The shipped ClusterRole comes from the same table."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from integrations.cluster import objects
+from integrations.cluster.bindings import RBAC_RESOURCES
 from integrations.cluster.errors import ClusterError
 from integrations.cluster.rbac import Rule, rules_for
 from integrations.cluster.reader import Reader
@@ -53,8 +55,8 @@ def is_installed(reader: Reader) -> bool:
     return labels.GROUP in reader.discovery.groups
 
 
-def read(reader: Reader, positions_seconds: float | None = None) -> None:
-    reader.read(LISTED)
+def read(reader: Reader, positions_seconds: float | None = None, also: Iterable[Resource[Any]] = ()) -> None:
+    reader.read([*LISTED, *also])
     _read_configuration(reader)
     _read_external_kinds(reader)
     read_orders(reader, positions_seconds)
@@ -97,7 +99,7 @@ def external_frameworks(settings: Settings, plurals: dict[str, str] | None = Non
 
 def resources_in(snapshot: Snapshot) -> list[Resource[Any]]:
     external = external_frameworks(find_install(snapshot).settings, snapshot.plurals)
-    return [*RESOURCES, *(framework.resource for framework in external)]
+    return [*RESOURCES, *RBAC_RESOURCES, *(framework.resource for framework in external)]
 
 
 def _stuck_namespaces(snapshot: Snapshot) -> list[str]:

@@ -74,6 +74,10 @@ class Trait(Enum):
     PRECISE_SHARES = auto()
     TEN_POD_SETS = auto()
     EIGHTEEN_POD_SETS = auto()
+    # A flavor without topology may supply what no node holds: the quota of pods, or a transformation's output.
+    QUOTA_ONLY_FLAVORS = auto()
+    # Victims are sought for the containers' requests alone; the quota of pods counts only in the final check.
+    SEARCH_FORGETS_PODS = auto()
 
 
 _TRAITS = {
@@ -110,6 +114,8 @@ _TRAITS = {
     Trait.PRECISE_SHARES: Span("0.13.5"),
     Trait.TEN_POD_SETS: Span("0.18"),
     Trait.EIGHTEEN_POD_SETS: Span("0.19"),
+    Trait.QUOTA_ONLY_FLAVORS: Span("0.15.6 0.16.3"),
+    Trait.SEARCH_FORGETS_PODS: Span("0.18"),
 }
 
 

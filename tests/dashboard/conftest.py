@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -45,14 +45,14 @@ def demo(serve):
 @pytest.fixture
 def admin(db):
     client = Client()
-    client.force_login(User.objects.create_user("ada", password="correct horse", is_admin=True))
+    client.force_login(User.objects.create_user("ada", password="correct horse", role="admin"))
     return client
 
 
 @pytest.fixture
 def tenant(db):
     def client_for(*namespaces):
-        secret = create_token(admin=False, namespaces=namespaces, lifetime=timedelta(hours=1))
+        secret = create_token(None, 1, namespaces=namespaces)
         return Client(headers={"Authorization": f"Bearer {secret}"}, enforce_csrf_checks=True)
 
     return client_for

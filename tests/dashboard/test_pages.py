@@ -190,9 +190,8 @@ def test_no_page_costs_more_queries_for_more_rows_or_writes(serve, admin):
         for path in PAGES:
             with CaptureQueriesContext(connection) as queries:
                 assert body(admin.get(path))
-            assert all(
-                "SELECT" in query["sql"] and not query["sql"].startswith(("INSERT", "UPDATE")) for query in queries
-            )
+            writes = [query["sql"] for query in queries if query["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+            assert all("auditentry" in sql and "/export/" in path for sql in writes)
             counts[path] = len(queries)
         return counts
 

@@ -5,7 +5,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from dashboard.access.credentials import admin_exists, create_link, create_token
+from dashboard.access.credentials import admin_exists, create_link, create_token, local_admin
 from dashboard.access.views import FAILURES_PER_USERNAME
 from dashboard.models import FailedSignIn, SignInLink, Token, User
 
@@ -14,7 +14,7 @@ NEW_PASSWORD = {"new_password1": "a long enough one", "new_password2": "a long e
 
 
 def link_path(*username):
-    return urlsplit(create_link(*username)).path
+    return urlsplit(create_link(None, local_admin(*username))).path
 
 
 def test_the_link_works_once_and_leads_to_a_password(client):
@@ -37,7 +37,7 @@ def test_a_link_ends_when_it_is_replaced_or_old(client):
     assert client.post(first).status_code == 404
     SignInLink.objects.update(expires_at=timezone.now())
     assert client.post(second).status_code == 404
-    assert not User.objects.exists()
+    assert client.get("/").status_code == 302
 
 
 def test_changing_a_password_needs_the_old_one_unless_a_link_was_used(admin):
@@ -74,7 +74,7 @@ def test_signing_out_ends_the_session_and_a_refresh_is_sent_to_sign_in(admin):
     "change", [{"expires_at": timezone.now()}, {"revoked_at": timezone.now()}, {"digest": "other"}]
 )
 def test_a_token_is_stored_hashed_and_stops_working(admin, change):
-    secret = create_token(admin=True, namespaces=(), lifetime=timedelta(days=1))
+    secret = create_token(None, 1, role="admin")
     headers = {"Authorization": f"Bearer {secret}"}
     assert secret not in str(Token.objects.values().get())
     assert Client().get("/health/", headers=headers).status_code == 200

@@ -236,7 +236,7 @@ def in_racks(racks, busy=False):
     return build
 
 
-case("topology-no-fit", "owner", "too small for its 2 pods", in_racks("ab"))
+case("topology-no-fit", "owner", "too small for it even when empty", in_racks("ab"))
 case("topology-no-fit", "wait", "room for only 1 of its 2 pods", in_racks("aa", busy=True))
 case("topology-no-fit", "admin", "No ready node", in_racks(""))
 

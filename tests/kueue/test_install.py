@@ -9,7 +9,7 @@ from integrations.kueue.analysis import analyse
 from integrations.kueue.frameworks import DEPLOYMENT
 from integrations.kueue.releases import NEWEST, Span, release_named
 from integrations.kueue.startup import refusals
-from integrations.observe import observe, stated_release
+from integrations.observe import observe
 from tests.clusters import GPU, cluster, faulty_state, findings, one_team, report_of, state_of, waiting
 
 FILE = "controller_manager_config.yaml"
@@ -82,7 +82,7 @@ def test_the_release(image, label, served, stated, version, flagged):
     container_of(c)["image"] = image
     c.manager["metadata"]["labels"]["app.kubernetes.io/version"] = label
 
-    state = observe(RecordedTransport(c.recording(), "test"), release=stated_release(stated))
+    state = observe(RecordedTransport(c.recording(), "test"), release=release_named(stated))
 
     assert state.settings.release.version == version
     assert ("unknown-release" in [each.code for each in analyse(state).findings]) is flagged

@@ -2,6 +2,9 @@
 
 import pytest
 
+from dashboard.access.scope import EVERYTHING
+from dashboard.demo.jobs import pod_spec
+from dashboard.wording.causes import summary
 from integrations.cluster import objects
 from integrations.kueue import api
 from integrations.kueue.model.topology import HOSTNAME
@@ -97,3 +100,26 @@ def test_only_the_jobs_in_one_rack_are_evicted():
 def test_partial_admission_shrinks_to_a_rack():
     manifest = workload_manifest("ours", ({"cpu": 1}, 9, {"minCount": 2, "topologyRequest": RACK}))
     assert forecast(racks([3, 3], [4]), manifest).pod_sets[0].count == 6
+
+
+def said(kueue, manifest):
+    result = forecast(kueue, manifest)
+    return summary(result.job, result.queue, EVERYTHING, result.job.created)
+
+
+@pytest.mark.parametrize(("count", "expected"), [(6, "topology-no-fit/occupied"), (7, NEVER)])
+def test_pods_that_kueue_did_not_place_do_not_make_a_job_too_large(count, expected):
+    kueue = racks([3, 3])
+    spec = pod_spec({"cpu": 2}, nodeName="node-0-0")
+    kueue.add(objects.PODS, "other", "default", spec=spec, status={"phase": "Running"})
+    assert outcome(kueue, pods(count, RACK)) == expected
+    assert f"room for only 4 of its {count} pods" in said(kueue, workload_manifest("ours", pods(count, RACK)))
+
+
+def test_no_room_at_all_is_said_without_a_zero():
+    assert "no room for its pod now" in said(racks([3]), workload_manifest("ours", pods(1, RACK, cpus=5)))
+
+
+def test_a_job_that_may_shrink_is_told_that_its_smallest_size_fails_too():
+    manifest = workload_manifest("ours", ({"cpu": 1}, 300, {"minCount": 200}))
+    assert said(racks([3]), manifest).endswith("Its smallest size, 200 of 300 pods, does not fit either.")

@@ -10,6 +10,7 @@ from tests.running.processes import output, serving
 PASSWORD = "a long enough one"
 PAGES = ("/", "/waiting/", "/jobs/language/Job/rlhf-13b/", "/queues/", "/queues/vision/", "/flavors/gb200/")
 PAGES += ("/coverage/", "/coverage/preview/", "/check/", "/health/", "/password/", "/sign-in/")
+PAGES += ("/account/", "/admin/users/", "/admin/users/1/", "/admin/tokens/", "/admin/audit/")
 
 
 @pytest.fixture(scope="module")

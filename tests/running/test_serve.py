@@ -1,8 +1,13 @@
 import os
+import re
 import signal
 import stat
 import subprocess
+import sys
 from pathlib import Path
+
+import pytest
+import requests
 
 from tests.clusters import GPU, cluster
 from tests.fake_api import FakeApi
@@ -47,8 +52,57 @@ def test_serve_follows_a_cluster_restarts_its_poller_and_stops_cleanly(tmp_path)
         assert "Traceback" not in server.log.read_text()
 
 
-def test_a_wrong_database_url_stops_start_up_with_its_name(tmp_path):
-    env = environment(DATABASE_URL="mysql://user:hunter2@db/name", QUEUESIGHT_DATA_DIR=str(tmp_path))
+def test_production_settings_pass_djangos_deployment_check(tmp_path):
+    env = environment(QUEUESIGHT_URL="https://queuesight.example.com", QUEUESIGHT_DATA_DIR=str(tmp_path))
+    env |= {"QUEUESIGHT_OIDC_ISSUER": "https://id.example.com", "QUEUESIGHT_OIDC_CLIENT_ID": "queuesight"}
+    manage = [sys.executable, Path(__file__).parents[2] / "manage.py"]
+    assert "no issues" in output([*manage, "check", "--deploy", "--fail-level", "WARNING"], env)
+    assert "No changes" in output([*manage, "makemigrations", "dashboard", "--check", "--dry-run"], env)
+
+
+def test_behind_a_tls_proxy_sign_in_works_and_plain_http_is_sent_to_https(tmp_path):
+    site, password = "queuesight.example.com", "a long enough one"
+    with serving(tmp_path, "--demo", QUEUESIGHT_URL=f"https://{site}", QUEUESIGHT_ADMIN_PASSWORD=password) as server:
+        proxied = {
+            "Host": site,
+            "X-Forwarded-Proto": "https",
+            "X-Forwarded-For": "192.0.2.7",
+            "Origin": f"https://{site}",
+        }
+
+        def send(method, path, headers, **more):
+            return requests.request(
+                method, server.url + path, headers=headers, allow_redirects=False, timeout=30, **more
+            )
+
+        assert send("GET", "/waiting/", {"Host": site}).headers["Location"] == f"https://{site}/waiting/"
+        assert send("GET", "/sign-in/", {**proxied, "Host": "other.example"}).status_code == 400
+        csrf = re.search("queuesight_csrf=([^;]+)", send("GET", "/sign-in/", proxied).headers["Set-Cookie"])
+        form = {"username": "admin", "password": password, "csrfmiddlewaretoken": csrf[1]}
+        signed_in = send("POST", "/sign-in/", {**proxied, "Cookie": csrf[0]}, data=form)
+        session = re.search("(queuesight_session=[^;]+).*HttpOnly.*Secure", signed_in.headers["Set-Cookie"])
+        audit = send("GET", "/admin/audit/", {**proxied, "Cookie": session[1]})
+        assert "192.0.2.7" in audit.text
+        assert "max-age" in audit.headers["Strict-Transport-Security"]
+        assert "Traceback" not in server.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("variables", "named"),
+    [
+        ({"DATABASE_URL": "mysql://user:hunter2@db/name"}, "DATABASE_URL"),
+        ({"QUEUESIGHT_URL": "queuesight.example.com"}, "QUEUESIGHT_URL"),
+        ({"QUEUESIGHT_SECRET_KEY": "hunter2"}, "QUEUESIGHT_SECRET_KEY"),
+        ({"QUEUESIGHT_PASSWORDS": "false"}, "QUEUESIGHT_PASSWORDS"),
+        ({"QUEUESIGHT_OIDC_ISSUER": "https://id.example.com"}, "QUEUESIGHT_OIDC_CLIENT_ID"),
+        (
+            {"QUEUESIGHT_OIDC_ISSUER": "http://id.example.com", "QUEUESIGHT_OIDC_CLIENT_ID": "x"},
+            "QUEUESIGHT_OIDC_ISSUER",
+        ),
+    ],
+)
+def test_a_wrong_setting_stops_start_up_with_its_name(tmp_path, variables, named):
+    env = environment(QUEUESIGHT_DATA_DIR=str(tmp_path), **variables)
     done = subprocess.run(["queuesight", "migrate"], env=env, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr.startswith("queuesight: DATABASE_URL must")) == (1, True)
+    assert (done.returncode, done.stderr.startswith(f"queuesight: {named} ")) == (1, True)
     assert "hunter2" not in done.stderr

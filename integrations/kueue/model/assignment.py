@@ -259,6 +259,10 @@ class Assigner:
         groups = [(flavor, need.members) for flavor, need in self._topology_needs(assignment)]
         return self.ledger.topologies.place(groups, empty=empty)
 
+    def fits_vacated_nodes(self, assignment: Assignment) -> bool:
+        groups = [(flavor, need.members) for flavor, need in self._topology_needs(assignment)]
+        return not isinstance(self.ledger.topologies.vacated.place(groups), NoRoom)
+
     def _check_topology(self, assignment: Assignment) -> None:
         """Nodes are tried last, and only those of the chosen flavors."""
         placed = self._topology_needs(assignment)

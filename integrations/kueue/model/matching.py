@@ -8,10 +8,7 @@ from integrations.cluster.selectors import untolerated
 from integrations.kueue.api import ClusterQueue, ResourceFlavor, ResourceGroup
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.requests import Demand
-from integrations.kueue.releases import Span, Trait
-
-# A flavor without topology may supply what no node holds: the quota of pods, or a transformation's output.
-_ALLOWS_QUOTA_ONLY_FLAVORS = Span("0.15.6 0.16.3")
+from integrations.kueue.releases import Trait
 
 
 class Mismatch(NamedTuple):
@@ -51,7 +48,7 @@ def _topology_mismatch(
         return Mismatch("topology-only") if levels and not implies_topology(ledger, queue) else None
     if not levels:
         quota_only = demand.on_node.keys().isdisjoint(group.covered_resources)
-        allowed = quota_only and ledger.settings.release.version in _ALLOWS_QUOTA_ONLY_FLAVORS
+        allowed = quota_only and ledger.settings.has(Trait.QUOTA_ONLY_FLAVORS)
         return None if allowed else Mismatch("no-topology")
     wanted = (request.required, request.preferred, *(layer.topology for layer in request.slices))
     return next((Mismatch("topology-level", level) for level in wanted if level and level not in levels), None)

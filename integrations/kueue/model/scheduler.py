@@ -9,12 +9,10 @@ from integrations.kueue.model.assignment import Assigner, Assignment, Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Node, Usage
 from integrations.kueue.model.shares import Share, share
-from integrations.kueue.releases import Span, Trait
+from integrations.kueue.releases import Trait
 
 MAX_ATTEMPTS = 32
 MAX_RACES_TRIED = 8
-# These releases seek victims for the containers' requests alone, and forget the quota of pods until the final check.
-_SEARCH_FORGETS_PODS = Span("0.18")
 
 
 @dataclass
@@ -117,7 +115,7 @@ def _at_size(assigner: Assigner, counts: Sequence[int], starts: Sequence[int]) -
     assignment = assigner.assign(counts, starts)
     if assignment.mode is not Mode.PREEMPT or not assigner.preempting:
         return Decision(assigner.applicant, assignment)
-    forgotten = "pods" if assigner.settings.release.version in _SEARCH_FORGETS_PODS else ""
+    forgotten = "pods" if assigner.settings.has(Trait.SEARCH_FORGETS_PODS) else ""
     sought = {key: amount for key, amount in assignment.usage.items() if amount and key[1] != forgotten}
     victims = assigner.victims(sought, assignment.short, assignment)
     with assigner.ledger.without(victims):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from integrations.cluster.objects import NODES, PODS, Node
@@ -83,6 +84,13 @@ class Topologies:
         self._trees: dict[str, Domain] = {}
         self._others: dict[str, Amounts] | None = None
         self.used: defaultdict[Spot, Amounts] = defaultdict(dict)
+
+    @cached_property
+    def vacated(self) -> "Topologies":
+        """The same nodes with no pod at all on them."""
+        vacated = Topologies(self._state)
+        vacated._others = {}
+        return vacated
 
     def levels(self, flavor: ResourceFlavor) -> tuple[str, ...]:
         topology = self._state.snapshot.get(TOPOLOGIES, flavor.spec.topology_name) if self._enabled else None

@@ -56,11 +56,17 @@ class Fits:
         profile = self.profile(applicant)
         if profile.blockers or _can_place(profile.choices, _cached(self._potential, applicant.node, Node.potential)):
             return profile.blockers
-        return (Blocker("exceeds-capacity", "owner"),)
+        return (Blocker("exceeds-capacity", "owner", facts=smallest_size(applicant.shape)),)
 
     def has_quota_now(self, applicant: Applicant) -> bool:
         """Whether any choice of flavors fits what is free. Kueue's own choice may still miss it."""
         return _can_place(self.profile(applicant).choices, _cached(self._available, applicant.node, Node.available))
+
+
+def smallest_size(shape: Shape) -> dict[str, int]:
+    """The facts of a job that may start with fewer pods."""
+    least = sum(demand.min_count for demand in shape.demands)
+    return {"min_pods": least} if least < sum(demand.count for demand in shape.demands) else {}
 
 
 def _cached(memo: dict[tuple[Node, Key], int], node: Node, measure: Callable[[Node, Key], int]) -> Callable[[Key], int]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from integrations.cluster.objects import NODES, PODS
 from integrations.kueue import api
 from integrations.kueue.api import Workload
-from integrations.kueue.model.assignment import Mode
+from integrations.kueue.model.assignment import Assigner, Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Node
 from integrations.kueue.model.scheduler import Decision, attempts, decide, goes_first, set_aside
@@ -17,11 +17,12 @@ from integrations.kueue.releases import Trait
 from integrations.kueue.state import State
 from integrations.kueue.visibility import ORDERS
 from integrations.kueue.waiting import messages
-from integrations.kueue.waiting.fit import Fits
+from integrations.kueue.waiting.fit import Fits, smallest_size
 from integrations.kueue.waiting.unqueued import unqueued, unread
 from integrations.report import Action, Ask, Blocker, Ref
 
 MAX_OTHERS = 10
+_TOPOLOGY_ACTIONS: dict[str, Action] = {"no-nodes": "admin", "never": "owner"}
 
 
 @dataclass
@@ -132,14 +133,19 @@ class Queueing:
         if decision and decision.false_fit:
             return [Blocker("quota-exhausted", "wait", "false-fit")]
         free = decide(self.ledger, applicant, preempting=False).assignment if has_quota else None
-        found = [] if free and free.no_room else [Blocker("quota-exhausted", "wait", "greedy" if has_quota else "")]
+        short = Blocker("quota-exhausted", "wait", "greedy" if has_quota else "", smallest_size(applicant.shape))
+        found = [] if free and free.no_room else [short]
         tried = free if free and free.no_room else decision.assignment if decision else None
         if tried and tried.no_room:
             only_flavor = all(len(flavors) == 1 for _, flavors in self.fits.profile(applicant).choices)
-            never = tried.mode is Mode.NO_FIT and only_flavor
-            variant = "no-nodes" if not tried.no_room.nodes else "never" if never else ""
-            action: Action = "admin" if variant == "no-nodes" else "owner" if never else "wait"
-            found.append(Blocker("topology-no-fit", action, variant, tried.no_room._asdict()))
+            variant = ""
+            if not tried.no_room.nodes:
+                variant = "no-nodes"
+            elif tried.mode is Mode.NO_FIT and only_flavor:
+                variant = "occupied" if Assigner(self.ledger, applicant).fits_vacated_nodes(tried) else "never"
+            found.append(
+                Blocker("topology-no-fit", _TOPOLOGY_ACTIONS.get(variant, "wait"), variant, tried.no_room._asdict())
+            )
         return found
 
     def _take_turn(self, explanation: Explanation, decision: Decision) -> None:

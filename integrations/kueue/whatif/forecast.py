@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest
+from integrations.cluster.objects import PRIORITY_CLASSES
 from integrations.kueue import labels
-from integrations.kueue.api import Workload
+from integrations.kueue.api import WORKLOAD_PRIORITIES, Workload
 from integrations.kueue.coverage.live import LiveVerdicts
 from integrations.kueue.coverage.rules import Rules
 from integrations.kueue.frameworks import POD
@@ -166,6 +167,11 @@ class Forecaster:
             caveats.append("checks-follow")
         if started and any(need.may_not_resume for need in started[0].assignment.needs):
             caveats.append("later-flavor")
+        snapshot = self.state.snapshot
+        if submission.framework and not (
+            snapshot.complete(PRIORITY_CLASSES) and snapshot.complete(WORKLOAD_PRIORITIES)
+        ):
+            caveats.append("priority-unread")
         if submission.framework is POD and group_name(submission.item.metadata):
             caveats.append("group-assumed")
         if submission.replicas > MAX_REPLICAS:

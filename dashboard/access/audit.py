@@ -1,0 +1,46 @@
+"""The record of sign-ins, grants, tokens and exports."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.utils import timezone
+
+from dashboard.models import AuditEntry
+from integrations.cluster.errors import one_line
+
+KEPT_DAYS = 400
+ACTIONS = {
+    "signed-in": "Signed in",
+    "sign-in-failed": "Failed to sign in",
+    "signed-out": "Signed out",
+    "password-set": "Set a password",
+    "link-made": "Made a sign-in link",
+    "user-added": "Added a user",
+    "user-changed": "Changed a user",
+    "granted": "Granted a namespace",
+    "grant-removed": "Removed a grant",
+    "token-made": "Made a token",
+    "token-revoked": "Revoked a token",
+    "viewed-as": "Viewed as a tenant",
+    "exported": "Exported",
+}
+
+
+def address_of(request: HttpRequest) -> str:
+    """Behind the TLS proxy that an https address implies, the client is the last hop that the proxy names."""
+    forwarded = request.headers.get("X-Forwarded-For", "") if settings.SECURE_PROXY_SSL_HEADER else ""
+    return str(forwarded.rpartition(",")[2].strip() or request.META.get("REMOTE_ADDR", ""))[:64]
+
+
+def record(request: HttpRequest | None, action: str, detail: object = "", actor: object = "") -> None:
+    """With no request, it was done on the server's command line."""
+    who = actor or (getattr(request, "actor", "") or request.user if request else "the command line")
+    texts = {
+        "actor": one_line(who),
+        "address": address_of(request) if request else "",
+        "detail": one_line(detail, 1000),
+    }
+    AuditEntry.objects.create(action=action, **{name: text.replace("\0", "") for name, text in texts.items()})
+    if action == "signed-in":
+        AuditEntry.objects.filter(at__lt=timezone.now() - timedelta(days=KEPT_DAYS)).delete()

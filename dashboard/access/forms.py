@@ -1,0 +1,63 @@
+"""The forms of the account and admin pages."""
+
+import re
+from typing import Any
+
+from django import forms
+
+from dashboard.models import Role, User
+from integrations.cluster.meta import NAMESPACE_NAME
+
+MAX_TOKEN_DAYS = 365
+# A person's groups are refreshed only when they sign in, so their token must not outlast that for long.
+MAX_PROVIDER_TOKEN_DAYS = 30
+
+
+class NamespacesField(forms.CharField):
+    """Names separated by commas or spaces."""
+
+    def clean(self, value: Any) -> list[str]:
+        names = list(dict.fromkeys(filter(None, re.split(r"[,\s]+", super().clean(value)))))
+        if wrong := [name for name in names if not NAMESPACE_NAME.fullmatch(name)]:
+            raise forms.ValidationError(f"“{wrong[0][:70]}” is not a namespace's name.")
+        return names
+
+
+class NamespacesForm(forms.Form):
+    namespaces = NamespacesField(max_length=5000)
+
+
+class NewUserForm(forms.ModelForm):  # type: ignore[type-arg]  # it is generic only in the stubs
+    namespaces = NamespacesField(max_length=5000, required=False)
+
+    class Meta:
+        model = User
+        fields = ["username", "role"]
+
+
+class UserForm(forms.Form):
+    role = forms.ChoiceField(choices=Role.choices)
+    is_active = forms.BooleanField(required=False)
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100)
+
+    def __init__(self, data: Any, most_days: int = MAX_TOKEN_DAYS) -> None:
+        super().__init__(data)
+        self.fields["days"] = forms.IntegerField(min_value=1, max_value=most_days)
+
+
+class ServiceTokenForm(TokenForm):
+    role = forms.ChoiceField(choices=Role.choices)
+    namespaces = NamespacesField(max_length=5000, required=False)
+
+    def clean(self) -> dict[str, Any]:
+        if self.cleaned_data.get("role") == Role.TENANT and self.cleaned_data.get("namespaces") == []:
+            self.add_error("namespaces", "A tenant's token needs at least one.")
+        return self.cleaned_data
+
+
+def problem_of(form: forms.BaseForm) -> str:
+    """The first thing wrong with a form, with its field."""
+    return next((f"{name.capitalize()}: {problems[0]}" for name, problems in form.errors.items()), "")

@@ -1,0 +1,172 @@
+"""The endpoints. The access middleware has already turned away whoever has no token or session."""
+
+from itertools import islice
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI, Query, Schema
+from ninja.errors import HttpError, ValidationError
+from ninja.security import HttpBearer
+
+from dashboard import models
+from dashboard.access.middleware import Request
+from dashboard.api import schemas
+from dashboard.api.paging import envelope, page_of, position
+from dashboard.views import coverage as coverage_page
+from dashboard.views.listing import lines_for
+from dashboard.views.lookups import default_namespace, forecasts_of, insight_of
+from dashboard.views.queues import job_counts
+from dashboard.views.waiting import filtered
+from dashboard.wording import rows
+from dashboard.wording.why import Wanted, why_document
+from integrations.cluster.errors import QueuesightError, one_line
+from integrations.report import SEVERITIES
+
+MAX_WORKLOADS = 200
+
+
+class Bearer(HttpBearer):
+    """Declares the scheme in the description."""
+
+    def __call__(self, request: HttpRequest) -> object:
+        return self.authenticate(request, "")
+
+    def authenticate(self, request: HttpRequest, token: str) -> object:
+        return getattr(request, "scope", None)
+
+
+api = NinjaAPI(
+    title="Queuesight",
+    version="1",
+    description="What Kueue manages, and why each job waits. Read-only, within the token's scope.",
+    auth=Bearer(),
+    docs_url=None,  # its page loads scripts from a CDN
+)
+
+
+def _responses(success: Any, *more: int) -> dict[int, Any]:
+    # 414 comes from the web server, for a request line over 4,094 bytes.
+    return {200: success, **dict.fromkeys((400, 401, 503, *more), schemas.Problem), 414: None}
+
+
+@api.exception_handler(ValidationError)
+def _bad_filter(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    where, said = error.errors[0]["loc"], error.errors[0]["msg"]
+    name = next((part for part in where[1:] if part not in ("wanted", "submission")), "body")
+    return api.create_response(
+        request,
+        {"detail": f"The {'filter' if where[0] == 'query' else 'field'} “{name}” is wrong. {said}."},
+        status=400,
+    )
+
+
+@api.exception_handler(QueuesightError)
+def _bad_input(request: HttpRequest, error: Exception) -> HttpResponse:
+    return api.create_response(request, {"detail": str(error)}, status=400)
+
+
+def _refuse_unknown(request: Request, wanted: Schema) -> None:
+    """A misspelt filter would otherwise return everything."""
+    if unknown := sorted(request.GET.keys() - type(wanted).model_fields.keys()):
+        raise HttpError(
+            400, f"There is no filter “{one_line(unknown[0], 60)}”. Use: {', '.join(type(wanted).model_fields)}."
+        )
+
+
+@api.get("/waiting", response=_responses(schemas.Page[schemas.Waiting]), by_alias=True)
+def waiting(request: Request, wanted: Query[schemas.WaitingFilter]) -> rows.JsonRow:
+    """Each waiting job, with its cause."""
+    _refuse_unknown(request, wanted)
+    shown, after = page_of(request, wanted, filtered(request, wanted.model_dump()))
+    jobs = [row.record for row in shown]
+    lines, now = lines_for(request, jobs), request.cluster.now
+    return envelope(request, [rows.waiting_row(job, lines, request.scope, now) for job in jobs], after)
+
+
+@api.get("/coverage", response=_responses(schemas.Page[schemas.Coverage]), by_alias=True)
+def coverage(request: Request, wanted: Query[schemas.CoverageFilter]) -> rows.JsonRow:
+    """What would happen to a new object, for each namespace and integration."""
+    _refuse_unknown(request, wanted)
+    filters, last = wanted.model_dump(), position(request, wanted) or ["", ""]
+    cells = (
+        rows.coverage_row(row.namespace, cell)
+        for row in coverage_page.namespaces(request, filters).filter(namespace__gte=last[0]).iterator(100)
+        for cell in sorted(coverage_page.matching(row.record.cells, filters), key=lambda cell: cell.integration)
+        if row.namespace != last[0] or cell.integration > last[1]
+    )
+    found = list(islice(cells, wanted.limit + 1))
+    shown = found[: wanted.limit]
+    return envelope(
+        request, shown, [shown[-1]["namespace"], shown[-1]["integration"]] if len(found) > len(shown) else None
+    )
+
+
+@api.get("/queues", response=_responses(schemas.Page[schemas.Queue]), by_alias=True)
+def queues(request: Request, wanted: Query[schemas.QueueFilter]) -> rows.JsonRow:
+    """Queues and cohorts, with their quota and policies."""
+    _refuse_unknown(request, wanted)
+    found = (
+        models.Queue.objects.visible_to(request.scope, request.cluster).filter(name__icontains=wanted.q).order_by("key")
+    )
+    shown, after = page_of(request, wanted, found)
+    counts = job_counts(request, [row.name for row in shown])
+    results = [
+        rows.queue_row(row.record, request.scope)
+        | {state: None if row.is_group else counts.get(row.name, {}).get(state, 0) for state in ("waiting", "running")}
+        for row in shown
+    ]
+    return envelope(request, results, after)
+
+
+@api.get("/findings", response=_responses(schemas.Page[schemas.Finding]), by_alias=True)
+def findings(request: Request, wanted: Query[schemas.FindingFilter]) -> rows.JsonRow:
+    """Set-ups that are broken, or that do not do what was meant; the most severe first."""
+    _refuse_unknown(request, wanted)
+    found = models.Finding.objects.visible_to(request.scope, request.cluster).order_by("rank", "key")
+    found = found.filter(namespace=wanted.namespace) if wanted.namespace else found
+    found = found.filter(key__startswith=f"{wanted.code}/") if wanted.code else found
+    shown, after = page_of(
+        request, wanted, found.filter(rank=SEVERITIES.index(wanted.severity)) if wanted.severity else found
+    )
+    return envelope(request, [rows.finding_row(row.record, request.scope) for row in shown], after)
+
+
+@api.get("/why", response=_responses(schemas.Why, 404), by_alias=True)
+def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
+    """All that is known about one job, with fixes that the model has tried."""
+    _refuse_unknown(request, wanted)
+    scope, cluster, name = request.scope, request.cluster, Wanted.parse(wanted.name)
+    namespace = wanted.namespace or default_namespace(request)
+    if cluster.read_at is None:
+        raise HttpError(503, "The cluster has not been read yet.")
+    here = models.Job.objects.visible_to(scope, cluster).filter(namespace=namespace)
+    named = here.filter(name=name.name).order_by("-state", "since")[:MAX_WORKLOADS]
+    jobs = [
+        row.record for row in named or here.filter(names__contains=f" {name.name}").order_by("names")[:MAX_WORKLOADS]
+    ]
+    objects = models.CoveredObject.objects.visible_to(scope, cluster).filter(namespace=namespace)
+    covered = {
+        row.record.ref: row.record for row in objects.filter(name__in={name.name, *(job.ref.name for job in jobs)})
+    }
+    jobs, ref = name.pick(
+        jobs, (ref for ref in (*(job.ref for job in jobs), *covered) if name.matches(ref.kind, ref.name))
+    )
+    if ref is None:
+        unsure = " Part of the cluster could not be read, though." if cluster.about.unread else ""
+        raise HttpError(
+            404,
+            "You can see no job, pod or Workload of that name that Kueue manages. Check the name and the "
+            f"namespace.{unsure}",
+        )
+    return why_document(
+        jobs, covered.get(ref), lines_for(request, jobs), scope, cluster.now, lambda job: insight_of(request, job)
+    )
+
+
+@api.post("/forecast", response=_responses(schemas.Forecasts), by_alias=True)
+def forecast(request: Request, submission: schemas.Submission) -> rows.JsonRow:
+    """What would happen to each manifest. Nothing is stored, or sent to the cluster."""
+    found, skipped = forecasts_of(
+        request, submission.manifests, submission.namespace, submission.filename or "The text"
+    )
+    return {"forecasts": [rows.forecast_row(each, request.scope) for each in found], "skipped": skipped}

@@ -1,0 +1,255 @@
+"""The API's shapes, from which its OpenAPI description is made. Quantities are cores, bytes or units."""
+
+from typing import Annotated, Generic, Literal, TypeVar
+
+from ninja import Field, Schema
+from pydantic import ConfigDict
+from pydantic.alias_generators import to_camel
+
+from dashboard.views.waiting import SORTS
+from integrations.report import CAUSES, Action, Severity, Verdict
+
+T = TypeVar("T")
+Number = int | float
+Text = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
+
+
+def one_of(values: tuple[str, ...]) -> object:
+    return Field("", pattern=f"^({'|'.join(values)}|)$", description=f"One of: {', '.join(values)}.")
+
+
+class Shape(Schema):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class Problem(Shape):
+    detail: str
+
+
+class Paging(Schema):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str = Field(
+        "", max_length=4000, description="Taken from `next`. Rows that come or go never shift the others."
+    )
+
+
+class WaitingFilter(Paging):
+    q: Text = Field("", description="Part of the name of a job, a pod or a Workload.")
+    namespace: Text = ""
+    queue: Text = ""
+    cause: Annotated[str, one_of(CAUSES)] = ""
+    action: Annotated[str, one_of(("wait", "owner", "admin", "person"))] = ""
+    submitter: Text = ""
+    mine: bool = Field(False, description="Only jobs marked with the name of the token's owner.")
+    sort: Annotated[str, one_of(tuple(SORTS))] = ""
+
+
+class CoverageFilter(Paging):
+    q: Text = Field("", description="Part of a namespace's name.")
+    namespace: Text = ""
+    integration: Text = ""
+    verdict: Verdict | Literal[""] = ""
+
+
+class QueueFilter(Paging):
+    q: Text = Field("", description="Part of the name of a queue or a cohort.")
+
+
+class FindingFilter(Paging):
+    namespace: Text = ""
+    code: Text = ""
+    severity: Severity | Literal[""] = ""
+
+
+class WhyFilter(Schema):
+    name: Text = Field(..., description="[KIND/]NAME of a job, a pod or a Workload.")
+    namespace: Text = Field("", description="By default the caller's only namespace, or else `default`.")
+
+
+class Page(Shape, Generic[T]):
+    results: list[T]
+    next: str | None
+    read_at: str = Field(description="When the cluster was read.")
+    unread: list[str] = Field(description="Kinds that could not be read, so that rows may be missing.")
+
+
+class Shortfall(Shape):
+    flavor: str
+    resource: str
+    missing: Number
+
+
+class Fix(Shape):
+    who: Literal["owner", "admin"]
+    summary: str
+    command: str
+    diff: str
+    resubmit: bool
+    starts: bool
+    next_cause: str | None
+    preempts: list[str]
+    nodes: str
+    effect: str
+
+
+class Blocker(Shape):
+    cause: str
+    summary: str
+
+
+class Identity(Shape):
+    namespace: str
+    kind: str
+    name: str
+
+
+class Job(Identity):
+    workload: str | None
+    state: Literal["waiting", "running", "finished"]
+    cause: str | None
+    action: Action
+    summary: str
+    position: int | None
+    behind: str | None
+    preempted_by: str | None
+    shortfalls: list[Shortfall]
+    fixes: list[Fix] = Field(description="Worked out only by /why.")
+    local_queue: str | None
+    queue: str | None
+    priority: int
+    submitter: str | None
+    since: str
+    requests: dict[str, Number]
+    next_step: str | None
+    also_blocked_by: list[Blocker]
+    caveats: list[str]
+    scheduler_message: str | None
+
+
+class Waiting(Job):
+    cluster: str
+
+
+class Coverage(Shape):
+    cluster: str
+    namespace: str
+    integration: str
+    labelled: Verdict
+    unlabelled: Verdict
+    installed: bool = True
+    labelled_rules: list[str]
+    unlabelled_rules: list[str]
+
+
+class Quota(Shape):
+    flavor: str
+    resource: str
+    nominal: Number
+    used: Number
+    available: Number
+    borrowed: Number
+    lent: Number
+    borrowing_limit: Number | None
+    lending_limit: Number | None
+
+
+class Queue(Shape):
+    cluster: str
+    name: str
+    type: Literal["queue", "cohort"]
+    cohort: str | None
+    problem: str | None
+    fair_share: float | None
+    weight: float
+    quotas: list[Quota]
+    policies: list[str]
+    waiting: int | None = Field(description="A tenant's own jobs only. Null for a cohort.")
+    running: int | None
+
+
+class Finding(Shape):
+    cluster: str
+    code: str
+    severity: Severity
+    summary: str
+    fix: str | None
+    evidence: list[str]
+    namespace: str | None
+
+
+class FlavorLine(Shape):
+    flavor: str
+    resource: str = ""
+    asks: str = ""
+    free: str = ""
+    at_most: str = ""
+    limit: str
+
+
+class Holder(Shape):
+    job: str
+    queue: str
+    priority: int
+    holds: str
+    reason: str
+
+
+class Pod(Shape):
+    name: str
+    state: str
+    message: str
+
+
+class Explained(Job):
+    flavors: list[FlavorLine]
+    choices: list[str]
+    holders: list[Holder]
+    others_hold: str | None
+    pods: list[Pod]
+    events: list[str]
+
+
+class CoveredObject(Identity):
+    verdict: Verdict
+    rules: list[str]
+    reasons: list[str]
+
+
+class Why(Shape):
+    read_at: str
+    waiting: list[Explained]
+    others: list[Explained]
+    objects: list[CoveredObject]
+
+
+class Submission(Schema):
+    manifests: str = Field(description="YAML or JSON, as for kubectl.")
+    namespace: Text = Field("", description="For manifests that have none.")
+    filename: Text = Field("", description="What to call the text in error messages.")
+
+
+class PodSet(Shape):
+    name: str
+    count: int
+    flavors: dict[str, str]
+
+
+class Forecast(Identity):
+    outcome: Literal["admitted", "preempts", "waits"] | Verdict
+    queue: str | None
+    pod_sets: list[PodSet]
+    preempts: list[str]
+    cause: str | None
+    shortfalls: list[Shortfall]
+    summary: str
+    borrows: bool
+    nodes: str
+    caveats: list[str]
+    rules: list[str]
+    notes: list[str]
+    flavors: list[FlavorLine]
+
+
+class Forecasts(Shape):
+    forecasts: list[Forecast]
+    skipped: list[str]

@@ -1,0 +1,56 @@
+"""Asks a Queuesight server, for people who cannot read the whole cluster."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+import requests
+
+from integrations.cluster.errors import QueuesightError, one_line
+
+SECONDS = 60
+
+
+def ask(
+    server: str, path: str, query: Mapping[str, str] | None = None, body: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    token = os.environ.get("QUEUESIGHT_TOKEN", "").strip()
+    if urlsplit(server).scheme not in ("http", "https"):
+        raise QueuesightError(f"--server must look like https://queuesight.example.com, not {server!r}.")
+    if not (token and token.isascii() and token.isprintable()):
+        raise QueuesightError(f"Set QUEUESIGHT_TOKEN to a token. Make one at {server.rstrip('/')}/account/.")
+
+    def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    url = f"{server.rstrip('/')}/api/v1/{path}"
+    try:
+        # As `auth`, the token is not overridden by a .netrc; and it follows no redirect.
+        reply = requests.request(
+            "POST" if body else "GET", url, params=query, json=body, auth=sign, timeout=SECONDS, allow_redirects=False
+        )
+    except requests.exceptions.SSLError as error:
+        raise QueuesightError(
+            f"{server} is not trusted. Name its certificate authority's file in REQUESTS_CA_BUNDLE."
+        ) from error
+    except requests.RequestException as error:
+        raise QueuesightError(
+            f"Cannot reach {server} ({type(error).__name__}). Check the address, and your network or VPN."
+        ) from error
+    try:
+        document = msgspec.json.decode(reply.content, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError):
+        document = {}
+    if reply.status_code == 200 and document.keys() & {"waiting", "forecasts"}:
+        return document
+    moved = f" It redirects to {reply.headers['Location']}." if reply.is_redirect else ""
+    raise QueuesightError(
+        one_line(
+            document.get("detail")
+            or f"{server} answered {reply.status_code}, and not as Queuesight does.{moved} Check the address.",
+            600,
+        )
+    )

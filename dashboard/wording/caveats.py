@@ -1,0 +1,33 @@
+"""What is said where the model may be wrong."""
+
+CAVEATS = {
+    "device-claims": (
+        "It uses dynamic resource allocation, which is not modelled. Where Kueue's message differs, trust Kueue."
+    ),
+    "elastic": (
+        "It is an elastic job, and Workload slices are not modelled. Where Kueue's message differs, trust Kueue."
+    ),
+    "concurrent-admission": (
+        "Its queue uses concurrent admission, which is not modelled. Where Kueue's message differs, trust Kueue."
+    ),
+    "usage-order": "Its queue orders by past usage, which is not modelled, so its turn and its victims may differ.",
+    "flat-fair-sharing": "This release's fair sharing is approximated by that of later ones.",
+    "request-from-status": "Kueue counts its request differently from its pod templates; Kueue's count is used.",
+    "config-unknown": "Kueue's configuration could not be read, so its defaults are assumed.",
+    "limits-unread": "LimitRanges could not be read, so the request may be understated.",
+    "priority-unread": "Priority classes could not be read, so its priority, and whom it may preempt, may be wrong.",
+    "quota-partial": "Some Workloads or queues could not be decoded, so what is free may be misstated.",
+    "controller-down": "Kueue's controller is not running: nothing starts until it is back.",
+    "disagrees": (
+        "Kueue's last message gives another reason. Kueue rewrites it only when it tries the job again, so "
+        "it may be old."
+    ),
+    "checks-follow": "After its quota is reserved, it must still pass the queue's admission checks.",
+    "victims-race": "Kueue tries again as each preempted job stops, so it may preempt others too if some stop sooner.",
+    "later-flavor": (
+        "It fits only on a later flavor, which Kueue may never try for pod sets that are placed together but ask "
+        "for different resources. Selecting that flavor's nodes avoids this."
+    ),
+    "group-assumed": "Every pod of its group is assumed to be like this one.",
+    "replicas-capped": "Only its first 200 replicas were simulated.",
+}

@@ -1,0 +1,100 @@
+"""`why`: which jobs a name means, and all that is known about them. The command and the API share it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from dashboard.access.scope import Scope
+from dashboard.wording.rows import JsonRow, Lines, flavor_rows, object_row, waiting_row
+from dashboard.wording.whatif import SPARED, choice_words, split_holders
+from integrations.cluster.errors import QueuesightError
+from integrations.report import CoveredObject, Job, Ref
+from integrations.units import amounts_words, listing
+from integrations.whatif import Insight
+
+MAX_HOLDERS = 20
+MAX_PODS = 20
+_KIND_ALIASES = {"wl": "workload", "po": "pod", "deploy": "deployment", "sts": "statefulset", "lws": "leaderworkerset"}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """[KIND/]NAME, as kubectl takes it."""
+
+    kind: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Wanted":
+        kind, _, name = text.rpartition("/")
+        kind = kind.lower().partition(".")[0]
+        return cls(_KIND_ALIASES.get(kind, kind), name)
+
+    def matches(self, kind: str, name: str | None) -> bool:
+        return name == self.name and self.kind in ("", kind.lower(), f"{kind.lower()}s")
+
+    def pick(self, jobs: Sequence[Job], tops: Iterable[Ref]) -> tuple[list[Job], Ref | None]:
+        """`tops` are the top-level objects that have this name, or something of this name under them."""
+        refs = list(dict.fromkeys(tops))
+        if len(refs) > 1:
+            raise QueuesightError(
+                f"{self.name} could be "
+                f"{listing([f'{ref.kind}/{ref.name}' for ref in refs], conjunction='or')}. Say which."
+            )
+        parts = [
+            job
+            for job in jobs
+            if self.matches("Workload", job.workload) or any(self.matches("Pod", pod.name) for pod in job.pods)
+        ]
+        found = parts or [job for job in jobs if job.ref in refs]
+        return found, found[0].ref if found else next(iter(refs), None)
+
+
+def why_document(
+    jobs: Sequence[Job],
+    covered: CoveredObject | None,
+    lines: Lines,
+    scope: Scope,
+    now: datetime,
+    insight_of: Callable[[Job], Insight],
+) -> JsonRow:
+    insights: dict[tuple[str, str], Insight] = {}
+    rows = []
+    for job in jobs:
+        if (job.state, job.cause) not in insights:  # replicas that wait for the same reason have the same fixes
+            insights[job.state, job.cause] = insight_of(job)
+        rows.append(_explained(job, insights[job.state, job.cause], lines, scope, now))
+    return {
+        "readAt": now.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "waiting": [row for row in rows if row["state"] == "waiting"],
+        "others": [row for row in rows if row["state"] != "waiting"],
+        "objects": [object_row(covered)] if covered else [],
+    }
+
+
+def _explained(job: Job, insight: Insight, lines: Lines, scope: Scope, now: datetime) -> JsonRow:
+    holders, others = split_holders(insight.holders, scope)
+    return waiting_row(job, lines, scope, now, insight.fixes) | {
+        "flavors": flavor_rows(job, lines.queue(job), scope),
+        "choices": [
+            f"{each.pod_set}: {each.flavor} {choice_words(each)}{' (in use)' if each.chosen else ''}."
+            for each in insight.choices
+        ],
+        "holders": [
+            {
+                "job": str(each.ref),
+                "queue": each.queue,
+                "priority": each.priority,
+                "holds": amounts_words(each.amounts),
+                "reason": scope.plainly(SPARED[each.reason]),
+            }
+            for each in holders[:MAX_HOLDERS]
+        ],
+        "othersHold": amounts_words(others) or None,
+        "pods": [
+            {"name": pod.name, "state": pod.state, "message": scope.quote(pod.message, job)}
+            for pod in job.pods
+            if pod.message and job.holds
+        ][:MAX_PODS],
+        "events": [f"{event.about}: {event.reason}: {scope.quote(event.message, job)}" for event in job.events],
+    }

@@ -1,0 +1,104 @@
+"""What a report needs for tenants: who belongs to each namespace, who submitted each job, and what to hide."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+
+from msgspec.structs import replace
+
+from integrations.cluster.bindings import who_may_list
+from integrations.cluster.objects import NAMESPACES, NODES
+from integrations.kueue.api import WORKLOADS
+from integrations.kueue.reading import resources_in
+from integrations.kueue.state import State
+from integrations.report import NAME_IN_TEXT, Job, Member, Ref, Report
+
+_NOBODY = ""  # owns the names that no tenant may see
+_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How this cluster marks people."""
+
+    group_label: str = ""  # on a namespace; its value is a group at the identity provider
+    role_bindings: bool = False
+    submitter_key: str = ""  # a label or an annotation on a job
+
+
+def with_people(report: Report, state: State, conventions: Conventions) -> Report:
+    submitters, foreign = _submitters(state, conventions.submitter_key), _ForeignNames(report, state)
+    jobs = []
+    for job in report.jobs:
+        parts = (("Workload", job.workload or ""), *(("Pod", pod.name) for pod in job.pods[:1])) if submitters else ()
+        refs = (job.ref, *(Ref(job.ref.namespace, *part) for part in parts))
+        submitter, hidden = next(filter(None, map(submitters.get, refs)), ""), foreign.named_by(job)
+        jobs.append(replace(job, submitter=submitter, foreign_names=hidden) if submitter or hidden else job)
+    return replace(report, jobs=jobs, members=_members(state, conventions))
+
+
+def _members(state: State, conventions: Conventions) -> list[Member]:
+    members = {
+        Member(namespace.metadata.name, "label", "Group", group)
+        for namespace in state.snapshot.items(NAMESPACES)
+        if (group := namespace.metadata.labels.get(conventions.group_label))
+    }
+    if conventions.role_bindings:
+        allowed = who_may_list(state.snapshot, WORKLOADS.group, WORKLOADS.plural)
+        members |= {Member(namespace, "binding", subject.kind, subject.name) for namespace, subject in allowed}
+    return sorted(members)
+
+
+def _submitters(state: State, key: str) -> dict[Ref, str]:
+    return {
+        Ref(meta.namespace, resource.kind, meta.name): value
+        for resource in (resources_in(state.snapshot) if key else ())
+        for meta in state.snapshot.source(resource).metadata()
+        if (value := meta.labels.get(key) or meta.annotations.get(key))
+    }
+
+
+class _ForeignNames:
+    """Messages from the cluster name nodes, other queues and other teams' objects. This finds which."""
+
+    def __init__(self, report: Report, state: State) -> None:
+        self._owners: defaultdict[str, set[str]] = defaultdict(set)  # the namespaces that may see each name
+        self._kinds: dict[str, str] = {}
+        for live in state.ownership.by_uid.values():
+            self._add(live.meta.name, "object", live.meta.namespace)
+            self._add(live.meta.uid, "object", live.meta.namespace)
+        for meta in state.snapshot.source(WORKLOADS).metadata():
+            self._add(meta.name, "object", meta.namespace)
+            self._add(meta.uid, "object", meta.namespace)
+        for row in report.coverage:
+            self._add(row.namespace, "namespace", row.namespace)
+        for name in state.snapshot.source(NODES).items:
+            self._add(name, "node", _NOBODY)
+        flavors: dict[str, set[str]] = {}
+        for queue in report.queues:
+            self._add(queue.name, "queue", _NOBODY)
+            flavors[queue.name] = (
+                {quota.flavor for quota in queue.quotas} if not queue.is_group else flavors.get(queue.name, set())
+            )
+        for entrance in report.entrances:
+            for name in (entrance.name, entrance.queue, *flavors.get(entrance.queue, ())):
+                self._add(name, "queue", entrance.namespace)
+        self._known_in = cache(self._find)
+
+    def _add(self, name: str, kind: str, namespace: str) -> None:
+        self._owners[name].add(namespace)
+        self._kinds[name] = kind
+
+    def _find(self, text: str) -> tuple[str, ...]:
+        return tuple(word for word in NAME_IN_TEXT.findall(text) if word in self._kinds or _ADDRESS.fullmatch(word))
+
+    def named_by(self, job: Job) -> dict[str, str]:
+        texts = [job.scheduler_says, *(each.message for each in job.conditions), *(pod.message for pod in job.pods)]
+        texts += [event.message for event in job.events]
+        return {
+            word: self._kinds.get(word, "node")
+            for text in texts
+            for word in self._known_in(text)
+            if job.ref.namespace not in self._owners.get(word, ()) and word not in (job.local_queue, job.queue)
+        }

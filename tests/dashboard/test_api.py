@@ -1,0 +1,97 @@
+import pytest
+
+from dashboard.views.waiting import SORTS
+from integrations.cluster.yamltext import dump
+from integrations.kueue.api import WORKLOADS
+from tests.clusters import GPU, job_manifest
+from tests.dashboard.reading import csv_rows
+
+
+def walk(client, url, between_pages=lambda: None):
+    rows = []
+    while url:
+        document = client.get(url).json()
+        rows, url = rows + document["results"], document["next"]
+        between_pages()
+    return rows
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "coverage?namespace=ads&",
+        "coverage?verdict=stranded&",
+        "queues?",
+        "findings?",
+        *(f"waiting?sort={sort}&" for sort in SORTS),
+    ],
+)
+def test_pages_add_up_to_the_whole(demo, admin, path):
+    whole = admin.get(f"/api/v1/{path}limit=1000").json()
+    assert (len(whole["results"]) > 4, whole["next"]) == (True, None)
+    assert walk(admin, f"/api/v1/{path}limit=4") == whole["results"]
+    assert {row["cluster"] for row in whole["results"]} == {"default"}
+
+
+def test_rows_that_leave_between_pages_shift_no_other(demo, admin):
+    whole = [row["workload"] for row in walk(admin, "/api/v1/waiting?namespace=speech")]
+
+    def remove_the_first():
+        demo.builder.items[WORKLOADS.name] = [
+            each for each in demo.builder.items[WORKLOADS.name] if each["metadata"]["name"] != whole[0]
+        ]
+        demo.poll()
+
+    assert [row["workload"] for row in walk(admin, "/api/v1/waiting?namespace=speech&limit=2", remove_the_first)][
+        :5
+    ] == whole
+
+
+def test_a_waiting_row_is_the_contracts(demo, admin):
+    [row] = admin.get("/api/v1/waiting?q=variant-qc").json()["results"]
+    expected = {"namespace": "genomics", "kind": "Job", "cause": "behind-head", "action": "wait", "position": 2}
+    assert row.items() >= {**expected, "behind": "genomics/fold-batch-13", "preemptedBy": None}.items()
+    assert [row["name"] for row in walk(admin, "/api/v1/waiting?action=person&sort=size")] == [
+        row["name"] for row in csv_rows(admin.get("/export/waiting.csv?action=person&sort=size"))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("waiting?cause=tired", "cause"),
+        ("waiting?limit=0", "limit"),
+        ("waiting?cursor=x", "cursor"),
+        ("waiting?namspace=a", "namspace"),
+        ("coverage?verdict=fine", "verdict"),
+        ("queues?q=%00", "q"),
+        ("findings?severity=bad", "severity"),
+        ("why", "name"),
+    ],
+)
+def test_a_bad_filter_is_a_400_that_names_it(demo, admin, query, name):
+    response = admin.get(f"/api/v1/{query}")
+    assert (response.status_code, f"“{name}”" in response.json()["detail"]) == (400, True)
+
+
+def test_why_and_forecast_work_in_a_tenants_only_namespace(demo, tenant):
+    search = tenant("search")
+    [row] = search.get("/api/v1/why?name=job/embed-refresh").json()["waiting"]
+    assert {fix["who"] for fix in row["fixes"]} == {"owner"}
+    assert (row["othersHold"], [each["job"] for each in row["holders"]]) == ("14 GPUs", ["search/embed-corpus"])
+    manifest = job_manifest("search", {GPU: 2})
+    del manifest["metadata"]["namespace"]
+    [row] = search.post("/api/v1/forecast", {"manifests": dump(manifest)}, "application/json").json()["forecasts"]
+    assert (row["namespace"], row["outcome"], row["podSets"][0]["flavors"]) == ("search", "admitted", {GPU: "l4"})
+
+
+def test_why_explains_an_object_that_is_not_managed(demo, tenant):
+    assert [row["verdict"] for row in tenant("ads").get("/api/v1/why?name=legacy-ranker").json()["objects"]] == [
+        "ignored"
+    ]
+
+
+def test_before_the_first_poll_there_is_no_empty_answer(admin):
+    assert {
+        admin.get(f"/api/v1/{path}").status_code for path in ("waiting", "coverage", "queues", "findings", "why?name=x")
+    } == {503}

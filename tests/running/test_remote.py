@@ -1,0 +1,69 @@
+"""The API of a running server, as the commands and schemathesis use it."""
+
+import json
+import subprocess
+
+import pytest
+
+from integrations.cluster.yamltext import dump
+from tests.clusters import GPU, job_manifest
+from tests.running.processes import free_port, output, serving
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("remote"), "--demo") as process:
+        process.token = output(["queuesight", "token", "--namespace", "search"], process.env)
+        yield process
+
+
+def run(server, *command, **variables):
+    env = {**server.env, "QUEUESIGHT_SERVER": server.url, "QUEUESIGHT_TOKEN": server.token, **variables}
+    return subprocess.run(command, env=env, cwd=server.log.parent, capture_output=True, text=True, check=False)
+
+
+def test_why_and_forecast_ask_the_server_also_as_a_kubectl_plugin(server):
+    said = run(server, "kubectl-queuesight", "why", "embed-refresh").stdout
+    assert "Needs 4 GPUs on l4; 2 are free" in said
+    assert "Other teams hold 14 GPUs in all." in said
+    assert "Admin:" not in said
+    (server.log.parent / "job.yaml").write_text(dump(job_manifest("search", {GPU: 2})))
+    done = run(
+        server, "queuesight", "forecast", "-f", "job.yaml", "--server", server.url, "-o", "json", QUEUESIGHT_SERVER=""
+    )
+    assert json.loads(done.stdout)["forecasts"][0]["outcome"] == "admitted"
+    assert run(server, "kubectl-queuesight", "--help").stdout.startswith("usage: kubectl queuesight")
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({}, "You can see no job"),
+        ({"QUEUESIGHT_TOKEN": "qs_wrong"}, "wrong, expired or revoked"),
+        ({"QUEUESIGHT_TOKEN": ""}, "Set QUEUESIGHT_TOKEN"),
+        ({"QUEUESIGHT_SERVER": "queuesight.example"}, "must look like"),
+        ({"QUEUESIGHT_SERVER": "http://127.0.0.1:{closed}"}, "Cannot reach"),
+        ({"QUEUESIGHT_SERVER": "{url}/elsewhere"}, "not as Queuesight does"),
+    ],
+)
+def test_a_failure_is_one_line(server, variables, expected):
+    filled = {name: value.format(closed=free_port(), url=server.url) for name, value in variables.items()}
+    done = run(server, "queuesight", "why", "-n", "vision", "ablation-depth", **filled)
+    assert (done.returncode, len(done.stderr.splitlines()), expected in done.stderr) == (1, 1, True)
+
+
+def test_the_api_keeps_to_its_description_and_never_fails(server):
+    token = output(["queuesight", "token", "--admin"], server.env)
+    checks = "not_a_server_error,status_code_conformance,response_schema_conformance,content_type_conformance"
+    options = ("--checks", checks, "--max-examples", "40", "--generation-deterministic", "--no-color")
+    done = run(
+        server,
+        "schemathesis",
+        "run",
+        f"{server.url}/api/v1/openapi.json",
+        "-H",
+        f"Authorization: Bearer {token}",
+        *options,
+    )
+    assert done.returncode == 0, done.stdout[-6000:]
+    assert "Tested: 6" in done.stdout
