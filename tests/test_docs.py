@@ -1,0 +1,36 @@
+"""The manual names every cause, finding and setting that the code has."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from dashboard.access.identity import Provider
+from integrations.report import CAUSES
+
+ROOT = Path(__file__).parents[1]
+SEVERITY = r'"([a-z]+(?:-[a-z]+)+)",\s+"(?:critical|warning|note)"'
+
+
+def found(pattern, files):
+    return {match for path in ROOT.glob(files) for match in re.findall(pattern, path.read_text())}
+
+
+def test_each_cause_is_described():
+    assert set(CAUSES) <= found(r"\| `([a-z-]+)` \|", "docs/causes.md")
+
+
+def test_each_finding_is_described():
+    assert found(SEVERITY, "integrations/kueue/findings/*.py") == found(r"\| `([a-z-]+)` \|", "docs/findings.md")
+
+
+@pytest.mark.parametrize("name", [name.upper() for name in Provider.__dataclass_fields__])
+def test_each_provider_setting_is_described_and_passed_on_by_compose(name):
+    assert name in found(r"`(\w+)`", "docs/access.md")
+    assert name in found(r"QUEUESIGHT_OIDC_(\w+):", "docker-compose.yml")
+
+
+def test_links_lead_to_files():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
