@@ -11,7 +11,7 @@ run: .venv/installed
 
 # On SQLite, or on Postgres if DATABASE_URL is set. With REDIS_URL too, Celery is tested.
 test: .venv/installed-dev $(if $(shell command -v npm),$(PROVIDER)/node_modules)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -35,6 +35,7 @@ PASSWORDS = identity.switch("passwords", default=True)
 if not (PASSWORDS or PROVIDER):
     raise QueuesightError("QUEUESIGHT_PASSWORDS is off and QUEUESIGHT_OIDC_ISSUER is not set, so nobody could sign in.")
 FIRST_ADMIN_PASSWORD: str = env.str("QUEUESIGHT_ADMIN_PASSWORD", default="").rstrip("\r\n")
+SHOW_TEAMS = identity.switch("show_teams", default=False)
 ADMIN_CONTACT: str = env.str("QUEUESIGHT_ADMIN_CONTACT", default="")
 
 

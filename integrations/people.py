@@ -8,7 +8,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from integrations.cluster.bindings import who_may_list
-from integrations.cluster.objects import NAMESPACES, NODES
+from integrations.cluster.objects import NAMESPACES, NODES, PODS
 from integrations.kueue.api import WORKLOADS
 from integrations.kueue.reading import resources_in
 from integrations.kueue.state import State
@@ -73,7 +73,8 @@ class _ForeignNames:
             self._add(meta.uid, "object", meta.namespace)
         for row in report.coverage:
             self._add(row.namespace, "namespace", row.namespace)
-        for name in state.snapshot.source(NODES).items:
+        # Pods name nodes that could not be read, or have gone.
+        for name in {*state.snapshot.source(NODES).items, *(pod.spec.node_name for pod in state.snapshot.items(PODS))}:
             self._add(name, "node", _NOBODY)
         flavors: dict[str, set[str]] = {}
         for queue in report.queues:
@@ -91,7 +92,14 @@ class _ForeignNames:
         self._kinds[name] = kind
 
     def _find(self, text: str) -> tuple[str, ...]:
-        return tuple(word for word in NAME_IN_TEXT.findall(text) if word in self._kinds or _ADDRESS.fullmatch(word))
+        return tuple(word["name"] for word in NAME_IN_TEXT.finditer(text) if self._is_name(word))
+
+    def _is_name(self, word: re.Match[str]) -> bool:
+        """Anyone can call a job `quota` or `2`, so such a name counts only after its namespace, or in quotes."""
+        name, before = word["name"], word.string[: word.start()]
+        if self._kinds.get(name) == "object" and name.isalnum():
+            return before.endswith(('"', "pod(s) ", *(f"{namespace}/" for namespace in self._owners[name])))
+        return name in self._kinds or bool(_ADDRESS.fullmatch(name))
 
     def named_by(self, job: Job) -> dict[str, str]:
         texts = [job.scheduler_says, *(each.message for each in job.conditions), *(pod.message for pod in job.pods)]

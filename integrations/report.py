@@ -19,7 +19,9 @@ Verdict = Literal["managed", "ignored", "stranded", "leaking", "unknown"]
 Action = Literal["wait", "owner", "admin"]
 Severity = Literal["critical", "warning", "note"]
 
-NAME_IN_TEXT = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?")
+_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
+# What follows a domain, like the gpu of nvidia.com/gpu, is part of a key and names no object.
+NAME_IN_TEXT = re.compile(rf"(?P<domain>(?=[A-Za-z0-9-]+\.[A-Za-z]))?(?P<name>{_NAME})(?(domain)(?:/{_NAME})?)")
 SEVERITIES = ("critical", "warning", "note")
 STAGES: dict[str, tuple[str, ...]] = {
     "not-managed": ("stranded", "priority-class-missing", "pod-group-incomplete", "workload-not-created"),

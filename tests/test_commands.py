@@ -113,6 +113,7 @@ def test_forecast_and_preview_print_sentences(run, kubeconfig, tmp_path):
         (["preview", "--demo"], "nothing to preview"),
         (["record", "--demo", "-o", "/no/such/folder/x.gz"], "Cannot write"),
         (["token"], "--admin"),
+        (["token", "--admin", "--name", "\udcff"], "not UTF-8"),
         (["token", "--namespace", "a,b"], "must be one namespace's name"),
     ],
 )
@@ -134,3 +135,13 @@ def test_the_shipped_role_is_the_readers_own_and_only_reads(run):
     [rules] = [each["rules"] for each in yaml.safe_load_all(printed) if each["kind"] == "ClusterRole"]
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
     assert not {"*", "secrets"} & {name for rule in rules for name in (*rule["resources"], *rule["apiGroups"])}
+
+
+def test_a_secret_in_a_bundle_is_not_sent_to_the_server(run, tmp_path, monkeypatch):
+    sent, bundle = [], tmp_path / "bundle.yaml"
+    secret = {"apiVersion": "v1", "kind": "Secret", "stringData": {"password": "hunter2"}}
+    secret["metadata"] = {"name": "db", "annotations": {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}}
+    bundle.write_text(f"{dump(secret)}---\n{dump(job_manifest('vision', {GPU: 1}))}")
+    monkeypatch.setattr("dashboard.cli.remote.ask", lambda *_, body: sent.append(body["manifests"]) or {})
+    run("forecast", "--server", "http://127.0.0.1", "-n", "vision", "-f", str(bundle), "-o", "json")
+    assert ("probe" in sent[0], "hunter2" in sent[0]) == (True, False)

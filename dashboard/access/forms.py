@@ -53,8 +53,11 @@ class ServiceTokenForm(TokenForm):
     namespaces = NamespacesField(max_length=5000, required=False)
 
     def clean(self) -> dict[str, Any]:
-        if self.cleaned_data.get("role") == Role.TENANT and self.cleaned_data.get("namespaces") == []:
+        role, namespaces = self.cleaned_data.get("role"), self.cleaned_data.get("namespaces")
+        if role == Role.TENANT and namespaces == []:
             self.add_error("namespaces", "A tenant's token needs at least one.")
+        if role == Role.ADMIN and namespaces:
+            self.add_error("namespaces", "An admin's token sees every namespace. To limit it, choose Tenant.")
         return self.cleaned_data
 
 

@@ -39,7 +39,7 @@ def access_of(user: User) -> list[Access]:
 
 def scope_for(role: str, namespaces: Iterable[str], submitters: Iterable[str] = ()) -> Scope:
     seen = None if role == Role.ADMIN else frozenset(namespaces)
-    return Scope(seen, role == Role.REVIEWER, frozenset(submitters), settings.ADMIN_CONTACT)
+    return Scope(seen, role == Role.REVIEWER, frozenset(submitters), settings.ADMIN_CONTACT, settings.SHOW_TEAMS)
 
 
 def scope_of_user(user: User) -> Scope:

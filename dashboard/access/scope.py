@@ -13,7 +13,9 @@ _STAND_INS = {
     "object": "(another team's)",
 }
 _PREEMPTION = re.compile(r"(?:preempted|evicted) (?:to accommodate|by)\b", re.IGNORECASE)
-_TAINT = re.compile(r"(taint(?:\(s\))?) \{[^{}]*\}")
+_TAINT = re.compile(r'(taint(?:\(s\))?) (?:\{[^{}]*\}|"[^"]*")')
+# Nodes that failed have often been deleted, so they cannot be found by name.
+_FAILED_NODES = re.compile(r"(node failures|unhealthy node\(s\))(?:, including)?: .*")
 _PLAIN_TERMS = {
     "cohort": "shared pool",
     "flavor": "hardware type",
@@ -30,6 +32,7 @@ class Scope:
     reviews: bool = False  # every team's queues and totals, but not their jobs
     submitters: frozenset[str] = frozenset()  # the marks by which a job is the viewer's own
     contact: str = ""  # whom to ask
+    names_teams: bool = False  # the namespaces, but never the jobs, that it competes with in a cohort
 
     @property
     def is_admin(self) -> bool:
@@ -49,7 +52,7 @@ class Scope:
     def name(self, ref: Ref, beside: str = "") -> str:
         """How to speak of an object, to this viewer, while speaking of the namespace `beside`."""
         if not self.sees(ref.namespace):
-            return ANOTHER_TEAMS_JOB
+            return f"a job of the team {ref.namespace}" if self.names_teams else ANOTHER_TEAMS_JOB
         return ref.name if ref.namespace == beside else str(ref)
 
     def quote(self, message: str, about: Job) -> str:
@@ -58,10 +61,8 @@ class Scope:
             return message
         if _PREEMPTION.search(message):
             return "Preempted to make room for another job."
-        foreign = about.foreign_names
-        return NAME_IN_TEXT.sub(
-            lambda word: _STAND_INS.get(foreign.get(word[0], ""), word[0]), _TAINT.sub(r"\1", message)
-        )
+        foreign, message = about.foreign_names, _FAILED_NODES.sub(r"\1", _TAINT.sub(r"\1", message))
+        return NAME_IN_TEXT.sub(lambda word: _STAND_INS.get(foreign.get(word["name"], ""), word[0]), message)
 
     def plainly(self, text: str) -> str:
         """Our own sentence, for a tenant who has never heard of a cohort."""

@@ -4,7 +4,7 @@ from itertools import islice
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from ninja import NinjaAPI, Query, Schema
+from ninja import NinjaAPI, Query
 from ninja.errors import HttpError, ValidationError
 from ninja.security import HttpBearer
 
@@ -15,11 +15,12 @@ from dashboard.api.paging import envelope, page_of, position
 from dashboard.views import coverage as coverage_page
 from dashboard.views.listing import lines_for
 from dashboard.views.lookups import default_namespace, forecasts_of, insight_of
+from dashboard.views.page import refuse_unknown, require_jobs
 from dashboard.views.queues import job_counts
 from dashboard.views.waiting import filtered
 from dashboard.wording import rows
 from dashboard.wording.why import Wanted, why_document
-from integrations.cluster.errors import QueuesightError, one_line
+from integrations.cluster.errors import QueuesightError
 from integrations.report import SEVERITIES
 
 MAX_WORKLOADS = 200
@@ -65,28 +66,22 @@ def _bad_input(request: HttpRequest, error: Exception) -> HttpResponse:
     return api.create_response(request, {"detail": str(error)}, status=400)
 
 
-def _refuse_unknown(request: Request, wanted: Schema) -> None:
-    """A misspelt filter would otherwise return everything."""
-    if unknown := sorted(request.GET.keys() - type(wanted).model_fields.keys()):
-        raise HttpError(
-            400, f"There is no filter “{one_line(unknown[0], 60)}”. Use: {', '.join(type(wanted).model_fields)}."
-        )
-
-
-@api.get("/waiting", response=_responses(schemas.Page[schemas.Waiting]), by_alias=True)
+@api.get("/waiting", response=_responses(schemas.Page[schemas.Waiting], 404), by_alias=True)
 def waiting(request: Request, wanted: Query[schemas.WaitingFilter]) -> rows.JsonRow:
     """Each waiting job, with its cause."""
-    _refuse_unknown(request, wanted)
+    require_jobs(request)
+    refuse_unknown(request, type(wanted).model_fields)
     shown, after = page_of(request, wanted, filtered(request, wanted.model_dump()))
     jobs = [row.record for row in shown]
     lines, now = lines_for(request, jobs), request.cluster.now
     return envelope(request, [rows.waiting_row(job, lines, request.scope, now) for job in jobs], after)
 
 
-@api.get("/coverage", response=_responses(schemas.Page[schemas.Coverage]), by_alias=True)
+@api.get("/coverage", response=_responses(schemas.Page[schemas.Coverage], 404), by_alias=True)
 def coverage(request: Request, wanted: Query[schemas.CoverageFilter]) -> rows.JsonRow:
     """What would happen to a new object, for each namespace and integration."""
-    _refuse_unknown(request, wanted)
+    require_jobs(request)
+    refuse_unknown(request, type(wanted).model_fields)
     filters, last = wanted.model_dump(), position(request, wanted) or ["", ""]
     cells = (
         rows.coverage_row(row.namespace, cell)
@@ -104,7 +99,7 @@ def coverage(request: Request, wanted: Query[schemas.CoverageFilter]) -> rows.Js
 @api.get("/queues", response=_responses(schemas.Page[schemas.Queue]), by_alias=True)
 def queues(request: Request, wanted: Query[schemas.QueueFilter]) -> rows.JsonRow:
     """Queues and cohorts, with their quota and policies."""
-    _refuse_unknown(request, wanted)
+    refuse_unknown(request, type(wanted).model_fields)
     found = (
         models.Queue.objects.visible_to(request.scope, request.cluster).filter(name__icontains=wanted.q).order_by("key")
     )
@@ -121,7 +116,7 @@ def queues(request: Request, wanted: Query[schemas.QueueFilter]) -> rows.JsonRow
 @api.get("/findings", response=_responses(schemas.Page[schemas.Finding]), by_alias=True)
 def findings(request: Request, wanted: Query[schemas.FindingFilter]) -> rows.JsonRow:
     """Set-ups that are broken, or that do not do what was meant; the most severe first."""
-    _refuse_unknown(request, wanted)
+    refuse_unknown(request, type(wanted).model_fields)
     found = models.Finding.objects.visible_to(request.scope, request.cluster).order_by("rank", "key")
     found = found.filter(namespace=wanted.namespace) if wanted.namespace else found
     found = found.filter(key__startswith=f"{wanted.code}/") if wanted.code else found
@@ -134,7 +129,7 @@ def findings(request: Request, wanted: Query[schemas.FindingFilter]) -> rows.Jso
 @api.get("/why", response=_responses(schemas.Why, 404), by_alias=True)
 def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
     """All that is known about one job, with fixes that the model has tried."""
-    _refuse_unknown(request, wanted)
+    refuse_unknown(request, type(wanted).model_fields)
     scope, cluster, name = request.scope, request.cluster, Wanted.parse(wanted.name)
     namespace = wanted.namespace or default_namespace(request)
     if cluster.read_at is None:

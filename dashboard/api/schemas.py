@@ -63,7 +63,7 @@ class FindingFilter(Paging):
 
 class WhyFilter(Schema):
     name: Text = Field(..., description="[KIND/]NAME of a job, a pod or a Workload.")
-    namespace: Text = Field("", description="By default the caller's only namespace, or else `default`.")
+    namespace: Text = Field("", description="By default the caller's only namespace, or else `default` if they see it.")
 
 
 class Page(Shape, Generic[T]):

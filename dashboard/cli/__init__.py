@@ -139,6 +139,14 @@ def _export(arguments: argparse.Namespace) -> None:
     os.environ.update({option.variable: value for option, value in given.items()})
 
 
+def _require_text(arguments: argparse.Namespace) -> None:
+    """A path may be any bytes, but these are stored or sent."""
+    for name in ("name", "namespace", "username", "server"):
+        value = getattr(arguments, name, None) or ""
+        if any("\ud800" <= character <= "\udfff" for character in "".join(value)):
+            raise QueuesightError(f"The {name} is not UTF-8 text.")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     arguments = parser.parse_args(argv)
@@ -147,6 +155,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     _export(arguments)
     try:
+        _require_text(arguments)
         getattr(import_module(f"dashboard.cli.{arguments.module}"), arguments.command)(arguments)
         sys.stdout.flush()
     except QueuesightError as error:

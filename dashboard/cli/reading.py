@@ -132,7 +132,11 @@ def _why(state: State, namespace: str, text: str) -> rows.JsonRow:
 
 
 def _without_payload(manifest: Manifest) -> dict[str, object]:
-    """A bundle may hold a Secret or a ConfigMap, whose content the server has no use for."""
+    """A bundle may hold a Secret or a ConfigMap, whose content the server has no use for. Annotations can repeat it."""
+    if "spec" not in manifest.data:
+        meta = manifest.data.get("metadata")
+        named = {key: meta[key] for key in ("name", "namespace") if key in meta} if isinstance(meta, dict) else {}
+        return {"apiVersion": manifest.data.get("apiVersion"), "kind": manifest.kind, "metadata": named}
     return {key: value for key, value in manifest.data.items() if key in ("apiVersion", "kind", "metadata", "spec")}
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 import requests
@@ -17,7 +16,7 @@ def ask(
     server: str, path: str, query: Mapping[str, str] | None = None, body: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
     token = os.environ.get("QUEUESIGHT_TOKEN", "").strip()
-    if urlsplit(server).scheme not in ("http", "https"):
+    if not server.lower().startswith(("http://", "https://")):
         raise QueuesightError(f"--server must look like https://queuesight.example.com, not {server!r}.")
     if not (token and token.isascii() and token.isprintable()):
         raise QueuesightError(f"Set QUEUESIGHT_TOKEN to a token. Make one at {server.rstrip('/')}/account/.")

@@ -22,11 +22,12 @@ def account(request: Request) -> HttpResponse:
     tokens = live_tokens().filter(user=user)
     if request.method == "POST":
         form = forms.TokenForm(request.POST, most_days)
-        problem = (
-            f"You have {MAX_TOKENS} tokens, the limit. Revoke one first."
-            if tokens.count() >= MAX_TOKENS
-            else forms.problem_of(form)
-        )
+        if request.viewing_as:
+            problem = "This token would be your own, and see everything. Go back to the admin view first."
+        elif tokens.count() >= MAX_TOKENS:
+            problem = f"You have {MAX_TOKENS} tokens, the limit. Revoke one first."
+        else:
+            problem = forms.problem_of(form)
         if not problem:
             secret = create_token(request, form.cleaned_data["days"], form.cleaned_data["name"], user=user)
     context = {

@@ -53,8 +53,13 @@ def main_quotas(quotas: Iterable[Quota]) -> list[Quota]:
         by_flavor.setdefault(quota.flavor, []).append(quota)
     chosen = []
     for each in by_flavor.values():
-        each.sort(key=lambda quota: (not (quota.nominal or quota.used), by_importance(quota.resource)))
-        chosen += [each[0], *(quota for quota in each[1:] if is_device(quota.resource) and quota.nominal)]
+        each.sort(
+            key=lambda quota: (not (quota.nominal or quota.used or quota.potential), by_importance(quota.resource))
+        )
+        chosen += [
+            each[0],
+            *(quota for quota in each[1:] if is_device(quota.resource) and (quota.nominal or quota.potential)),
+        ]
     return chosen
 
 

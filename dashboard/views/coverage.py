@@ -9,7 +9,7 @@ from django.http import Http404, HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
-from dashboard.views.page import filters, page, reading
+from dashboard.views.page import BadFilterError, filters, page, reading
 from dashboard.wording.coverage import VERDICTS
 from integrations.report import Cell
 
@@ -34,6 +34,9 @@ def _in_namespaces(wanted: dict[str, str]) -> dict[str, str]:
 
 
 def namespaces(request: Request, wanted: dict[str, str]) -> QuerySet[models.Namespace]:
+    known = request.cluster.about.integrations
+    if known and wanted["integration"] not in ("", *known):
+        raise BadFilterError(f"The filter “integration” is wrong. Use one of: {', '.join(known)}.")
     return (
         models.Namespace.objects.visible_to(request.scope, request.cluster)
         .filter(**_in_namespaces(wanted))
@@ -52,6 +55,8 @@ def matching(cells: Iterable[Cell], wanted: dict[str, str]) -> list[Cell]:
 
 @reading
 def coverage(request: Request) -> HttpResponse:
+    if not request.scope.sees_jobs:
+        return page(request, "no_namespace.html", {})
     wanted, kinds = filters(CoverageFilter, request).cleaned_data, request.cluster.about.integrations
     rows, alike = namespaces(request, wanted), dict[str, list[str]]()
     for pattern, name in rows.values_list("pattern", "namespace"):

@@ -1,6 +1,6 @@
 """What every page shares: one URL for the page and for its live part, and filters that come from the URL."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -11,18 +11,27 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from dashboard.access.middleware import Request
+from integrations.cluster.errors import QueuesightError, one_line
 
 P = ParamSpec("P")
 FormT = TypeVar("FormT", bound=forms.Form)
 View = Callable[Concatenate[Request, P], HttpResponseBase]
 
 
-class BadFilterError(Exception):
+class BadFilterError(QueuesightError):
     pass
+
+
+def refuse_unknown(request: Request, known: Collection[str]) -> None:
+    """A misspelt filter would otherwise return everything."""
+    if unknown := sorted(request.GET.keys() - set(known)):
+        raise BadFilterError(f"There is no filter “{one_line(unknown[0], 60)}”. Use: {', '.join(known)}.")
 
 
 def filters(form_class: type[FormT], request: Request) -> FormT:
     form = form_class(request.GET)
+    if request.path_info.startswith("/export/"):
+        refuse_unknown(request, form.fields)
     if not form.is_valid():
         name, problems = next(iter(form.errors.items()))
         raise BadFilterError(f"The filter “{name}” is wrong. {problems[0]}")
@@ -46,6 +55,12 @@ def reading(view: View[P]) -> View[P]:
 
 def require_admin(request: Request) -> None:
     if not request.scope.is_admin:
+        raise Http404
+
+
+def require_jobs(request: Request) -> None:
+    """A reviewer's totals cover every team, so an empty list would tell them that there is nothing."""
+    if request.scope.reviews and not request.scope.sees_jobs:
         raise Http404
 
 

@@ -18,6 +18,7 @@ from integrations.report import CAUSES
 
 PAGE_SIZE = 50
 MAX_SUGGESTIONS = 300
+_SWITCH = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 SORTS = {
     "waited": ("Longest wait", ("since",)),
     "newest": ("Newest", ("-since",)),
@@ -35,7 +36,7 @@ class WaitingFilter(forms.Form):
     cause = forms.ChoiceField(required=False, choices=list(TITLES.items()))
     action = forms.ChoiceField(required=False, choices=[*ACTIONS.items(), ("person", "Someone must act")])
     submitter = forms.CharField(required=False, max_length=300)
-    mine = forms.BooleanField(required=False)
+    mine = forms.TypedChoiceField(required=False, choices=[(word, word) for word in _SWITCH], coerce=_SWITCH.get)
     sort = forms.ChoiceField(required=False, choices=[(key, label) for key, (label, _) in SORTS.items()])
 
 
@@ -60,6 +61,8 @@ def filtered(request: Request, wanted: Mapping[str, Any]) -> QuerySet[models.Job
 
 @reading
 def waiting(request: Request) -> HttpResponse:
+    if not request.scope.sees_jobs:
+        return page(request, "no_namespace.html", {})
     wanted = filters(WaitingFilter, request).cleaned_data
     shown = Paginator(filtered(request, wanted), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {

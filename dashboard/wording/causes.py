@@ -1,5 +1,6 @@
 """A title, a sentence and a next step for each cause."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -376,6 +377,8 @@ def sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now:
 
 
 def _sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
+    if blocker.cause == "waiting-for-pods-ready":  # the one cause whose other party may be outside the cohort
+        scope = replace(scope, names_teams=False)
     others = listing(list(dict.fromkeys(scope.name(ref, job.ref.namespace) for ref in blocker.others)))
     if blocker.cause == "quota-exhausted":
         return quota_exhausted(blocker, job, queue, scope, others)

@@ -9,7 +9,7 @@ from dashboard.wording.coverage import VERDICTS, deciding_rule
 from dashboard.wording.quota import is_mismatch, mismatch_words
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Judgement
-from integrations.units import counted, listing
+from integrations.units import amounts_words, counted, listing
 from integrations.whatif import Fix, FlavorChoice, Forecast, Holding, Preview
 
 OUTCOMES = {"admitted": "Would start", "preempts": "Would preempt", "waits": "Would wait"}
@@ -115,12 +115,14 @@ def _shift(before: Judgement, after: Judgement) -> str:
     return f"stays {after.verdict}" if before.verdict == after.verdict else f"{before.verdict} → {after.verdict}"
 
 
-def split_holders(holders: Iterable[Holding], scope: Scope) -> tuple[list[Holding], Amounts]:
+def split_holders(holders: Iterable[Holding], scope: Scope) -> tuple[list[Holding], str]:
     """Those that the viewer may see, and what all the others hold as one total."""
-    visible, others = [], Amounts()
+    visible, others, teams = [], Amounts(), set()
     for holder in holders:
         if scope.sees(holder.ref.namespace):
             visible.append(holder)
         else:
             add_into(others, holder.amounts)
-    return visible, others
+            teams.add(holder.ref.namespace)
+    named = f" ({listing(sorted(teams))})" if teams and scope.names_teams else ""
+    return visible, amounts_words(others) + named

@@ -90,7 +90,7 @@ def _explained(job: Job, insight: Insight, lines: Lines, scope: Scope, now: date
             }
             for each in holders[:MAX_HOLDERS]
         ],
-        "othersHold": amounts_words(others) or None,
+        "othersHold": others or None,
         "pods": [
             {"name": pod.name, "state": pod.state, "message": scope.quote(pod.message, job)}
             for pod in job.pods

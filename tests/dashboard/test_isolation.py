@@ -123,6 +123,14 @@ def two_teams():
             "FailedScheduling",
             "0/1 nodes are available: 1 node(s) had untolerated taint {hushtaint: true}.",
         )
+        stuck.pods[0]["spec"]["nodeName"] = "hushnode-gone"
+        for message in (
+            "Workload eviction triggered due to multiple TAS assigned node failures, including: hush-1, hush-2",
+            "Workload was evicted as there was no replacement for unhealthy node(s): hush-3,hush-4",
+            'Total nodes: 4; excluded: taint "hushtaint=true:NoSchedule": 2',
+            "Cannot reach hushnode-gone",
+        ):
+            c.warn(stuck.pods[0], "Trouble", message)
         c.warn(stuck.pods[0], "Preempted", f"Preempted by pod {other}-gone on node elsewhere")
         c.held(team, f"{team}-classless", {GPU: 1})["metadata"]["labels"][labels.PRIORITY_CLASS] = f"{team}-class"
     return c
@@ -299,3 +307,29 @@ def test_a_tenants_page_costs_no_more_queries_than_an_admins(cluster, means):
                     body(client.get(path))
                 counts.append(len(queries))
             assert counts == sorted(counts), path
+
+
+def test_names_that_another_team_chooses_do_not_garble_a_message(serve):
+    builder, message = two_teams(), "insufficient unused quota for nvidia.com/gpu in flavor a100, 2 more needed"
+    builder.namespace("gpu")
+    for name in ("quota", "2", "train"):
+        builder.job("okapi", name, {GPU: 1})
+    builder.job("zebra", "reader", {GPU: 4}, says=f"{message}, behind okapi/train")
+    serve(builder)
+    [row] = by_token(namespaces=["zebra"]).get("/api/v1/waiting?q=reader").json()["results"]
+    assert row["schedulerMessage"] == f"{message}, behind (another team)/(another team's)"
+
+
+def test_an_admin_can_have_teams_named_but_never_their_jobs(cluster, settings):
+    settings.SHOW_TEAMS = True
+    answer = by_token(namespaces=["zebra"]).get("/api/v1/why?name=zebra-bumped")
+    [row] = answer.json()["waiting"]
+    assert (row["preemptedBy"], row["othersHold"]) == ("a job of the team okapi", "5 GPUs (okapi)")
+    assert "okapi-" not in body(answer)
+
+
+def test_a_reviewer_is_not_told_that_there_is_nothing(cluster):
+    client = by_token(role="reviewer")
+    for page in ("waiting", "coverage"):
+        assert "A reviewer sees no jobs" in text(client.get(f"/{page}/"))
+        assert {client.get(path).status_code for path in (f"/export/{page}.csv", f"/api/v1/{page}")} == {404}

@@ -211,3 +211,41 @@ def test_the_first_admin_can_be_given_by_setting_and_is_set_only_once(settings):
     for settings.FIRST_ADMIN_PASSWORD in ("a long enough one", "a later, different one"):
         assert admit_first_admin() is None
     assert User.objects.get(username="admin", role="admin").check_password("a long enough one")
+
+
+def test_a_token_is_never_wider_than_it_looks(demo, admin):
+    limited = admin.post("/admin/tokens/", {"name": "x", "days": 1, "role": "admin", "namespaces": "search"})
+    admin.post("/view-as/", {"namespaces": "search"})
+    borrowed = admin.post("/account/", {"name": "x", "days": 1})
+    assert (limited.status_code, borrowed.status_code, Token.objects.count()) == (400, 400, 0)
+
+
+@pytest.mark.parametrize(
+    ("path", "named"),
+    [
+        ("/export/waiting.csv?namspace=ads", "namspace"),
+        ("/export/waiting.csv?mine=banana", "mine"),
+        ("/export/coverage.csv?integration=nope", "integration"),
+        ("/api/v1/coverage?integration=nope", "integration"),
+    ],
+)
+def test_a_mistaken_filter_is_named(demo, admin, path, named):
+    response = admin.get(path)
+    assert (response.status_code, named in body(response)) == (400, True)
+
+
+def test_mine_can_be_switched_off(demo, admin):
+    assert body(admin.get("/export/waiting.csv?mine=0")) == body(admin.get("/export/waiting.csv"))
+
+
+def test_with_several_namespaces_one_must_be_named(demo, tenant):
+    response = tenant("search", "speech").get("/api/v1/why?name=embed-refresh")
+    assert (response.status_code, "You have search and speech" in response.json()["detail"]) == (400, True)
+
+
+def test_a_queue_that_only_borrows_gpus_shows_them(serve, tenant):
+    builder = cluster("a100")
+    builder.team("owners", {"a100": {GPU: 8, "cpu": 8}}, cohort="all")
+    builder.team("guests", {"a100": {GPU: 0, "cpu": 8}}, cohort="all")
+    serve(builder)
+    assert "guests GPUs on a100 0 0 0 8" in text(tenant("guests").get("/"))

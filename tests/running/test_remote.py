@@ -42,6 +42,7 @@ def test_why_and_forecast_ask_the_server_also_as_a_kubectl_plugin(server):
         ({"QUEUESIGHT_TOKEN": "qs_wrong"}, "wrong, expired or revoked"),
         ({"QUEUESIGHT_TOKEN": ""}, "Set QUEUESIGHT_TOKEN"),
         ({"QUEUESIGHT_SERVER": "queuesight.example"}, "must look like"),
+        ({"QUEUESIGHT_SERVER": "http://["}, "Check the address"),
         ({"QUEUESIGHT_SERVER": "http://127.0.0.1:{closed}"}, "Cannot reach"),
         ({"QUEUESIGHT_SERVER": "{url}/elsewhere"}, "not as Queuesight does"),
     ],
