@@ -11,7 +11,7 @@ from dashboard.views.lookups import insight_of
 from dashboard.views.page import page, reading
 from dashboard.wording.causes import sentence, summary
 from dashboard.wording.quota import gaps
-from dashboard.wording.whatif import split_holders
+from dashboard.wording.whatif import by_job, split_holders
 from integrations.cluster.errors import QueuesightError
 from integrations.report import STAGE_OF, Job, Queue
 
@@ -94,7 +94,7 @@ def advice(request: Request, key: str) -> HttpResponse:
         found = insight_of(request, row.record)
     except QueuesightError as error:
         return page(request, "advice.html", {**context, "problem": str(error)})
-    visible, others = split_holders(found.holders, request.scope)
+    visible, others = split_holders(by_job(found.holders), request.scope)
     context |= {
         "insight": found,
         "holders": visible[:MAX_HOLDERS],

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from dashboard.access.scope import Scope
 from dashboard.wording.causes import TITLES, summary
 from dashboard.wording.coverage import VERDICTS, deciding_rule
@@ -113,6 +115,17 @@ def grouped_changes(preview: Preview) -> list[ChangeGroup]:
 
 def _shift(before: Judgement, after: Judgement) -> str:
     return f"stays {after.verdict}" if before.verdict == after.verdict else f"{before.verdict} → {after.verdict}"
+
+
+def by_job(holders: Iterable[Holding]) -> list[Holding]:
+    """A Deployment has a Workload for each pod, which would otherwise be as many rows."""
+    merged: dict[tuple[object, ...], Holding] = {}
+    for holder in holders:
+        first = merged.setdefault(
+            (holder.ref, holder.queue, holder.priority, holder.reason), replace(holder, amounts={})
+        )
+        add_into(first.amounts, holder.amounts)
+    return list(merged.values())
 
 
 def split_holders(holders: Iterable[Holding], scope: Scope) -> tuple[list[Holding], str]:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from dashboard.access.scope import Scope
 from dashboard.wording.rows import JsonRow, Lines, flavor_rows, object_row, waiting_row
-from dashboard.wording.whatif import SPARED, choice_words, split_holders
+from dashboard.wording.whatif import SPARED, by_job, choice_words, split_holders
 from integrations.cluster.errors import QueuesightError
 from integrations.report import CoveredObject, Job, Ref
 from integrations.units import amounts_words, listing
@@ -73,7 +73,7 @@ def why_document(
 
 
 def _explained(job: Job, insight: Insight, lines: Lines, scope: Scope, now: datetime) -> JsonRow:
-    holders, others = split_holders(insight.holders, scope)
+    holders, others = split_holders(by_job(insight.holders), scope)
     return waiting_row(job, lines, scope, now, insight.fixes) | {
         "flavors": flavor_rows(job, lines.queue(job), scope),
         "choices": [

@@ -95,3 +95,8 @@ def test_before_the_first_poll_there_is_no_empty_answer(admin):
     assert {
         admin.get(f"/api/v1/{path}").status_code for path in ("waiting", "coverage", "queues", "findings", "why?name=x")
     } == {503}
+
+
+def test_a_deployments_pods_are_one_holder(demo, admin):
+    [row] = admin.get("/api/v1/why?namespace=search&name=embed-refresh").json()["waiting"]
+    assert [each["holds"] for each in row["holders"] if each["job"] == "assistant/chat-api"] == ["12 GPUs"]
