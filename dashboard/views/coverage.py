@@ -9,7 +9,7 @@ from django.http import Http404, HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
-from dashboard.views.page import BadFilterError, filters, page, reading
+from dashboard.views.page import BadFilterError, filters, no_namespace, page, reading
 from dashboard.wording.coverage import VERDICTS
 from integrations.report import Cell
 
@@ -56,7 +56,7 @@ def matching(cells: Iterable[Cell], wanted: dict[str, str]) -> list[Cell]:
 @reading
 def coverage(request: Request) -> HttpResponse:
     if not request.scope.sees_jobs:
-        return page(request, "no_namespace.html", {})
+        return no_namespace(request)
     wanted, kinds = filters(CoverageFilter, request).cleaned_data, request.cluster.about.integrations
     rows, alike = namespaces(request, wanted), dict[str, list[str]]()
     for pattern, name in rows.values_list("pattern", "namespace"):

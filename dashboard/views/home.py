@@ -10,7 +10,7 @@ from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.views.bars import Segment, main_quotas, segments
 from dashboard.views.listing import listed
-from dashboard.views.page import page
+from dashboard.views.page import no_namespace, page
 from dashboard.views.waiting import waiting_jobs
 from dashboard.wording.coverage import tenant_words
 from dashboard.wording.rows import Lines
@@ -54,7 +54,7 @@ def _headroom(request: Request, queues: list[Queue]) -> list[Headroom]:
 def tenant_home(request: Request) -> HttpResponse:
     scope, cluster = request.scope, request.cluster
     if not scope.namespaces:
-        return page(request, "no_namespace.html", {})
+        return no_namespace(request)
     queues = [row.record for row in models.Queue.objects.visible_to(scope, cluster).order_by("name")]
     jobs, is_mine = waiting_jobs(request), Q(submitter__in=["\n", *scope.submitters])
     totals = jobs.aggregate(

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
+from django_htmx.http import HttpResponseClientRefresh
 
 from dashboard.access.middleware import Request
 from integrations.cluster.errors import QueuesightError, one_line
@@ -76,3 +77,8 @@ def page(request: Request, template: str, context: Mapping[str, Any], status: in
         "refresh_seconds": max(5, settings.POLL_SECONDS) if request.cluster.polled_at else 2,
     }
     return render(request, template, {**shared, **context}, status=status)
+
+
+def no_namespace(request: Request) -> HttpResponse:
+    """A page that was open when its last grant went is loaded afresh, since its navigation changes too."""
+    return HttpResponseClientRefresh() if request.htmx else page(request, "no_namespace.html", {})

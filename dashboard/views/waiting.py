@@ -12,7 +12,7 @@ from django.http import HttpResponse
 from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.views.listing import listed
-from dashboard.views.page import filters, page, reading
+from dashboard.views.page import filters, no_namespace, page, reading
 from dashboard.wording.causes import ACTIONS, TITLES
 from integrations.report import CAUSES
 
@@ -62,7 +62,7 @@ def filtered(request: Request, wanted: Mapping[str, Any]) -> QuerySet[models.Job
 @reading
 def waiting(request: Request) -> HttpResponse:
     if not request.scope.sees_jobs:
-        return page(request, "no_namespace.html", {})
+        return no_namespace(request)
     wanted = filters(WaitingFilter, request).cleaned_data
     shown = Paginator(filtered(request, wanted), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {

@@ -249,3 +249,9 @@ def test_a_queue_that_only_borrows_gpus_shows_them(serve, tenant):
     builder.team("guests", {"a100": {GPU: 0, "cpu": 8}}, cohort="all")
     serve(builder)
     assert "guests GPUs on a100 0 0 0 8" in text(tenant("guests").get("/"))
+
+
+@pytest.mark.parametrize("path", ["/", "/waiting/", "/coverage/"])
+def test_an_open_page_reloads_when_its_last_grant_has_gone(demo, path):
+    response = session_of(User.objects.create_user("new")).get(path, headers={"HX-Request": "true"})
+    assert (response.headers["HX-Refresh"], body(response)) == ("true", "")
