@@ -76,12 +76,9 @@ class _ForeignNames:
         # Pods name nodes that could not be read, or have gone.
         for name in {*state.snapshot.source(NODES).items, *(pod.spec.node_name for pod in state.snapshot.items(PODS))}:
             self._add(name, "node", _NOBODY)
-        flavors: dict[str, set[str]] = {}
         for queue in report.queues:
             self._add(queue.name, "queue", _NOBODY)
-            flavors[queue.name] = (
-                {quota.flavor for quota in queue.quotas} if not queue.is_group else flavors.get(queue.name, set())
-            )
+        flavors = {each.name: {quota.flavor for quota in each.quotas} for each in report.queues if not each.is_group}
         for entrance in report.entrances:
             for name in (entrance.name, entrance.queue, *flavors.get(entrance.queue, ())):
                 self._add(name, "queue", entrance.namespace)
@@ -96,9 +93,10 @@ class _ForeignNames:
 
     def _is_name(self, word: re.Match[str]) -> bool:
         """Anyone can call a job `quota` or `2`, so such a name counts only after its namespace, or in quotes."""
-        name, before = word["name"], word.string[: word.start()]
+        name = word["name"]
         if self._kinds.get(name) == "object" and name.isalnum():
-            return before.endswith(('"', "pod(s) ", *(f"{namespace}/" for namespace in self._owners[name])))
+            leads = ('"', "pod(s) ", *(f"{namespace}/" for namespace in self._owners[name]))
+            return word.string.endswith(leads, 0, word.start())
         return name in self._kinds or bool(_ADDRESS.fullmatch(name))
 
     def named_by(self, job: Job) -> dict[str, str]:

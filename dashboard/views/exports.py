@@ -13,7 +13,7 @@ from dashboard.access.middleware import Request
 from dashboard.views import coverage as coverage_page
 from dashboard.views import waiting as waiting_page
 from dashboard.views.listing import lines_for
-from dashboard.views.page import filters, reading, require_jobs
+from dashboard.views.page import filters, reading, refuse_unknown, require_jobs
 from dashboard.wording.coverage import rule_words
 from dashboard.wording.rows import waiting_row
 from integrations.units import listing
@@ -68,10 +68,9 @@ def _csv(request: Request, name: str, columns: Iterable[str], rows: Iterable[Seq
 @reading
 def waiting(request: Request) -> HttpResponseBase:
     require_jobs(request)
-    jobs, unread = (
-        waiting_page.filtered(request, filters(waiting_page.WaitingFilter, request).cleaned_data),
-        request.cluster.about.unread,
-    )
+    refuse_unknown(request, waiting_page.WaitingFilter.base_fields)
+    jobs = waiting_page.filtered(request, filters(waiting_page.WaitingFilter, request).cleaned_data)
+    unread = request.cluster.about.unread
     if unread and not jobs.exists():
         return _unavailable(f"{listing(unread)} objects could not be read.")
     lines, now = lines_for(request), request.cluster.now
@@ -92,6 +91,7 @@ def waiting(request: Request) -> HttpResponseBase:
 @reading
 def coverage(request: Request) -> HttpResponseBase:
     require_jobs(request)
+    refuse_unknown(request, coverage_page.CoverageFilter.base_fields)
     wanted = filters(coverage_page.CoverageFilter, request).cleaned_data
     rows = (
         (

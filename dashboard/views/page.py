@@ -31,8 +31,6 @@ def refuse_unknown(request: Request, known: Collection[str]) -> None:
 
 def filters(form_class: type[FormT], request: Request) -> FormT:
     form = form_class(request.GET)
-    if request.path_info.startswith("/export/"):
-        refuse_unknown(request, form.fields)
     if not form.is_valid():
         name, problems = next(iter(form.errors.items()))
         raise BadFilterError(f"The filter “{name}” is wrong. {problems[0]}")
