@@ -13,6 +13,9 @@ from integrations.cluster.transport import Transport
 from integrations.kueue import reading
 from integrations.kueue.releases import Release
 from integrations.kueue.state import State
+from integrations.report import Report
+
+RESOURCES = (*reading.RESOURCES, *RBAC_RESOURCES)
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,12 @@ def observe(
         )
     reading.read(reader, positions_seconds, RBAC_RESOURCES if role_bindings else ())
     return State.of(reader.snapshot, transport.now(), release)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One poll's findings."""
+
+    snapshot: Snapshot
+    report: Report
+    kueue: State | None

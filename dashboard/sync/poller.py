@@ -16,16 +16,10 @@ from dashboard.models import Cluster
 from dashboard.sync.lease import lease
 from dashboard.sync.rows import changes_for
 from dashboard.sync.snapshots import SnapshotStore, header_of
+from dashboard.sync.survey import survey
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.meta import keep_annotation
-from integrations.cluster.reader import WATCH_SECONDS
 from integrations.cluster.transport import Transport
-from integrations.kueue.analysis import analyse
-from integrations.kueue.releases import release_named
-from integrations.observe import observe
-from integrations.people import with_people
-
-POSITIONS_SECONDS = 10
 
 logger = logging.getLogger(__name__)
 
@@ -59,15 +53,8 @@ class Poller:
         began = time.monotonic()
         self._transport = transport = self._transport or self._connect()
         keep_annotation(settings.CONVENTIONS.submitter_key)  # before the stored snapshot is decoded
-        state = observe(
-            transport,
-            self._snapshots.load(cluster),
-            release=release_named(settings.OPTIONS["kueue_version"]),
-            watch_seconds=min(WATCH_SECONDS, settings.POLL_SECONDS),
-            positions_seconds=POSITIONS_SECONDS,
-            role_bindings=settings.CONVENTIONS.role_bindings,
-        )
-        report = with_people(analyse(state, set(cluster.doubts)), state, settings.CONVENTIONS)
+        found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), settings.OPTIONS)
+        report = found.report
         changes = changes_for(cluster, report)
         with transaction.atomic():
             still_ours = ours.update(
@@ -78,12 +65,12 @@ class Poller:
                 error="",
                 failed_at=None,
                 summary=msgspec.json.encode(report.summary),
-                snapshot_header=header_of(state.snapshot),
+                snapshot_header=header_of(found.snapshot),
                 doubts=sorted(report.doubts),
             )
             if not still_ours:
                 return False
-            self._snapshots.save(cluster, state.snapshot)
+            self._snapshots.save(cluster, found.snapshot)
             for each in changes:
                 each.write()
         if cluster.error or cluster.polled_at is None:

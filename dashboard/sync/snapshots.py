@@ -8,14 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from dashboard.models import Cluster, StoredSource
-from integrations.cluster.bindings import RBAC_RESOURCES
 from integrations.cluster.meta import Object
 from integrations.cluster.snapshot import Malformed, Snapshot, Source
-from integrations.kueue.reading import RESOURCES
+from integrations.observe import RESOURCES
 
 # Raise this when a record gains a field. Older blobs are then set aside, and their kinds are listed again.
-SCHEMA = 1
-_RECORDS = {resource.key: resource.record for resource in (*RESOURCES, *RBAC_RESOURCES)}
+SCHEMA = 2
+_RECORDS = {resource.key: resource.record for resource in RESOURCES}
 
 
 def digest_of(data: bytes) -> str:
@@ -79,4 +78,6 @@ class SnapshotStore:
 
 
 def header_of(snapshot: Snapshot) -> dict[str, Any]:
-    return {each.name: getattr(snapshot, each.name) for each in fields(snapshot) if each.name != "sources"}
+    return {
+        each.name: getattr(snapshot, each.name) for each in fields(snapshot) if each.name not in ("sources", "journals")
+    }

@@ -4,8 +4,9 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from urllib.parse import quote, urlencode
 
 import urllib3
@@ -22,6 +23,7 @@ MAX_REPLY_BYTES = 256 * 2**20
 ATTEMPTS = 4
 MAX_RETRY_AFTER_SECONDS = 10
 CONNECTIONS = 32
+CLOCK_TOLERANCE = timedelta(seconds=5)
 
 
 class HttpTransport:
@@ -30,6 +32,7 @@ class HttpTransport:
     def __init__(self, load_credentials: Callable[[], Credentials]) -> None:
         self._load_credentials = load_credentials
         self._renewing = threading.Lock()
+        self._skew = timedelta()
         self._connect(load_credentials())
 
     def _connect(self, credentials: Credentials) -> None:
@@ -57,7 +60,14 @@ class HttpTransport:
         return {"Authorization": token} if token else {}
 
     def now(self) -> datetime:
-        return datetime.now(UTC)
+        """By the API server's clock, which is also that of the timestamps on its objects."""
+        return datetime.now(UTC) + self._skew
+
+    def _set_clock(self, reply: urllib3.BaseHTTPResponse) -> None:
+        with suppress(ValueError, TypeError):
+            skew = parsedate_to_datetime(reply.headers.get("Date", "")) - datetime.now(UTC)
+            if abs(skew - self._skew) > CLOCK_TOLERANCE:
+                self._skew = skew if abs(skew) > CLOCK_TOLERANCE else timedelta()
 
     def get(self, path: str, query: Query | None = None, *, metadata_only: bool = False) -> bytes:
         headers = {"Accept": _accept("PartialObjectMetadataList", metadata_only), "Accept-Encoding": "gzip"}
@@ -109,6 +119,8 @@ class HttpTransport:
                 preload_content=False,
             )
             if reply.status == 200:
+                if target == "/version":  # asked once in each poll, before the reads that keep this process busy
+                    self._set_clock(reply)
                 return reply
             body = reply.read(2**16)
             reply.close()

@@ -63,6 +63,32 @@ class Object(Record, frozen=True):
     metadata: Meta
 
 
+class Write(Record, frozen=True):
+    time: datetime | None = None
+    subresource: str = ""
+
+
+class StampedMeta(Meta, frozen=True):
+    managed_fields: tuple[Write, ...] = ()
+
+
+class Stamped(Object, frozen=True):
+    """An object with the times at which it was written."""
+
+    metadata: StampedMeta
+
+    @property
+    def written_at(self) -> datetime | None:
+        return max((each.time for each in self.metadata.managed_fields if each.time), default=None)
+
+    @property
+    def edited_at(self) -> datetime | None:
+        """Leaving out writes to its status."""
+        return max(
+            (each.time for each in self.metadata.managed_fields if each.time and not each.subresource), default=None
+        )
+
+
 class Condition(Record, frozen=True):
     type: str = ""
     status: str = ""

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from integrations.cluster.decoding import decode_object, decode_reply
 from integrations.cluster.discovery import Discovery
 from integrations.cluster.errors import ApiError, ClusterError
-from integrations.cluster.meta import KEPT_ANNOTATIONS, Object
+from integrations.cluster.meta import KEPT_ANNOTATIONS, Object, Stamped
 from integrations.cluster.objects import NAMESPACES
-from integrations.cluster.snapshot import Malformed, Resource, Snapshot, Source
+from integrations.cluster.snapshot import Change, Malformed, Resource, Snapshot, Source
 from integrations.cluster.transport import Status, Transport
 
 T = TypeVar("T", bound=Object)
@@ -156,7 +156,7 @@ class Reader:
     def _follow(self, resource: Resource[T]) -> Source[T] | None:
         """The source with the changes since its version, or None if it has to be listed again."""
         last = self.previous.source(resource)
-        source, version = last, last.resource_version
+        source, version, journal = last, last.resource_version, list[Change[T]]()
         try:
             if last.version not in self.discovery.versions(resource):
                 return None
@@ -179,11 +179,20 @@ class Reader:
                 source.malformed.pop(changed.metadata.key, None)
                 if change.type != "DELETED":
                     _put(source, changed)
+                if resource.journaled and isinstance(changed, resource.record):
+                    journal.append(self._journal_entry(changed, change))
         except ClusterError as error:
             # 410 and 504: the version is too old or too new. 403: the role may allow list without watch.
             relist = isinstance(error, ApiError) and error.status in (403, 404, 410, 500, 504)
             return None if relist else self.failed(resource, error)
+        if resource.journaled:
+            self.snapshot.journals[resource.key] = journal
         return replace(source, resource_version=version, read_at=self.transport.now(), error="", status=0)
+
+    def _journal_entry(self, item: T, change: _Change) -> Change[T]:
+        stamped = decode_object(change.object, Stamped)
+        times = (stamped.written_at, stamped.edited_at) if isinstance(stamped, Stamped) else (None, None)
+        return Change(item, change.type == "DELETED", self.transport.now(), *times)
 
 
 def _put(source: Source[Any], item: Object | Malformed) -> None:

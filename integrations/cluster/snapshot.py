@@ -25,6 +25,7 @@ class Resource(Generic[T]):
     watched: bool = False  # large kinds are followed by watch; small ones are listed at each poll
     verbs: tuple[str, ...] = ("list",)
     label_selector: str = ""
+    journaled: bool = False  # history needs every version of its objects, and when each was written
 
     @cached_property
     def name(self) -> str:
@@ -82,6 +83,16 @@ class Source(msgspec.Struct, Generic[T], frozen=True):
         return [item.metadata for item in self.items.values()] + [bad.metadata for bad in self.malformed.values()]
 
 
+class Change(msgspec.Struct, Generic[T], frozen=True):
+    """One version of an object, from a watch."""
+
+    item: T
+    deleted: bool
+    received_at: datetime
+    written_at: datetime | None  # by its managed fields: the last write
+    edited_at: datetime | None  # and the last that was not to its status
+
+
 _UNREAD: Source[Any] = Source()
 
 
@@ -92,6 +103,8 @@ class Snapshot:
     kubernetes_version: str = ""
     kept_annotations: list[str] = field(default_factory=list)
     plurals: dict[str, str] = field(default_factory=dict)  # of kinds that are known only by configuration
+    # For each journaled kind that was followed without a break, every change since the previous snapshot. Not stored.
+    journals: dict[str, list[Change[Any]]] = field(default_factory=dict)
 
     def source(self, resource: Resource[T]) -> Source[T]:
         return self.sources.get(resource.key, _UNREAD)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from integrations.cluster.meta import Conditions, Object, Record
+from integrations.cluster.meta import Conditions, Object, Record, Stamped
 from integrations.cluster.pods import PodSpec, check_quantities
 from integrations.cluster.quantity import Quantity
 from integrations.cluster.selectors import LabelSelector, Taint, Toleration
@@ -126,7 +126,7 @@ class ClusterQueueSpec(Record, frozen=True):
         return self.admission_scope.admission_mode == "UsageBasedAdmissionFairSharing"
 
 
-class ClusterQueue(Object, frozen=True):
+class ClusterQueue(Stamped, frozen=True):
     spec: ClusterQueueSpec = ClusterQueueSpec()
     status: Conditions = Conditions()
 
@@ -142,7 +142,7 @@ class CohortSpec(Record, frozen=True):
         return self.parent_name or self.parent
 
 
-class Cohort(Object, frozen=True):
+class Cohort(Stamped, frozen=True):
     spec: CohortSpec = CohortSpec()
 
 
@@ -236,6 +236,7 @@ class WorkloadSpec(Record, frozen=True):
     queue_name: str = ""
     active: bool = True
     priority: int = 0
+    maximum_execution_time_seconds: int | None = None
     pod_sets: tuple[PodSet, ...] = ()
 
 
@@ -341,6 +342,8 @@ class WorkloadStatus(Conditions, frozen=True):
     reclaimable_pods: tuple[Reclaimable, ...] = ()
     resource_requests: tuple[PodSetRequest, ...] = ()
     scheduling_stats: SchedulingStats = SchedulingStats()
+    accumulated_past_execution_time_seconds: int = 0
+    accumulated_past_exexcution_time_seconds: int = 0  # as v1beta1 spells it
 
 
 class Workload(Object, frozen=True):
@@ -372,8 +375,8 @@ class Workload(Object, frozen=True):
 
 VERSIONS = ("v1beta2", "v1beta1", "v1alpha1")
 
-WORKLOADS = Resource("Workload", GROUP, "workloads", Workload, VERSIONS, watched=True)
-CLUSTER_QUEUES = Resource("ClusterQueue", GROUP, "clusterqueues", ClusterQueue, VERSIONS)
+WORKLOADS = Resource("Workload", GROUP, "workloads", Workload, VERSIONS, watched=True, journaled=True)
+CLUSTER_QUEUES = Resource("ClusterQueue", GROUP, "clusterqueues", ClusterQueue, VERSIONS, watched=True, journaled=True)
 LOCAL_QUEUES = Resource("LocalQueue", GROUP, "localqueues", LocalQueue, VERSIONS)
 COHORTS = Resource("Cohort", GROUP, "cohorts", Cohort, VERSIONS)
 FLAVORS = Resource("ResourceFlavor", GROUP, "resourceflavors", ResourceFlavor, VERSIONS)
