@@ -159,7 +159,7 @@ def workload_of(state: State, submission: Submission, queue: str, uid: str) -> W
         )
         for role in submission.roles
     )
-    return Workload(meta, WorkloadSpec(queue, True, _priority(state, submission), pod_sets))
+    return Workload(meta, WorkloadSpec(queue, True, _priority(state, submission), pod_sets=pod_sets))
 
 
 def _as_pod(spec: PodSpec) -> PodSpec:
