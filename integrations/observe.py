@@ -1,9 +1,11 @@
 """From a cluster to a snapshot: the one entry point of commands and of the poller."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from integrations.activity import Activity
 from integrations.cluster.bindings import RBAC_RESOURCES
 from integrations.cluster.errors import ClusterError
 from integrations.cluster.reader import WATCH_SECONDS, Progress, Reader
@@ -68,3 +70,4 @@ class Survey:
     snapshot: Snapshot
     report: Report
     kueue: State | None
+    activities: Sequence[Activity] = ()

@@ -53,6 +53,7 @@ STAGES: dict[str, tuple[str, ...]] = {
         "pods-unschedulable",
         "pods-not-starting",
     ),
+    "application": ("rejected", "application-limit", "user-limit", "gang-incomplete"),
     "other": ("unknown",),
 }
 CAUSES = tuple(cause for causes in STAGES.values() for cause in causes)
@@ -105,8 +106,57 @@ class EventSummary(Row, frozen=True):
     message: str
 
 
+class Step(Row, frozen=True):
+    """What one placement rule made of an application. `outcome` picks the wording."""
+
+    rule: int  # from 1; 0 is what follows the rules
+    name: str
+    outcome: str
+    queue: str = ""
+    by_parent: bool = False  # the outcome is that of its parent rule
+
+
+class Placement(Row, frozen=True):
+    """How a pod came to its queue."""
+
+    namespace: str
+    name: str
+    owner: Ref
+    application: str
+    via: Literal["rule", "fall-back", "recovery", "rejected", "unknown"]
+    queue: str = ""
+    rule: int | None = None
+    requested: str = ""  # by the pod's author
+    injected: str = ""  # the name that the scheduler put in its place
+    observed: bool = True  # False where the scheduler has no record of it, so that this is the replay alone
+    trace: tuple[Step, ...] = ()
+    replayed: str | None = None  # where the rules put it today, if that is elsewhere; "" is a rejection
+    user: str = ""
+    groups: tuple[str, ...] = ()
+    follows: Ref | None = None  # the pod that started its application, and so chose the queue
+
+    @property
+    def ignored(self) -> bool:
+        """It asked for a queue, and is in another."""
+        asked = self.requested.lower()
+        return bool(asked and self.queue) and self.queue != asked and not self.queue.endswith(f".{asked}")
+
+
+class RuleUse(Row, frozen=True):
+    """A placement rule, or with number 0 another way in which placement ends."""
+
+    number: int
+    title: str
+    text: str
+    pods: int = 0
+    via: str = "rule"
+    shadowed: str = ""  # why it does not fire
+    fix: str = ""
+    traps: tuple[str, ...] = ()
+
+
 class Job(Row, frozen=True):
-    """A Workload, or a held object that has none."""
+    """A Workload, a held object that has none, or a top-level object whose pods are scheduled one by one."""
 
     key: str
     ref: Ref  # the top-level object
@@ -131,6 +181,10 @@ class Job(Row, frozen=True):
     events: tuple[EventSummary, ...] = ()
     submitter: str = ""
     foreign_names: dict[str, str] = {}  # words in the messages above that name what is not its namespace's, by kind
+    scheduler: str = "Kueue"
+    placement: Placement | None = None  # of the pod that speaks for it
+    counterpart: str = ""  # the key of the same object's row under another scheduler
+    repeats: bool = False  # that row is in the same state, so totals leave this one out
 
     @property
     def cause(self) -> str:
@@ -158,12 +212,19 @@ class Quota(Row, frozen=True):
     used: int
     available: int
     potential: int  # available if nothing else ran
-    binds: Literal["nominal", "borrowing-limit", "cohort-limit", "lending-limit", "cohort"] = "nominal"
+    binds: Literal["nominal", "borrowing-limit", "cohort-limit", "lending-limit", "cohort", "maximum", "nodes"] = (
+        "nominal"
+    )
     binds_at: str = ""  # the cohort whose limit or pool binds
     binding_amount: int = 0  # that borrowing limit, or the idle quota that others will not lend
     lent: int = 0  # this queue's idle share of what others borrow
     borrowing_limit: int | None = None
     lending_limit: int | None = None
+
+    @property
+    def is_guarantee(self) -> bool:
+        """`nominal` is then a floor, often zero, and what limits use is `potential`."""
+        return self.binds in ("maximum", "nodes")
 
     @property
     def borrowed(self) -> int:
@@ -191,6 +252,7 @@ class Queue(Row, frozen=True):
     order: tuple[str, ...] = ()  # job keys by position; "" where the scheduler lists a job that was not read
     share: float | None = None  # under fair sharing
     weight: float = 1.0
+    scheduler: str = "Kueue"
 
     def quota(self, flavor: str, resource: str) -> Quota | None:
         return next((each for each in self.quotas if each.flavor == flavor and each.resource == resource), None)
@@ -222,6 +284,7 @@ class Entrance(Row, frozen=True):
     namespace: str
     name: str
     queue: str
+    label: str = "kueue.x-k8s.io/queue-name"  # with which a job asks for `name`
 
 
 class Member(Row, frozen=True, order=True):
@@ -279,6 +342,7 @@ class CoveredObject(Row, frozen=True):
     integration: str
     judgement: Judgement
     local_queue: str = ""
+    scheduler: str = "Kueue"
 
 
 class Finding(Row, frozen=True):
@@ -315,6 +379,12 @@ class Summary(Row, frozen=True):
     checks: tuple[Check, ...] = ()
     sources: tuple[SourceHealth, ...] = ()
     unread: tuple[str, ...] = ()  # kinds without which the waiting list may be incomplete
+    others: dict[str, str] = {}  # the release of each further scheduler
+    rules: tuple[RuleUse, ...] = ()  # empty where no scheduler places by rule
+
+    @property
+    def releases(self) -> dict[str, str]:
+        return {self.scheduler: self.release, **self.others} if self.scheduler else {}
 
 
 class Report(msgspec.Struct):
@@ -329,3 +399,4 @@ class Report(msgspec.Struct):
     objects: list[CoveredObject] = []
     findings: list[Finding] = []
     doubts: set[str] = set()  # what seemed to be missing, for the next poll to confirm
+    placements: list[Placement] = []

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from integrations.cluster.quantity import Amounts
-from integrations.report import Blocker, Cell, Finding, Job, Judgement, Queue, Ref, Row, Verdict
+from integrations.report import Blocker, Cell, Finding, Job, Judgement, Placement, Queue, Ref, Row, Verdict
 
 Nodes = Literal["free", "busy", "lacking", "unknown"]  # whether real nodes stand behind the quota
 
@@ -47,6 +47,7 @@ class Forecast(Row, frozen=True):
     nodes: Nodes = "unknown"
     replicas: int = 1  # that are admitted one by one
     replicas_started: int = 0
+    also: "Forecast | None" = None  # by another scheduler that it must pass too
 
 
 class Fix(Row, frozen=True):
@@ -91,6 +92,13 @@ class CauseChange(Row, frozen=True):
     after: str
 
 
+class Move(Row, frozen=True):
+    """A pod that would be placed elsewhere, if it were submitted again."""
+
+    before: Placement
+    after: Placement
+
+
 class Preview(Row, frozen=True):
     release: str
     integrations: dict[str, str]
@@ -103,3 +111,5 @@ class Preview(Row, frozen=True):
     findings: tuple[Finding, ...] = ()  # that are new
     replacement_selector: str = ""  # as YAML
     assumptions: tuple[str, ...] = ()
+    scheduler: str = "Kueue"
+    moves: tuple[Move, ...] = ()

@@ -8,6 +8,7 @@ from django.conf import settings
 from integrations.cluster.reader import WATCH_SECONDS
 from integrations.cluster.snapshot import Snapshot
 from integrations.cluster.transport import Transport
+from integrations.kueue.activity import activity_of
 from integrations.kueue.analysis import analyse
 from integrations.kueue.releases import release_named
 from integrations.observe import Survey, observe
@@ -26,4 +27,5 @@ def survey(transport: Transport, previous: Snapshot, doubts: set[str], values: M
         positions_seconds=POSITIONS_SECONDS,
         role_bindings=settings.CONVENTIONS.role_bindings,
     )
-    return Survey(state.snapshot, with_people(analyse(state, doubts), state, settings.CONVENTIONS), state)
+    report = with_people(analyse(state, doubts), state, settings.CONVENTIONS)
+    return Survey(state.snapshot, report, state, [activity_of(state, report)])

@@ -41,6 +41,10 @@ TITLES = {
     "pods-gated": "Pods gated",
     "pods-unschedulable": "Pods unschedulable",
     "pods-not-starting": "Pods not starting",
+    "rejected": "Rejected",
+    "application-limit": "Application limit reached",
+    "user-limit": "User or group limit reached",
+    "gang-incomplete": "Gang incomplete",
     "unknown": "Unknown",
 }
 ACTIONS = {"wait": "Just wait", "owner": "Owner must act", "admin": "Admin must act"}

@@ -12,7 +12,7 @@ import msgspec
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-KEPT_ANNOTATION_PREFIXES = ("kueue.x-k8s.io/",)
+KEPT_ANNOTATION_PREFIXES = ("kueue.x-k8s.io/", "yunikorn.apache.org/", "internal.yunikorn.apache.org/")
 KEPT_ANNOTATIONS: set[str] = set()  # those that an admin has named, for every reader in this process
 
 

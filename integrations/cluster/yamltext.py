@@ -1,5 +1,6 @@
 """YAML from people, within limits of size and nesting."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
@@ -34,13 +35,21 @@ class _Loader(yaml.CSafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
-def load_documents(text: str | bytes, name: str) -> list[Any]:
-    """Every document, None for an empty one. JSON is YAML too."""
+class _TextLoader(_Loader):
+    """Go reads `no` or `010` into a string field as it is written."""
+
+
+for _kind in ("bool", "int", "float", "value"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
+
+
+def load_documents(text: str | bytes, name: str, *, as_text: bool = False) -> list[Any]:
+    """Every document, None for an empty one. JSON is YAML too. `as_text` leaves numbers and booleans as written."""
     if len(text) > MAX_BYTES:
         raise QueuesightError(f"{name} is over the limit of {MAX_BYTES // 2**20} MiB. Split it.")
     try:
         _check_limits(text, name)
-        return list(yaml.load_all(text, _Loader))
+        return list(yaml.load_all(text, _TextLoader if as_text else _Loader))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
@@ -81,3 +90,24 @@ def _check_limits(text: str | bytes, name: str) -> None:
 
 def dump(value: Any) -> str:
     return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def with_scalar(text: str, path: Sequence[str | int], value: str) -> str:
+    """The text with one value set, and its comments and layout kept. Raises LookupError if the way there is missing."""
+    node = yaml.compose(text, yaml.SafeLoader)
+    for depth, step in enumerate(path, 1):
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+            node = node.value[step]
+            continue
+        if not isinstance(node, yaml.MappingNode) or not node.value:
+            raise LookupError(step)
+        found = next((item for key, item in node.value if key.value == step), None)
+        if found is None and depth == len(path):
+            first = node.value[0][0].start_mark
+            gap = ", " if node.flow_style else ("\r\n" if "\r\n" in text else "\n") + " " * first.column
+            return f"{text[: first.index]}{step}: {value}{gap}{text[first.index :]}"
+        node = found
+    if not isinstance(node, yaml.ScalarNode):
+        raise LookupError(path[-1])
+    start, end = node.start_mark.index, node.end_mark.index
+    return f"{text[:start]}{' ' if start == end else ''}{value}{text[end:]}"
