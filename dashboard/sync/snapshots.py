@@ -13,7 +13,7 @@ from integrations.cluster.snapshot import Malformed, Snapshot, Source
 from integrations.observe import RESOURCES
 
 # Raise this when a record gains a field. Older blobs are then set aside, and their kinds are listed again.
-SCHEMA = 2
+SCHEMA = 3
 _RECORDS = {resource.key: resource.record for resource in RESOURCES}
 
 
@@ -79,5 +79,7 @@ class SnapshotStore:
 
 def header_of(snapshot: Snapshot) -> dict[str, Any]:
     return {
-        each.name: getattr(snapshot, each.name) for each in fields(snapshot) if each.name not in ("sources", "journals")
+        each.name: getattr(snapshot, each.name)
+        for each in fields(snapshot)
+        if each.name not in ("sources", "journals", "memo")
     }

@@ -14,15 +14,16 @@ from kubernetes.client.rest import RESTClientObject
 
 from integrations.cluster.credentials import Credentials
 from integrations.cluster.errors import ClusterError, one_line
-from integrations.cluster.transport import Query, api_error
+from integrations.cluster.transport import Query, Traffic, api_error
 
 CONNECT_SECONDS = 5
 REPLY_SECONDS = 60
 WATCH_GRACE_SECONDS = 10
 MAX_REPLY_BYTES = 256 * 2**20
+MAX_EVENT_BYTES = 16 * 2**20  # the API server stores no object over 3 MiB
 ATTEMPTS = 4
 MAX_RETRY_AFTER_SECONDS = 10
-CONNECTIONS = 32
+CONNECTIONS = 48
 CLOCK_TOLERANCE = timedelta(seconds=5)
 
 
@@ -33,6 +34,8 @@ class HttpTransport:
         self._load_credentials = load_credentials
         self._renewing = threading.Lock()
         self._skew = timedelta()
+        self._counting, self.traffic = threading.Lock(), Traffic()
+        self._quiet_until = 0.0  # after a 429, no thread asks for anything until then
         self._connect(load_credentials())
 
     def _connect(self, credentials: Credentials) -> None:
@@ -71,22 +74,29 @@ class HttpTransport:
 
     def get(self, path: str, query: Query | None = None, *, metadata_only: bool = False) -> bytes:
         headers = {"Accept": _accept("PartialObjectMetadataList", metadata_only), "Accept-Encoding": "gzip"}
-        body = bytearray()
+        chunks, size = [], 0
         for chunk in self._chunks(path, query or {}, headers, REPLY_SECONDS):
-            body += chunk
-            _check_size(len(body), path)
-        return bytes(body)
+            chunks.append(chunk)
+            size += len(chunk)
+            _check_size(size, MAX_REPLY_BYTES, f"The reply for {path}")
+        return b"".join(chunks)
 
     def watch(self, path: str, query: Query, seconds: int, *, metadata_only: bool = False) -> Iterator[bytes]:
         query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         headers = {"Accept": _accept("PartialObjectMetadata", metadata_only)}
-        rest = b""
+        rest = bytearray()
         for chunk in self._chunks(path, query, headers, seconds + WATCH_GRACE_SECONDS):
-            *lines, rest = (rest + chunk).split(b"\n")
-            _check_size(len(rest), path)
-            yield from filter(None, lines)
+            rest += chunk
+            if b"\n" in chunk:
+                *lines, rest = rest.split(b"\n")
+                yield from map(bytes, filter(None, lines))
+            _check_size(len(rest), MAX_EVENT_BYTES, f"An event in the watch of {path}")
         if rest.strip():
-            yield rest
+            yield bytes(rest)
+
+    def _count(self, requests: int = 0, received_bytes: int = 0) -> None:
+        with self._counting:
+            self.traffic = Traffic(self.traffic.requests + requests, self.traffic.received_bytes + received_bytes)
 
     def _chunks(self, path: str, query: Query, headers: dict[str, str], seconds: float) -> Iterator[bytes]:
         with self._network_faults():
@@ -94,6 +104,7 @@ class HttpTransport:
             # A socket timeout restarts with every byte, so a reply that trickles needs a deadline too.
             deadline = time.monotonic() + seconds
             try:
+                _check_size(reply.length_remaining or 0, MAX_REPLY_BYTES, f"The reply for {path}")
                 while chunk := reply.read1(2**20, decode_content=True):
                     if time.monotonic() > deadline:
                         raise TimeoutError
@@ -102,14 +113,18 @@ class HttpTransport:
                 reply.close()
                 raise
             finally:
+                self._count(received_bytes=reply.tell())
                 reply.release_conn()
 
     def _open(self, target: str, headers: dict[str, str], seconds: float) -> urllib3.BaseHTTPResponse:
         renewed, attempt = False, 0
         while True:
             attempt += 1
+            if (quiet := self._quiet_until - time.monotonic()) > 0:
+                time.sleep(quiet)
             with self._renewing:  # fetching the token may run the exec plugin
                 pool, authorization = self._pool, self._authorization()
+            self._count(requests=1)
             reply = pool.request(
                 "GET",
                 self.server + target,
@@ -123,6 +138,7 @@ class HttpTransport:
                     self._set_clock(reply)
                 return reply
             body = reply.read(2**16)
+            self._count(received_bytes=reply.tell())
             reply.close()
             reply.release_conn()
             if reply.status == 401 and not renewed:
@@ -131,7 +147,7 @@ class HttpTransport:
                     if pool is self._pool:
                         self._renew()
             elif reply.status == 429 and attempt < ATTEMPTS and (pause := _pause(reply)) <= MAX_RETRY_AFTER_SECONDS:
-                time.sleep(pause)
+                self._quiet_until = max(self._quiet_until, time.monotonic() + pause)
             else:
                 raise api_error(reply.status, body, self.server)
 
@@ -166,9 +182,9 @@ def _accept(partial_kind: str, metadata_only: bool) -> str:
 
 def _pause(reply: urllib3.BaseHTTPResponse) -> int:
     asked = reply.headers.get("Retry-After", "")
-    return int(asked) if asked.isdecimal() else 1
+    return int(asked[:9]) if asked.isdecimal() else 1
 
 
-def _check_size(size: int, path: str) -> None:
-    if size > MAX_REPLY_BYTES:
-        raise ClusterError(f"The reply for {path} is over the limit of {MAX_REPLY_BYTES // 2**20} MiB.")
+def _check_size(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise ClusterError(f"{what} is over the limit of {limit // 2**20} MiB. Check any proxy in between.")

@@ -3,9 +3,14 @@
 from collections.abc import Mapping
 from datetime import datetime
 
+from msgspec.structs import force_setattr
+
 from integrations.cluster.meta import Conditions, Meta, Object, Record
 from integrations.cluster.quantity import Amounts, Quantity, add_into, nanos_of, nanos_to_amount, to_nanos
 from integrations.cluster.selectors import NodeSelectorTerm, Toleration
+from integrations.cluster.sharing import Shared
+
+_TEMPLATE_SPECS = Shared()
 
 
 def check_quantities(*resource_lists: Mapping[str, Quantity]) -> None:
@@ -61,9 +66,13 @@ class PodSpec(Record, frozen=True):
     affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
+    scheduler_name: str = ""  # empty for the default scheduler
 
     def __post_init__(self) -> None:
-        check_quantities(self.overhead)
+        if self.scheduler_name == "default-scheduler":
+            force_setattr(self, "scheduler_name", "")
+        if self.overhead:
+            check_quantities(self.overhead)
 
     @property
     def required_terms(self) -> tuple[NodeSelectorTerm, ...]:
@@ -85,6 +94,9 @@ class PodTemplate(Record, frozen=True):
     metadata: Meta = Meta()
     spec: PodSpec = PodSpec()
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "spec", _TEMPLATE_SPECS.one(self.spec))
+
 
 class Waiting(Record, frozen=True):
     reason: str = ""
@@ -95,9 +107,14 @@ class Started(Record, frozen=True):
     started_at: datetime | None = None
 
 
+class Ended(Record, frozen=True):
+    finished_at: datetime | None = None
+
+
 class ContainerState(Record, frozen=True):
     waiting: Waiting | None = None
     running: Started | None = None
+    terminated: Ended | None = None
 
 
 class ContainerStatus(Record, frozen=True):
@@ -109,6 +126,8 @@ class PodStatus(Conditions, frozen=True):
     phase: str = "Pending"
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    reason: str = ""
+    message: str = ""
 
 
 class Pod(Object, frozen=True):

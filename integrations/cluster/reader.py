@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from integrations.cluster.decoding import decode_object, decode_reply
+from integrations.cluster.decoding import UNDECODABLE, decode_object, decode_reply
 from integrations.cluster.discovery import Discovery
 from integrations.cluster.errors import ApiError, ClusterError
 from integrations.cluster.meta import KEPT_ANNOTATIONS, Object, Stamped
@@ -16,11 +16,14 @@ from integrations.cluster.snapshot import Change, Malformed, Resource, Snapshot,
 from integrations.cluster.transport import Status, Transport
 
 T = TypeVar("T", bound=Object)
+ItemT = TypeVar("ItemT")
 Progress = Callable[[str, int, int | None], None]  # what is being read, objects so far, objects in all
 
 PAGE_SIZE = 500
 LISTS_AT_ONCE = 4
 LIST_RESTARTS = 2
+MAX_OBJECTS = 500_000  # of one kind
+MAX_PAGES = 10_000
 WATCH_SECONDS = 5  # the API server sends its bookmark 2 s before the end, so a much shorter watch gets none
 
 
@@ -32,8 +35,8 @@ class _ListMeta(
     left: int | None = None
 
 
-class _Page(msgspec.Struct):
-    items: list[msgspec.Raw] | None
+class _Page(msgspec.Struct, Generic[ItemT]):
+    items: list[ItemT] | None
     metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
 
 
@@ -60,15 +63,26 @@ class Reader:
         if (self.previous.server, self.previous.kept_annotations) != (transport.server, kept):
             self.previous = Snapshot()
         self.snapshot = Snapshot({}, transport.server, self.discovery.kubernetes_version, kept)
+        self.snapshot.memo = previous.memo if previous else None
         self.progress: Progress = progress or (lambda *_: None)
         self._watch_seconds = watch_seconds
-        self.read([NAMESPACES])
-        if _identity(self.previous) != _identity(self.snapshot):
+        if self._identity() != _identity(self.previous):
             self.previous = Snapshot()  # another cluster at the same address: its versions mean nothing here
+
+    def _identity(self) -> str:
+        """Where namespaces will be watched, only the one that identifies a cluster is asked for."""
+        if not self._can_follow(NAMESPACES):
+            self.read([NAMESPACES])
+            return _identity(self.snapshot)
+        try:
+            found, _ = self._list(NAMESPACES, NAMESPACES.path("v1"), {"fieldSelector": "metadata.name=kube-system"})
+        except ClusterError:
+            return _identity(self.previous)
+        return next((each.metadata.uid for each in found if each.metadata.name == "kube-system"), "")
 
     def read(self, resources: Iterable[Resource[Any]]) -> None:
         """Watches run all at once. Lists follow, a few at a time, so that they are as fresh as the watches' end."""
-        wanted = [resource for resource in resources if resource.key not in self.snapshot.sources]
+        wanted = [each for each in dict.fromkeys((NAMESPACES, *resources)) if each.key not in self.snapshot.sources]
         followed = [resource for resource in wanted if self._can_follow(resource)]
         with ThreadPoolExecutor(len(followed) or 1) as pool:
             changed = dict(zip(followed, pool.map(self._follow, followed), strict=True))
@@ -131,7 +145,7 @@ class Reader:
     def _list(self, resource: Resource[T], path: str, selectors: dict[str, str]) -> tuple[list[T | Malformed], str]:
         objects: list[T | Malformed] = []
         token, restarts = "", 0
-        while True:
+        for _ in range(MAX_PAGES):
             query: dict[str, str | int] = {**selectors, "limit": PAGE_SIZE, **({"continue": token} if token else {})}
             try:
                 body = self.transport.get(path, query, metadata_only=resource.record is Object)
@@ -140,15 +154,17 @@ class Reader:
                     raise
                 objects, token, restarts = [], "", restarts + 1
                 continue
-            page = decode_reply(body, _Page, resource.name)
-            objects += [decode_object(raw, resource.record) for raw in page.items or []]
+            page = _decode_page(body, resource)
+            objects += page.items or []
             more, left = page.metadata.token, page.metadata.left
+            _check_count(len(objects) + (left or 0), resource)
             self.progress(resource.plural, len(objects), None if more and left is None else len(objects) + (left or 0))
             if not more:
                 return objects, page.metadata.version
             if more == token:
-                raise ClusterError(f"The list of {resource.name} does not advance. Check any proxy in between.")
+                break
             token = more
+        raise ClusterError(f"The list of {resource.name} does not advance. Check any proxy in between.")
 
     def _can_follow(self, resource: Resource[Any]) -> bool:
         return self.transport.live and resource.watched and bool(self.previous.source(resource).resource_version)
@@ -179,6 +195,7 @@ class Reader:
                 source.malformed.pop(changed.metadata.key, None)
                 if change.type != "DELETED":
                     _put(source, changed)
+                    _check_count(len(source.items) + len(source.malformed), resource)
                 if resource.journaled and isinstance(changed, resource.record):
                     journal.append(self._journal_entry(changed, change))
         except ClusterError as error:
@@ -193,6 +210,23 @@ class Reader:
         stamped = decode_object(change.object, Stamped)
         times = (stamped.written_at, stamped.edited_at) if isinstance(stamped, Stamped) else (None, None)
         return Change(item, change.type == "DELETED", self.transport.now(), *times)
+
+
+def _decode_page(body: bytes, resource: Resource[T]) -> _Page[T | Malformed]:
+    """Whole, which is quicker; and if that fails one object at a time, so that an odd one spoils no other."""
+    record: Any = resource.record
+    try:
+        return msgspec.json.decode(body, type=_Page[record])
+    except UNDECODABLE:
+        page = decode_reply(body, _Page[msgspec.Raw], resource.name)
+        return _Page([decode_object(raw, resource.record) for raw in page.items or []], page.metadata)
+
+
+def _check_count(count: int, resource: Resource[Any]) -> None:
+    if count > MAX_OBJECTS:
+        raise ClusterError(
+            f"There are {count:,} {resource.name}, over the limit of {MAX_OBJECTS:,}. Delete those that have finished."
+        )
 
 
 def _put(source: Source[Any], item: Object | Malformed) -> None:

@@ -22,7 +22,7 @@ class Resource(Generic[T]):
     plural: str
     record: type[T]
     versions: tuple[str, ...] = ("v1",)  # the most wanted first
-    watched: bool = False  # large kinds are followed by watch; small ones are listed at each poll
+    watched: bool = False  # kinds that grow with jobs or teams are watched; the rest are listed at each poll
     verbs: tuple[str, ...] = ("list",)
     label_selector: str = ""
     journaled: bool = False  # history needs every version of its objects, and when each was written
@@ -105,6 +105,8 @@ class Snapshot:
     plurals: dict[str, str] = field(default_factory=dict)  # of kinds that are known only by configuration
     # For each journaled kind that was followed without a break, every change since the previous snapshot. Not stored.
     journals: dict[str, list[Change[Any]]] = field(default_factory=dict)
+    # What one poll's analysis leaves for the next, or None for a single read. Only a cache, and not stored.
+    memo: dict[str, Any] | None = field(default=None, compare=False, repr=False)
 
     def source(self, resource: Resource[T]) -> Source[T]:
         return self.sources.get(resource.key, _UNREAD)
@@ -113,7 +115,7 @@ class Snapshot:
         return self.source(resource).items.values()
 
     def get(self, resource: Resource[T], name: str, namespace: str = "") -> T | None:
-        return self.source(resource).items.get(object_key(namespace, name))
+        return self.sources.get(resource.key, _UNREAD).items.get(f"{namespace}/{name}" if namespace else name)
 
     def complete(self, resource: Resource[Any]) -> bool:
         """Whether every object of the kind was read, so that not finding one means that there is none."""
@@ -129,9 +131,13 @@ class Snapshot:
 
     def with_items(self, resource: Resource[T], items: Iterable[T]) -> "Snapshot":
         """A copy in which these are all the objects of the kind."""
-        source = msgspec.structs.replace(self.source(resource), items={item.metadata.key: item for item in items})
-        return replace(self, sources={**self.sources, resource.key: source})
+        return self.with_keyed(resource, {item.metadata.key: item for item in items})
+
+    def with_keyed(self, resource: Resource[T], items: dict[str, T]) -> "Snapshot":
+        """The same, from objects by `Meta.key`."""
+        source = msgspec.structs.replace(self.source(resource), items=items)
+        return replace(self, sources={**self.sources, resource.key: source}, memo=None)
 
     def with_object(self, resource: Resource[T], item: T) -> "Snapshot":
         """A copy in which this object is added, or replaces its namesake."""
-        return self.with_items(resource, (*self.items(resource), item))
+        return self.with_keyed(resource, {**self.source(resource).items, item.metadata.key: item})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 
@@ -11,10 +11,21 @@ from integrations.cluster.errors import ApiError, one_line
 Query = Mapping[str, str | int]
 
 
+class Traffic(NamedTuple):
+    """Requests sent, retries included, and the bytes of their replies' bodies as they came over the network."""
+
+    requests: int = 0
+    received_bytes: int = 0
+
+    def since(self, earlier: "Traffic") -> "Traffic":
+        return Traffic(self.requests - earlier.requests, self.received_bytes - earlier.received_bytes)
+
+
 class Transport(Protocol):
     server: str  # names the cluster in messages
     namespace: str  # the context's own
     live: bool  # whether it can be watched
+    traffic: Traffic  # since it was made
 
     def now(self) -> datetime: ...
 

@@ -3,12 +3,18 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from msgspec.structs import force_setattr
+
 from integrations.cluster.meta import Conditions, Object, Record, Stamped
 from integrations.cluster.pods import PodSpec, check_quantities
 from integrations.cluster.quantity import Quantity
 from integrations.cluster.selectors import LabelSelector, Taint, Toleration
+from integrations.cluster.sharing import Shared
 from integrations.cluster.snapshot import Resource
 from integrations.kueue.labels import GROUP
+
+MAX_DOMAINS = 1_000_000  # in one slice of a topology assignment
+_POD_SETS = Shared()
 
 
 class ResourceQuota(Record, frozen=True):
@@ -239,6 +245,9 @@ class WorkloadSpec(Record, frozen=True):
     maximum_execution_time_seconds: int | None = None
     pod_sets: tuple[PodSet, ...] = ()
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "pod_sets", _POD_SETS.one(self.pod_sets))
+
 
 class DomainCount(Record, frozen=True):
     values: tuple[str, ...] = ()
@@ -270,6 +279,10 @@ class AssignmentSlice(Record, frozen=True):
     domain_count: int = 0
     values_per_level: tuple[LevelValues, ...] = ()
     pod_counts: PodCounts = PodCounts()
+
+    def __post_init__(self) -> None:
+        if self.domain_count > MAX_DOMAINS:
+            raise ValueError(f"domainCount is over the limit of {MAX_DOMAINS:,}")
 
 
 class TopologyAssignment(Record, frozen=True):
@@ -352,7 +365,10 @@ class Workload(Object, frozen=True):
 
     @property
     def finished(self) -> bool:
-        return self.status.holds("Finished")
+        for condition in self.status.conditions:  # `holds`, spelt out: this is asked of every Workload, often
+            if condition.type == "Finished":
+                return condition.status == "True"
+        return False
 
     @property
     def reservation(self) -> Admission | None:
@@ -362,7 +378,7 @@ class Workload(Object, frozen=True):
 
     @property
     def pending(self) -> bool:
-        return not (self.finished or self.reservation)
+        return not (self.finished or (self.status.admission and self.status.holds("QuotaReserved")))
 
     @property
     def preemptions(self) -> int:
@@ -377,7 +393,7 @@ VERSIONS = ("v1beta2", "v1beta1", "v1alpha1")
 
 WORKLOADS = Resource("Workload", GROUP, "workloads", Workload, VERSIONS, watched=True, journaled=True)
 CLUSTER_QUEUES = Resource("ClusterQueue", GROUP, "clusterqueues", ClusterQueue, VERSIONS, watched=True, journaled=True)
-LOCAL_QUEUES = Resource("LocalQueue", GROUP, "localqueues", LocalQueue, VERSIONS)
+LOCAL_QUEUES = Resource("LocalQueue", GROUP, "localqueues", LocalQueue, VERSIONS, watched=True)
 COHORTS = Resource("Cohort", GROUP, "cohorts", Cohort, VERSIONS)
 FLAVORS = Resource("ResourceFlavor", GROUP, "resourceflavors", ResourceFlavor, VERSIONS)
 TOPOLOGIES = Resource("Topology", GROUP, "topologies", Topology, VERSIONS)
