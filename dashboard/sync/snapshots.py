@@ -1,85 +1,213 @@
-"""The snapshot in the database: a blob for each kind. Process memory is only a cache of them."""
+"""The snapshot in the database. Process memory is only a cache of it.
 
-from dataclasses import fields
+Each kind has a head row, which names its parts, and a row for each part. A poll rewrites only the parts that changed.
+The backlog is parted by namespace, so that a web process can load only what bears on one answer.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from zlib import crc32
 
 import msgspec
+from django.db.models import QuerySet
 from msgspec.structs import replace
 
 from dashboard.models import Cluster, StoredSource
-from integrations.cluster.meta import Object
+from integrations.cluster.errors import QueuesightError
+from integrations.cluster.meta import NAMESPACE_NAME, Object
 from integrations.cluster.snapshot import Malformed, Snapshot, Source
+from integrations.kueue.backlog import backlog_test
 from integrations.observe import RESOURCES
 
 # Raise this when a record gains a field. Older blobs are then set aside, and their kinds are listed again.
-SCHEMA = 3
+SCHEMA = 4
+PART_SIZE = 64  # objects, about
+BATCH = 200
+LOAD_ATTEMPTS = 3
+_APART = "|"  # between a kind's key and a part's name. A part is named NAMESPACE/N, or /N outside the backlog
 _RECORDS = {resource.key: resource.record for resource in RESOURCES}
 
+T = TypeVar("T")
+Items = dict[str, Any]
+Needed = Callable[[Snapshot], Collection[str]]
 
-def digest_of(data: bytes) -> str:
+
+def digest_of(data: bytes | memoryview) -> str:
     return blake2b(data, digest_size=16).hexdigest()
 
 
-class _Decoded(NamedTuple):
-    digest: str
-    items: dict[str, Any]
+class _Head(msgspec.Struct):
+    parts: dict[str, str]  # the digest of each
     malformed: dict[str, Malformed]
+
+
+class _Part(NamedTuple):
+    digest: str
+    items: Items
+
+
+@dataclass
+class _Kind:
+    """What this process has of one kind."""
+
+    digest: str = ""
+    head: _Head = field(default_factory=lambda: _Head({}, {}))
+    parts: dict[str, _Part] = field(default_factory=dict)
+    loaded: dict[str, str] = field(default_factory=dict)  # the parts that make up `items`, with their digests
+    items: Items = field(default_factory=dict)
+
+    def digest_of(self, name: str) -> str:
+        return self.parts[name].digest if name in self.parts else ""
 
 
 class SnapshotStore:
     def __init__(self) -> None:
-        self._decoded: dict[str, _Decoded] = {}
+        self._kinds: dict[str, _Kind] = {}
+        self._memo: dict[str, Any] = {}
 
     @property
-    def digests(self) -> dict[str, str]:
-        return {key: decoded.digest for key, decoded in self._decoded.items()}
+    def digests(self) -> dict[str, object]:
+        """Equal after two loads only if they gave the same objects."""
+        return {key: (kind.loaded, kind.head.malformed) for key, kind in self._kinds.items()}
 
     def load(self, cluster: Cluster) -> Snapshot:
+        """For a poll. A kind that is damaged is left out, and so is listed again."""
         rows = StoredSource.objects.filter(cluster=cluster, schema=SCHEMA)
-        listed = list(rows.values_list("key", "digest", "state"))
-        known, states = self.digests, {key: state for key, _, state in listed}
-        for row in rows.filter(key__in=[key for key, digest, _ in listed if known.get(key) != digest]).iterator(1):
-            record: Any = _RECORDS.get(row.key, Object)
+        sources = self._sources(rows, self._heads(rows), None)
+        self._forget_the_rest(sources)
+        return Snapshot(sources, **cluster.snapshot_header, memo=self._memo)
+
+    def load_for(self, cluster: Cluster, needed: Needed | None) -> Snapshot:
+        """With the backlog of only those namespaces that `needed` names, given all the rest; or with None, whole."""
+        rows = StoredSource.objects.filter(cluster=cluster, schema=SCHEMA)
+        for _ in range(LOAD_ATTEMPTS):  # a poll may be stored between two queries
+            states, namespaces = self._heads(rows), None
+            if needed:
+                namespaces = needed(Snapshot(self._sources(rows, states, ()), **cluster.snapshot_header))
+            sources = self._sources(rows, states, namespaces)
+            if len(sources) == len(states):
+                self._forget_the_rest(sources)
+                return Snapshot(sources, **cluster.snapshot_header)
+        raise QueuesightError("The stored copy of the cluster is incomplete. Try again after the next poll.")
+
+    def _heads(self, rows: QuerySet[StoredSource]) -> dict[str, Any]:
+        """Each kind's state. One query gives a row's state with its digest, so the two always belong together."""
+        listed = list(rows.exclude(key__contains=_APART).values_list("key", "digest", "state"))
+        states = {key: state for key, _, state in listed}
+        self._kinds = {key: self._kinds.get(key) or _Kind() for key in states}
+        changed = [key for key, digest, _ in listed if self._kinds[key].digest != digest]
+        for key, digest, state, blob in rows.filter(key__in=changed).values_list("key", "digest", "state", "items"):
             try:
-                items, malformed = msgspec.msgpack.decode(
-                    row.items, type=tuple[dict[str, record], dict[str, Malformed]]
-                )
+                self._kinds[key].head = msgspec.msgpack.decode(blob, type=_Head)
+                self._kinds[key].digest, states[key] = digest, state
             except msgspec.DecodeError:
-                del states[row.key]
-                continue
-            self._decoded[row.key], states[row.key] = _Decoded(row.digest, items, malformed), row.state
-        self._decoded = {key: decoded for key, decoded in self._decoded.items() if key in states}
-        sources: dict[str, Source[Any]] = {
-            key: replace(msgspec.convert(states[key], Source[Object]), items=decoded.items, malformed=decoded.malformed)
-            for key, decoded in self._decoded.items()
-        }
-        return Snapshot(sources, **cluster.snapshot_header)
+                del states[key], self._kinds[key]
+        return states
+
+    def _sources(
+        self, rows: QuerySet[StoredSource], states: dict[str, Any], namespaces: Collection[str] | None
+    ) -> dict[str, Source[Any]]:
+        """The kinds whose parts all loaded."""
+        sources: dict[str, Source[Any]] = {}
+        for key, state in states.items():
+            kind = self._kinds[key]
+            wanted = {
+                name: digest
+                for name, digest in kind.head.parts.items()
+                if namespaces is None or name[0] == "/" or name.rpartition("/")[0] in namespaces
+            }
+            if wanted != kind.loaded:
+                missing = {name: digest for name, digest in wanted.items() if kind.digest_of(name) != digest}
+                kind.parts |= _fetch(rows, key, missing)
+                if any(kind.digest_of(name) != digest for name, digest in missing.items()):
+                    continue
+                kind.loaded, kind.items = wanted, {}
+                for name in wanted:
+                    kind.items |= kind.parts[name].items
+            source = msgspec.convert(state, Source[Object])
+            sources[key] = replace(source, items=kind.items, malformed=kind.head.malformed)
+        return sources
+
+    def _forget_the_rest(self, sources: Collection[str]) -> None:
+        self._kinds = {key: kind for key, kind in self._kinds.items() if key in sources}
+        for kind in self._kinds.values():
+            kind.parts = {name: kind.parts[name] for name in kind.loaded}
 
     def save(self, cluster: Cluster, snapshot: Snapshot) -> None:
-        """Rewrites the blob only of a kind whose objects changed."""
+        """Follows `load`, under one lease. Should its transaction fail, the next load sees that the digests differ."""
         rows = StoredSource.objects.filter(cluster=cluster)
-        stored = {row.key: row for row in rows.defer("items")}
-        unchanged = []
+        stored = {
+            key: (pk, digest if schema == SCHEMA else "")
+            for key, pk, digest, schema in rows.values_list("key", "pk", "digest", "schema")
+        }
+        written, states = [], []
         for key, source in snapshot.sources.items():
+            last = self._kinds.get(key)
+            kind = self._kinds[key] = last if last and last.items is source.items else _parted(key, source, last)
+            for name, part in kind.parts.items():
+                # A kind that did not load may have a damaged row under the right digest.
+                if stored.pop(f"{key}{_APART}{name}", (0, ""))[1] != part.digest or last is None:
+                    blob = msgspec.msgpack.encode(part.items)
+                    written.append(StoredSource(key=f"{key}{_APART}{name}", state={}, digest=part.digest, items=blob))
             state = msgspec.to_builtins(replace(source, items={}, malformed={}, error=source.error.replace("\0", "")))
-            last, row, blob = self._decoded.get(key), stored.get(key), b""
-            if not (last and row and last.items is source.items and last.digest == row.digest):
-                blob = msgspec.msgpack.encode((source.items, source.malformed))
-                last = self._decoded[key] = _Decoded(digest_of(blob), source.items, source.malformed)
-            if row and (row.digest, row.schema) == (last.digest, SCHEMA):
-                row.state = state
-                unchanged.append(row)
+            pk, digest = stored.pop(key, (0, ""))
+            if last and digest == kind.digest:
+                states.append(StoredSource(pk=pk, state=state))
             else:
-                values = {"schema": SCHEMA, "state": state, "digest": last.digest, "items": blob}
-                StoredSource(pk=row.pk if row else None, cluster=cluster, key=key, **values).save()
-        StoredSource.objects.bulk_update(unchanged, ["state"])
-        rows.exclude(key__in=list(snapshot.sources)).delete()
+                blob = msgspec.msgpack.encode(kind.head)
+                written.append(StoredSource(key=key, state=state, digest=kind.digest, items=blob))
+        for row in written:
+            row.cluster_id, row.schema = cluster.pk, SCHEMA
+        changing = ["schema", "state", "digest", "items"]
+        StoredSource.objects.bulk_create(
+            written, BATCH, update_conflicts=True, unique_fields=["cluster", "key"], update_fields=changing
+        )
+        StoredSource.objects.bulk_update(states, ["state"])
+        for gone in _batches([pk for pk, _ in stored.values()]):
+            rows.filter(pk__in=gone).delete()
+
+
+def _batches(values: list[T]) -> Iterator[list[T]]:
+    return (values[start : start + BATCH] for start in range(0, len(values), BATCH))
+
+
+def _fetch(rows: QuerySet[StoredSource], key: str, digests: dict[str, str]) -> Iterator[tuple[str, _Part]]:
+    """Those of the parts that are whole, and still have these digests."""
+    record: Any = _RECORDS.get(key, Object)
+    for names in _batches([f"{key}{_APART}{name}" for name in digests]):
+        for full_name, blob in rows.filter(key__in=names).values_list("key", "items"):
+            name = full_name.partition(_APART)[2]
+            with suppress(msgspec.DecodeError):
+                if digest_of(blob) == digests[name]:
+                    yield name, _Part(digests[name], msgspec.msgpack.decode(blob, type=dict[str, record]))
+
+
+def _parted(key: str, source: Source[Any], last: _Kind | None) -> _Kind:
+    in_backlog, groups = backlog_test(key), defaultdict[str, Items](dict)
+    for name, item in source.items.items():
+        groups[item.metadata.namespace if in_backlog(item) else ""][name] = item
+    for namespace in [each for each in groups if each and not NAMESPACE_NAME.fullmatch(each)]:
+        groups[""] |= groups.pop(namespace)  # only a made-up recording has such a name, and it is no fit key
+    parts = {}
+    for namespace, group in sorted(groups.items()):
+        count = 1 << (len(group) // (2 * PART_SIZE)).bit_length()
+        pieces = [group] if count == 1 else [Items() for _ in range(count)]
+        for name, item in group.items() if count > 1 else ():
+            pieces[crc32(name.encode()) % count][name] = item
+        for index, items in enumerate(pieces):
+            name = f"{namespace}/{index}"
+            old = last.parts.get(name) if last else None
+            parts[name] = _Part(
+                old.digest if old and old.items == items else digest_of(msgspec.msgpack.encode(items)), items
+            )
+    head = _Head({name: part.digest for name, part in parts.items()}, source.malformed)
+    return _Kind(digest_of(msgspec.msgpack.encode(head)), head, parts, head.parts, source.items)
 
 
 def header_of(snapshot: Snapshot) -> dict[str, Any]:
-    return {
-        each.name: getattr(snapshot, each.name)
-        for each in fields(snapshot)
-        if each.name not in ("sources", "journals", "memo")
-    }
+    unstored = ("sources", "journals", "memo")
+    return {each.name: getattr(snapshot, each.name) for each in fields(snapshot) if each.name not in unstored}

@@ -1,6 +1,12 @@
 """A snapshot in, a report out. Nothing here reads the cluster or the clock."""
 
-from integrations.kueue.coverage.live import LiveVerdicts
+from dataclasses import dataclass, field
+from typing import Any
+
+from integrations.cluster.objects import LIMIT_RANGES, RUNTIME_CLASSES, WEBHOOKS
+from integrations.cluster.snapshot import Resource
+from integrations.kueue import api
+from integrations.kueue.coverage.live import KeptVerdict, LiveVerdicts
 from integrations.kueue.coverage.matrix import matrix
 from integrations.kueue.coverage.rules import Rules
 from integrations.kueue.findings.capacity import capacity_findings
@@ -9,19 +15,65 @@ from integrations.kueue.findings.reach import cell_findings, object_findings
 from integrations.kueue.health import summary
 from integrations.kueue.queues import entrance_rows, flavor_rows, queue_rows
 from integrations.kueue.state import State
+from integrations.kueue.visibility import ORDERS
 from integrations.kueue.waiting.doubts import Doubts
-from integrations.kueue.waiting.queued import Queueing
+from integrations.kueue.waiting.kept import KeptRows
+from integrations.kueue.waiting.queued import Queueing, SortedLines
 from integrations.kueue.waiting.rows import Rows
 from integrations.report import SEVERITIES, Report
+
+# Any job's verdict or row may depend on these, and they seldom change.
+_GROUND_RULES: tuple[Resource[Any], ...] = (
+    WEBHOOKS,
+    LIMIT_RANGES,
+    RUNTIME_CLASSES,
+    api.FLAVORS,
+    api.TOPOLOGIES,
+    api.ADMISSION_CHECKS,
+)
+
+
+@dataclass
+class Memory:
+    """What the last poll worked out. It saves time, and never changes a report."""
+
+    basis: tuple[object, ...]
+    verdicts: dict[str, KeptVerdict] = field(default_factory=dict)
+    rows: KeptRows = field(default_factory=KeptRows)
+    lines: SortedLines = field(default_factory=dict)
+
+
+def _recall(state: State) -> Memory | None:
+    snapshot = state.snapshot
+    if snapshot.memo is None:
+        return None
+    basis = (
+        state.settings,
+        state.frameworks,
+        state.install.is_down,
+        state.install.assume_running,
+        {
+            key: (each.known, each.current, each.served, each.malformed)
+            for key, each in snapshot.sources.items()
+            if key != ORDERS.key
+        },
+        [snapshot.source(resource).items for resource in _GROUND_RULES],
+    )
+    memory: Memory | None = snapshot.memo.get(__name__)
+    if memory is None or memory.basis != basis:
+        memory = snapshot.memo[__name__] = Memory(basis)
+    return memory
 
 
 def analyse(state: State, earlier_doubts: set[str] | None = None) -> Report:
     rules, queueing, doubts = Rules(state), Queueing(state), Doubts(state.now, earlier_doubts)
-    verdicts = LiveVerdicts(state, rules)
-    covered, escaping = verdicts.survey()
+    verdicts, memory = LiveVerdicts(state, rules), _recall(state)
+    if memory:
+        queueing.sorted = memory.lines = {name: line for name, line in memory.lines.items() if name in queueing.pending}
+    covered, escaping = verdicts.survey(memory.verdicts if memory else None)
     objects = sorted(covered.values(), key=lambda each: each.ref)
     coverage, flavors = matrix(state, rules), flavor_rows(queueing.ledger)
-    jobs = Rows(queueing, verdicts, covered, doubts).all()
+    jobs = Rows(queueing, verdicts, covered, doubts).all(memory.rows if memory else None)
     findings = [
         *installation_findings(state),
         *object_findings(objects),

@@ -382,7 +382,8 @@ class Workload(Object, frozen=True):
 
     @property
     def preemptions(self) -> int:
-        return sum(each.count for each in self.status.scheduling_stats.evictions if each.reason == "Preempted")
+        evictions = self.status.scheduling_stats.evictions
+        return sum(each.count for each in evictions if each.reason == "Preempted") if evictions else 0
 
     def pods_needed(self, pod_set: PodSet) -> int:
         done = sum(each.count for each in self.status.reclaimable_pods if each.name == pod_set.name)

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from functools import cached_property
+
+import msgspec
 
 from integrations.cluster.meta import Meta, Object, OwnerReference
 from integrations.cluster.objects import PODS, REPLICA_SETS
@@ -17,8 +19,7 @@ MAX_ANCESTORS = 10
 _TOP_LEVEL_UNDER = ("CronJob", "Node")  # a CronJob's Job and a static pod count as made by a person
 
 
-@dataclass(eq=False, slots=True)
-class Live:
+class Live(msgspec.Struct, eq=False):
     """An object in an ownership chain. `item` is None for an owner whose kind is not read, or that is malformed."""
 
     kind: str
@@ -26,8 +27,8 @@ class Live:
     framework: Framework | None = None
     item: Object | None = None
     parent: "Live | None" = None
-    children: list["Live"] = field(default_factory=list)
-    workloads: list[Meta] = field(default_factory=list)  # that name it as an owner
+    children: list["Live"] = []
+    workloads: list[Meta] = []  # that name it as an owner
 
     @property
     def ref(self) -> Ref:
@@ -71,12 +72,12 @@ class Ownership:
             }
         self._read = set(self.by_uid)
         self.all_read = all(snapshot.source(each.resource).current for each in self._frameworks.values())
-        for live in list(self.by_uid.values()):
+        for live in [live for live in self.by_uid.values() if live.meta.owner_references]:
             self._adopt(live)
         workloads = snapshot.source(WORKLOADS)
         for meta in workloads.metadata():
             for owner in meta.owner_references:
-                self._owner(owner, meta.namespace).workloads.append(meta)
+                (self.by_uid.get(owner.uid) or self._owner(owner, meta.namespace)).workloads.append(meta)
         self.groups: defaultdict[tuple[str, str], list[Pod]] = defaultdict(list)
         for pod in snapshot.items(PODS):
             if name := group_name(pod.metadata):
@@ -102,20 +103,22 @@ class Ownership:
             live.parent = parent
             parent.children.append(live)
 
-    @property
+    @cached_property
     def tops(self) -> list[Live]:
-        return [live for live in self.by_uid.values() if live.parent is None and not self.is_gone(live)]
+        return [live for live in self.by_uid.values() if live.parent is None and (live.item or not self.is_gone(live))]
 
     def is_gone(self, live: Live) -> bool:
         """Named as an owner, and of a kind that was read just now, but not there."""
-        known = live.framework is not None and self._snapshot.source(live.framework.resource).current
-        return known and live.meta.uid not in self._read
+        if live.framework is None or live.meta.uid in self._read:
+            return False
+        return self._snapshot.source(live.framework.resource).current
 
     def owner_of(self, workload: Meta) -> Live | None:
         """A group's Workload names its pods, and may name their StatefulSet too."""
-        owners = [self.by_uid[reference.uid] for reference in workload.owner_references]
-        if len(owners) < 2:
-            return owners[0] if owners else None
+        references = workload.owner_references
+        if len(references) < 2:
+            return self.by_uid[references[0].uid] if references else None
+        owners = [self.by_uid[reference.uid] for reference in references]
         return min(owners, key=lambda live: (self.is_gone(live), live.kind == "Pod", live.meta.name))
 
     def ref_of(self, workload: Meta) -> Ref:
@@ -124,7 +127,7 @@ class Ownership:
 
     def pods_of(self, workload: Workload) -> list[Pod]:
         meta, owner = workload.metadata, self.owner_of(workload.metadata)
-        if (meta.namespace, meta.name) in self.groups:
+        if self.groups and (meta.namespace, meta.name) in self.groups:
             return self.groups[meta.namespace, meta.name]
         if owner is None or (not owner.children and owner.kind != "Pod"):
             return []

@@ -42,14 +42,14 @@ def queue_rows(ledger: Ledger) -> list[Queue]:
 def queue_row(ledger: Ledger, queue: ClusterQueue, withheld: Callable[[Node, Key], int] | None = None) -> Queue:
     snapshot, name = ledger.state.snapshot, queue.metadata.name
     order, fault = snapshot.get(ORDERS, name), ledger.faults.get(name)
-    listed = (snapshot.source(api.WORKLOADS).items.get(key) for key in (order.workloads if order else ()))
+    listed = map(snapshot.source(api.WORKLOADS).items.get, order.workloads if order else ())
     return replace(
         _row(ledger, ledger.forest.queues[name], withheld or _withheld),
         parent=queue.spec.parent_cohort,
         problem="" if fault is None else "stopped" if queue.spec.stopped else fault.variant,
         problem_name=fault.facts.get("name", "") if fault else "",
         policies=tuple(_policies(ledger, queue)),
-        order=tuple(workload.metadata.uid if workload else "" for workload in listed),
+        order=tuple([workload.metadata.uid if workload else "" for workload in listed]),
     )
 
 

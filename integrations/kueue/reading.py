@@ -106,7 +106,8 @@ def _stuck_namespaces(snapshot: Snapshot) -> list[str]:
     """Where Events could explain something: a held job with no Workload, or an admitted one whose pods lag."""
     workloads, pods = snapshot.items(api.WORKLOADS), snapshot.items(objects.PODS)
     served = {owner.uid for workload in workloads for owner in workload.metadata.owner_references}
-    busy = {workload.metadata.namespace for workload in workloads if workload.reservation}
+    reserving = [workload for workload in workloads if workload.status.admission and workload.reservation]
+    busy = {workload.metadata.namespace for workload in reserving}
     started = {pod.metadata.uid for pod in pods} | {
         owner.uid for pod in pods for owner in pod.metadata.owner_references
     }
@@ -120,15 +121,19 @@ def _stuck_namespaces(snapshot: Snapshot) -> list[str]:
             else pod.metadata.namespace in busy
         )
     }
-    for workload in workloads:
+    for workload in reserving:
         owners = [owner.uid for owner in workload.metadata.owner_references]
-        if owners and workload.reservation and not workload.status.holds("PodsReady"):
+        if owners and not workload.status.holds("PodsReady"):
             lags = workload.status.condition("PodsReady") or started.isdisjoint(owners)
             stuck |= {workload.metadata.namespace} if lags else set()
     for framework in FRAMEWORKS:
         if framework.hold is Hold.SUSPEND:
-            held = (job.metadata for job in snapshot.items(framework.resource) if job.suspended)
-            stuck |= {meta.namespace for meta in held if meta.uid not in served and labels.QUEUE in meta.labels}
+            held = (
+                job.metadata
+                for job in snapshot.items(framework.resource)
+                if job.metadata.uid not in served and job.suspended
+            )
+            stuck |= {meta.namespace for meta in held if labels.QUEUE in meta.labels}
     return sorted(stuck)[:MAX_EVENT_NAMESPACES]
 
 

@@ -76,5 +76,9 @@ class State:
         """The ClusterQueue where it holds quota, or else the one that its LocalQueue points at."""
         if workload.status.admission:
             return workload.status.admission.cluster_queue
-        local = self.local_queue(workload.metadata.namespace, workload.spec.queue_name)
-        return local.spec.cluster_queue if local else ""
+        return self._targets.get((workload.metadata.namespace, workload.spec.queue_name), "")
+
+    @cached_property
+    def _targets(self) -> dict[tuple[str, str], str]:
+        queues = self.snapshot.items(api.LOCAL_QUEUES)
+        return {(each.metadata.namespace, each.metadata.name): each.spec.cluster_queue for each in queues}

@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
@@ -9,7 +10,7 @@ import msgspec
 
 from integrations.cluster.decoding import decode_reply
 from integrations.cluster.errors import ApiError, ClusterError
-from integrations.cluster.meta import EPOCH, Meta, Object, Record
+from integrations.cluster.meta import EPOCH, Meta, Object, Record, object_key
 from integrations.cluster.reader import Reader
 from integrations.cluster.recording import Reply, reply
 from integrations.cluster.snapshot import Resource, Snapshot, Source
@@ -21,6 +22,7 @@ PAGE_SIZE = 1000  # older releases allocate the whole limit up front
 MAX_POSITIONS = 100_000
 QUEUES_AT_ONCE = 4
 MAX_AGE = timedelta(minutes=5)  # usage-based order moves without any Workload changing
+MAX_REFRESHED = 50  # unchanged queues asked about in one poll, so that they do not all fall due together
 
 
 class QueueOrder(Object, frozen=True):
@@ -29,8 +31,13 @@ class QueueOrder(Object, frozen=True):
     asked_at: datetime = EPOCH
 
 
+class _Name(Record, frozen=True):
+    name: str = ""
+    namespace: str = ""
+
+
 class _Pending(Record, frozen=True):
-    metadata: Meta
+    metadata: _Name
     position_in_cluster_queue: int = 0
 
 
@@ -69,12 +76,10 @@ def _read(reader: Reader, budget_seconds: float | None) -> Source[QueueOrder]:
     reader.discovery.kinds(ORDERS.root(version))
     members, last = _members(reader.snapshot), reader.previous.source(ORDERS).items
     orders = {name: last[name] for name in members if name in last}
-    due = [
-        name
-        for name in members
-        if name not in last or last[name].members != members[name] or now - last[name].asked_at > MAX_AGE
-    ]
-    due.sort(key=lambda name: last[name].asked_at if name in last else EPOCH)
+    by_age = sorted(members, key=lambda name: last[name].asked_at if name in last else EPOCH)
+    changed = {name for name in members if name not in last or last[name].members != members[name]}
+    old = [name for name in by_age if name not in changed and now - last[name].asked_at > MAX_AGE]
+    due = [*(name for name in by_age if name in changed), *old[:MAX_REFRESHED]]
     deadline = None if budget_seconds is None else time.monotonic() + budget_seconds
     failures: list[ClusterError] = []
 
@@ -102,12 +107,16 @@ def _read(reader: Reader, budget_seconds: float | None) -> Source[QueueOrder]:
 
 
 def _members(snapshot: Snapshot) -> dict[str, int]:
-    members: dict[str, int] = {}
+    stamps = defaultdict(list)
     for workload in snapshot.items(WORKLOADS):
-        meta = workload.metadata
-        local = snapshot.get(LOCAL_QUEUES, workload.spec.queue_name, meta.namespace) if workload.pending else None
+        if workload.pending:
+            meta = workload.metadata
+            stamps[workload.spec.queue_name, meta.namespace].append(meta.uid + meta.resource_version)
+    members: dict[str, int] = {}
+    for way, pending in stamps.items():
+        local = snapshot.get(LOCAL_QUEUES, *way)
         if local and snapshot.get(CLUSTER_QUEUES, name := local.spec.cluster_queue):
-            stamp = f"{meta.uid} {meta.resource_version} {local.spec.stop_policy}"
+            stamp = " ".join((local.spec.stop_policy, *sorted(pending)))
             members[name] = members.get(name, 0) + zlib.crc32(stamp.encode())
     return members
 
@@ -116,7 +125,9 @@ def _positions(transport: Transport, path: str) -> tuple[str, ...]:
     positions: dict[str, int] = {}
     for offset in range(0, MAX_POSITIONS, PAGE_SIZE):
         items = decode_reply(transport.get(path, {"offset": offset, "limit": PAGE_SIZE}), _Page, path).items or []
-        positions |= {item.metadata.key: item.position_in_cluster_queue for item in items}
+        positions |= {
+            object_key(item.metadata.namespace, item.metadata.name): item.position_in_cluster_queue for item in items
+        }
         if len(items) < PAGE_SIZE:
             break
     by_position = {position: key for key, position in positions.items() if 0 <= position < MAX_POSITIONS}

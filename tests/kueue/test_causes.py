@@ -340,5 +340,9 @@ def test_causes(setup, build, cause, action, words):
     assert row["nextStep"]
 
 
+ONLY_YUNIKORN = {"application-limit", "rejected", "user-limit", "gang-incomplete"}
+
+
 def test_every_cause_has_a_title_and_a_case():
-    assert set(CAUSES) == set(TITLES) == {each.values[2] for each in CASES}
+    assert set(CAUSES) == set(TITLES)
+    assert set(CAUSES) - {each.values[2] for each in CASES} == ONLY_YUNIKORN

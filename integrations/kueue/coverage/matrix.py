@@ -23,18 +23,17 @@ def _installed(state: State, framework: Framework, *, unread: bool) -> bool:
 def matrix(state: State, rules: Rules) -> list[NamespaceCoverage]:
     frameworks = [(framework, _installed(state, framework, unread=True)) for framework in integrations_of(state)]
     source = state.snapshot.source(NAMESPACES)
-    return [
-        NamespaceCoverage(
-            name,
-            tuple(
-                Cell(
-                    framework.name,
-                    rules.judge(framework, name, _LABELLED, queue=True),
-                    rules.judge(framework, name, NO_LABELS, queue=False),
-                    installed,
-                )
-                for framework, installed in frameworks
-            ),
+    names = sorted({*source.items, *source.malformed, *state.local_queues_by_namespace})
+    cells = {
+        situation: tuple(
+            Cell(
+                framework.name,
+                rules.judge(framework, name, _LABELLED, queue=True),
+                rules.judge(framework, name, NO_LABELS, queue=False),
+                installed,
+            )
+            for framework, installed in frameworks
         )
-        for name in sorted({*source.items, *source.malformed, *state.local_queues_by_namespace})
-    ]
+        for situation, name in {rules.situation(name): name for name in names}.items()
+    }
+    return [NamespaceCoverage(name, cells[rules.situation(name)]) for name in names]

@@ -35,6 +35,14 @@ class Facts(NamedTuple):
     pod_options: bool | None
 
 
+class Situation(NamedTuple):
+    """All that verdicts depend on in a namespace. Most namespaces are alike in this."""
+
+    selected: bool | None
+    default_queue: bool | None
+    matches: tuple[bool | None, ...]  # the namespace selectors of the webhooks and of podOptions
+
+
 class _Trial:
     """One run of the rules, on facts that are all known."""
 
@@ -183,17 +191,42 @@ class Rules:
         self._judge = cache(self._run)
         self._namespace_labels = cache(state.namespace_labels)
         self._hooks_for = cache(self._find_hooks)
+        self.situation = cache(self._situation)
+        self._judged: dict[tuple[object, ...], Judgement] = {}
+        self._namespace_selectors = list(
+            {repr(hook.namespace_selector): hook.namespace_selector for hook in self._webhooks}.values()
+        )
+        on_objects = (self._settings.pod_options.pod_selector, *(hook.object_selector for hook in self._webhooks))
+        self._telling = sorted({each.key for selector in on_objects for each in selector.requirements})
+
+    def _situation(self, namespace: str) -> Situation:
+        space, options = self._namespace_labels(namespace), self._settings.pod_options.namespace_selector
+        selectors = (self._settings.selector, *self._namespace_selectors, *([options] if options else []))
+        selected, *matched = (None if space is None else selector.matches(space) for selector in selectors)
+        return Situation(selected, self._default_queue(namespace), tuple(matched))
+
+    def _default_queue(self, namespace: str) -> bool | None:
+        if self._state.snapshot.may_hide(LOCAL_QUEUES, labels.DEFAULT_QUEUE, namespace):
+            return None
+        default = self._state.local_queue(namespace, labels.DEFAULT_QUEUE)
+        return default is not None and not default.spec.stopped
 
     def judge(
         self, framework: Framework, namespace: str, own: Labels, template: Labels = NO_LABELS, *, queue: bool
     ) -> Judgement:
         """The verdict for a new object with labels `own`, whose pod template has labels `template`."""
+        marks = tuple((own.get(key), template.get(key)) for key in self._telling) if self._telling else ()
+        key = framework.name, self.situation(namespace), queue, bool(template.get(labels.QUEUE)), marks
+        judgement = self._judged.get(key)
+        if judgement is None:
+            judgement = self._judged[key] = self._weigh(framework, namespace, own, template, queue)
+        return judgement
+
+    def _weigh(self, framework: Framework, namespace: str, own: Labels, template: Labels, queue: bool) -> Judgement:
         if not self._settings.known:
             return Judgement("unknown", ("config-unknown",))
         space = self._namespace_labels(namespace)
         options, pod_labels = self._settings.pod_options, own if framework is POD else template
-        default = self._state.local_queue(namespace, labels.DEFAULT_QUEUE)
-        hidden_default = self._state.snapshot.may_hide(LOCAL_QUEUES, labels.DEFAULT_QUEUE, namespace)
         in_options: bool | None = options.pod_selector.matches(pod_labels)
         if in_options and options.namespace_selector is not None:
             in_options = None if space is None else options.namespace_selector.matches(space)
@@ -201,7 +234,7 @@ class Rules:
             queue=queue,
             template_queue=bool(template.get(labels.QUEUE)),
             selected=self.selected(namespace),
-            default_queue=None if hidden_default else default is not None and not default.spec.stopped,
+            default_queue=self._default_queue(namespace),
             webhook=self.reaches(framework, namespace, own),
             pod_webhook=self.reaches(POD, namespace, pod_labels),
             pod_options=in_options,
@@ -209,8 +242,7 @@ class Rules:
         return self._judge(framework.name, facts)
 
     def selected(self, namespace: str) -> bool | None:
-        space = self._namespace_labels(namespace)
-        return None if space is None else self._settings.selector.matches(space)
+        return self.situation(namespace).selected
 
     def reaches(self, framework: Framework, namespace: str, own: Labels = NO_LABELS) -> bool | None:
         """Whether creating the object calls Kueue. A CEL match condition is not evaluated, so gives None."""

@@ -163,11 +163,13 @@ _ORDINARY = frozenset(("has-workload", "on", "webhook", "queue", "selected"))
 def _namespaces(
     coverage: Sequence[NamespaceCoverage], applies: Callable[[Judgement], bool], *, labelled: bool
 ) -> list[str]:
-    return [
-        row.namespace
-        for row in coverage
-        if any(cell.installed and applies(cell.labelled if labelled else cell.unlabelled) for cell in row.cells)
-    ]
+    alike = {id(row.cells): row.cells for row in coverage}  # namespaces that are alike share their cells
+    found = {
+        key
+        for key, cells in alike.items()
+        if any(cell.installed and applies(cell.labelled if labelled else cell.unlabelled) for cell in cells)
+    }
+    return [row.namespace for row in coverage if id(row.cells) in found]
 
 
 def cell_findings(

@@ -14,7 +14,7 @@ Lines = dict[Node, deque[Holder]]
 
 class FairSearch(Search):
     def victims(self) -> list[Holder]:
-        queues = [each for each in self.node.root.queues() if each is self.node or each.borrows_any(self.short)]
+        queues = {self.node, *(each for each in self.node.root.borrowers if each.borrows_any(self.short))}
         candidates = sorted((holder for queue in queues for holder in self.eligible(queue)), key=self.order)
         if not candidates:
             return []

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
+
+import msgspec
 
 from integrations.cluster.quantity import add_into, amounts_of
 from integrations.kueue import api, labels
@@ -26,8 +27,7 @@ _RECOMPUTED = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Holder:
+class Holder(msgspec.Struct, frozen=True, eq=False):
     workload: Workload
     node: Node
     usage: Usage
@@ -38,8 +38,7 @@ class Holder:
     evicted: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Applicant:
+class Applicant(msgspec.Struct, frozen=True, eq=False):
     workload: Workload
     queue: ClusterQueue
     node: Node
@@ -64,19 +63,19 @@ def reserved_usage(workload: Workload, admission: Admission) -> Usage:
 
 
 class Ledger:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, requests: Requests | None = None) -> None:
         self.state, self.settings = state, state.settings
         snapshot = state.snapshot
         self.forest = Forest(snapshot.items(api.CLUSTER_QUEUES), snapshot.items(api.COHORTS))
         self.flavors: dict[str, ResourceFlavor] = snapshot.source(api.FLAVORS).items
-        self.requests, self.topologies = Requests(state), Topologies(state)
+        self.requests, self.topologies = requests or Requests(state), Topologies(state)
         self.faults = {
             queue.metadata.name: fault for queue in snapshot.items(api.CLUSTER_QUEUES) if (fault := self._fault(queue))
         }
         self.doomed: set[Holder] = set()  # supposed to have been evicted, and to be still on their way out
         self.holders: defaultdict[str, list[Holder]] = defaultdict(list)
         for workload in snapshot.items(api.WORKLOADS):
-            admission = workload.reservation
+            admission = workload.status.admission and workload.reservation
             if admission and workload.spec.active and admission.cluster_queue in self.forest.queues:
                 self.enter(self._holder(workload, admission))
 
@@ -115,7 +114,9 @@ class Ledger:
         return Applicant(workload, queue, node, shape, self.priority(workload), self.queued_at(workload))
 
     def priority(self, workload: Workload) -> int:
-        boost = workload.metadata.annotations.get(labels.PRIORITY_BOOST, "")
+        boost = workload.metadata.annotations.get(labels.PRIORITY_BOOST)
+        if not boost:
+            return workload.spec.priority
         boosted = boost.removeprefix("-").isdecimal() and len(boost) < 12 and self.settings.gate("PriorityBoost")
         return workload.spec.priority + (int(boost) if boosted else 0)
 

@@ -8,36 +8,39 @@ from integrations.cluster.selectors import untolerated
 from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.scheduler import Decision
 from integrations.kueue.model.topology import pod_usage, pods_that_fit
+from integrations.kueue.state import State
 from integrations.whatif import Nodes
 
 
 class NodeRoom:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, snapshot = ledger, ledger.state.snapshot
+    def __init__(self, state: State) -> None:
+        self._state, snapshot = state, state.snapshot
         self._known = snapshot.complete(NODES) and snapshot.source(PODS).known
         self._nodes = [node for node in snapshot.items(NODES) if node.schedulable]
         self._allocatable = {node.metadata.name: amounts_of(node.status.allocatable) for node in self._nodes}
         self._running = pod_usage(snapshot.items(PODS))
 
-    def behind(self, decision: Decision, victims: Iterable[Holder] = (), earlier: Iterable[Decision] = ()) -> Nodes:
+    def behind(
+        self, ledger: Ledger, decision: Decision, victims: Iterable[Holder] = (), earlier: Iterable[Decision] = ()
+    ) -> Nodes:
         """After the victims' pods have gone and the `earlier` admissions have taken theirs."""
         if not self._known:
             return "unknown"
-        if not self._pack(decision, {name: dict(room) for name, room in self._allocatable.items()}):
+        if not self._pack(ledger, decision, {name: dict(room) for name, room in self._allocatable.items()}):
             return "lacking"
-        freed = pod_usage(pod for victim in victims for pod in self._ledger.state.ownership.pods_of(victim.workload))
+        freed = pod_usage(pod for victim in victims for pod in self._state.ownership.pods_of(victim.workload))
         free = {
             name: add_into(add_into(dict(room), self._running.get(name, {}), -1), freed.get(name, {}))
             for name, room in self._allocatable.items()
         }
         for other in earlier:
-            self._pack(other, free)
-        return "free" if self._pack(decision, free) else "busy"
+            self._pack(ledger, other, free)
+        return "free" if self._pack(ledger, decision, free) else "busy"
 
-    def _pack(self, decision: Decision, free: dict[str, Amounts]) -> bool:
+    def _pack(self, ledger: Ledger, decision: Decision, free: dict[str, Amounts]) -> bool:
         assignment = decision.assignment
         for demand, left in zip(decision.applicant.shape.demands, assignment.counts, strict=True):
-            flavors = [self._ledger.flavors[name].spec for name in set(assignment.flavors_of(demand).values())]
+            flavors = [ledger.flavors[name].spec for name in set(assignment.flavors_of(demand).values())]
             tolerations = (*demand.spec.tolerations, *(each for flavor in flavors for each in flavor.tolerations))
             for node in self._nodes:
                 name, labels = node.metadata.name, node.metadata.labels

@@ -1,13 +1,22 @@
 """Runs scheduling cycles on a ledger until nothing more happens."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cmp_to_key
+from typing import Protocol
 
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Node, Usage
-from integrations.kueue.model.scheduler import Decision, all_victims, as_holder, decide, goes_first, set_aside
+from integrations.kueue.model.scheduler import (
+    Decision,
+    all_victims,
+    as_holder,
+    decide,
+    goes_first,
+    holds_nothing,
+    set_aside,
+)
 
 MAX_PREEMPTIONS_EACH = 5
 
@@ -24,37 +33,56 @@ class Playout:
         return [victim for victims in self.victims.values() for victim in victims]
 
 
-def play(ledger: Ledger, lines: Mapping[str, list[Applicant]]) -> Playout:
+class Screen(Protocol):
+    """Rules out, without a search, Workloads that would neither be admitted nor find victims."""
+
+    def expect(self, line: Sequence[Applicant]) -> None: ...
+
+    def usage_changed(self) -> None: ...
+
+    def is_dormant(self, node: Node) -> bool: ...
+
+    def may_start(self, applicant: Applicant) -> bool: ...
+
+
+def play(ledger: Ledger, lines: Mapping[str, list[Applicant]], screen: Screen) -> Playout:
     """`lines` holds each queue's Workloads in order. The ledger is left as the cycles leave it."""
     trees: dict[Node, list[list[Applicant]]] = {}
     for line in filter(None, lines.values()):
         trees.setdefault(line[0].node.root, []).append(line)
+        screen.expect(line)
     playout = Playout()
     for tree_lines in trees.values():
-        _Tree(ledger, tree_lines, playout).run()
+        _Tree(ledger, tree_lines, playout, screen).run()
     return playout
 
 
 class _Tree:
-    def __init__(self, ledger: Ledger, lines: list[list[Applicant]], playout: Playout) -> None:
-        self.ledger, self.playout = ledger, playout
+    def __init__(self, ledger: Ledger, lines: list[list[Applicant]], playout: Playout, screen: Screen) -> None:
+        self.ledger, self.playout, self.screen = ledger, playout, screen
         self.lines = {line[0].node: deque(line) for line in lines}
         self.parked: dict[Node, list[Applicant]] = {node: [] for node in self.lines}
         self.rounds: dict[str, int] = {}
 
     def run(self) -> None:
-        while self._cycle():
+        self.screen.usage_changed()
+        while not all(map(self.screen.is_dormant, self.lines)) and self._cycle():
             pass
 
     def _cycle(self) -> bool:
-        heads = [decide(self.ledger, line[0]) for line in self.lines.values() if line]
-        if not any(head.succeeds for head in heads):
-            return any([self._park(head) for head in heads])  # noqa: C419 (every head is parked)
-        heads = [replace(head, victims=all_victims(self.ledger, head)) for head in heads]
+        firsts = [line[0] for line in self.lines.values() if line]
+        decided = {first: decide(self.ledger, first) for first in firsts if self.screen.may_start(first)}
+        if not any(head.succeeds for head in decided.values()):
+            return any([self._park(first) for first in firsts])  # noqa: C419 (every head is parked)
+        # Under fair sharing heads are compared in pairs, so even one that takes nothing can change the order.
+        skips = not self.ledger.settings.fair_strategies
+        idle = {first for first in firsts if skips and first not in decided and holds_nothing(self.ledger, first)}
+        heads = [decided.get(first) or decide(self.ledger, first) for first in firsts if first not in idle]
+        heads = [replace(head, victims=all_victims(self.ledger, head)) if head.victims else head for head in heads]
         heads.sort(key=cmp_to_key(lambda one, other: -1 if goes_first(self.ledger, one, other) else 1))
         kept: list[tuple[Node, Usage]] = []
         leaving: list[Holder] = []
-        moved = False
+        moved = any([self._park(first) for first in idle])  # noqa: C419
         for head in heads:
             if head.succeeds and not self._still_fits(head, leaving):
                 continue
@@ -65,10 +93,11 @@ class _Tree:
                 continue
             kept.append((head.applicant.node, set_aside(self.ledger, head)))
             head.applicant.node.use_all(kept[-1][1])
-            moved |= self._preempt(head, leaving) if head.victims else self._park(head)
+            moved |= self._preempt(head, leaving) if head.victims else self._park(head.applicant)
         for node, usage in kept:
             node.use_all(usage, -1)
         self._release(leaving)
+        self.screen.usage_changed()
         return moved
 
     def _still_fits(self, head: Decision, leaving: list[Holder]) -> bool:
@@ -93,11 +122,11 @@ class _Tree:
         leaving += head.victims
         return True
 
-    def _park(self, head: Decision) -> bool:
+    def _park(self, head: Applicant) -> bool:
         """A BestEffortFIFO queue moves on to its next Workload."""
-        if head.applicant.queue.spec.strict:
+        if head.queue.spec.strict:
             return False
-        self.parked[head.applicant.node].append(self.lines[head.applicant.node].popleft())
+        self.parked[head.node].append(self.lines[head.node].popleft())
         return True
 
     def _release(self, leaving: list[Holder]) -> None:

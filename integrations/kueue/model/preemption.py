@@ -26,6 +26,13 @@ class Candidate(NamedTuple):
     meets_at: Node | None = None  # the lowest cohort above both
 
 
+def may_evict(ledger: Ledger, applicant: Applicant, policy: str, holder: Holder) -> bool:
+    if policy == "LowerOrNewerEqualPriority" and holder.priority == applicant.priority:
+        buffered = ledger.settings.gate("SchedulerTimestampPreemptionBuffer")
+        return holder.queued_at - applicant.queued_at > (_TIMESTAMP_BUFFER if buffered else timedelta())
+    return policy == "Any" or (policy != "Never" and holder.priority < applicant.priority)
+
+
 class Search:
     """One search for victims. `short` is what must be freed; `placed` tests the nodes."""
 
@@ -43,11 +50,7 @@ class Search:
         return self.placed()
 
     def allows(self, policy: str, holder: Holder) -> bool:
-        applicant = self.applicant
-        if policy == "LowerOrNewerEqualPriority" and holder.priority == applicant.priority:
-            buffered = self.ledger.settings.gate("SchedulerTimestampPreemptionBuffer")
-            return holder.queued_at - applicant.queued_at > (_TIMESTAMP_BUFFER if buffered else timedelta())
-        return policy == "Any" or (policy != "Never" and holder.priority < applicant.priority)
+        return may_evict(self.ledger, self.applicant, policy, holder)
 
     def eligible(self, queue: Node) -> list[Holder]:
         """The queue's holders that policy allows, and that hold something short. An inactive queue's are safe."""
@@ -85,13 +88,13 @@ class Search:
 
 class ClassicalSearch(Search):
     def victims(self) -> list[Holder]:
+        under_nominal = all(self.node.usage.get(key, 0) < self.node.nominal.get(key, 0) for key in self.short)
         candidates = [
-            *self._in_other_queues(),
+            *self._in_other_queues(may_reclaim=under_nominal or self.policy.while_borrowing),
             *(Candidate(each, Claim.OWN_QUEUE) for each in self.eligible(self.node)),
         ]
         candidates.sort(key=lambda each: (self.order(each.holder)[0], each.claim, self.order(each.holder)))
         claims = {candidate.claim for candidate in candidates}
-        under_nominal = all(self.node.usage.get(key, 0) < self.node.nominal.get(key, 0) for key in self.short)
         if claims <= {Claim.OWN_QUEUE} or not (self.policy.while_borrowing or under_nominal):
             passes = [True]
         elif self.policy.while_borrowing and not self.ledger.settings.has(Trait.BRANCH_RECLAIM):
@@ -120,7 +123,7 @@ class ClassicalSearch(Search):
         self.restore()
         return []
 
-    def _in_other_queues(self) -> Iterator[Candidate]:
+    def _in_other_queues(self, *, may_reclaim: bool) -> Iterator[Candidate]:
         if self.policy.reclaim_within_cohort == "Never":
             return
         below, has_room, left = self.node, False, dict(self.usage)
@@ -128,19 +131,19 @@ class ClassicalSearch(Search):
             has_room = has_room or not any(below.over_quota(key, amount) for key, amount in left.items())
             left = {key: max(0, amount - below.unused_kept(key)) for key, amount in left.items()}
             claim = Claim.BRANCH if has_room and self.ledger.settings.has(Trait.BRANCH_RECLAIM) else Claim.RECLAIM
-            for child in cohort.children:
-                if child is not below:
-                    yield from (Candidate(holder, claim, cohort) for holder in self._borrowers(child))
+            for queue in cohort.borrowers if may_reclaim or claim is Claim.BRANCH else ():
+                if queue is not below and queue not in below.borrowers and self._borrows_up_to(queue, cohort):
+                    yield from (Candidate(holder, claim, cohort) for holder in self.eligible(queue))
             below = cohort
 
-    def _borrowers(self, node: Node) -> list[Holder]:
-        if not node.borrows_any(self.short):
-            return []
-        return (
-            [each for child in node.children for each in self._borrowers(child)]
-            if node.is_cohort
-            else self.eligible(node)
-        )
+    def _borrows_up_to(self, queue: Node, cohort: Node) -> bool:
+        """Whether the queue, and each cohort on the way up to this one, is over its quota."""
+        node: Node | None = queue
+        while node and node is not cohort:
+            if not node.borrows_any(self.short):
+                return False
+            node = node.parent
+        return True
 
     def _while_borrowing(self, candidate: Candidate) -> bool:
         """Whether it may be evicted for an applicant that ends above its own nominal quota."""
@@ -155,9 +158,4 @@ class ClassicalSearch(Search):
 
     def _still_over(self, candidate: Candidate) -> bool:
         """Eviction stops once the holder's queue, or a cohort on the way up, is back within its quota."""
-        node: Node | None = candidate.holder.node
-        while candidate.meets_at and node and node is not candidate.meets_at:
-            if not node.borrows_any(self.short):
-                return False
-            node = node.parent
-        return True
+        return candidate.meets_at is None or self._borrows_up_to(candidate.holder.node, candidate.meets_at)

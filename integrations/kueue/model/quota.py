@@ -28,6 +28,8 @@ class Node:
     quota: Usage = field(default_factory=dict)  # its own, and all that its children lend
     kept: Usage = field(default_factory=dict)  # the part that it never lends
     usage: Usage = field(default_factory=dict)  # for a cohort, what its children use beyond what they keep
+    # The queues below it that are over their quota, each with the number of keys on which it is.
+    borrowers: dict["Node", int] = field(default_factory=dict)
 
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent
@@ -46,8 +48,15 @@ class Node:
         """Adds usage, or with a negative amount removes it."""
         before, kept = self.usage.get(key, 0), self.kept.get(key, 0)
         self.usage[key] = before + amount
-        if self.parent and (spilled := max(0, before + amount - kept) - max(0, before - kept)):
+        if self.parent is None:
+            return
+        if spilled := max(0, before + amount - kept) - max(0, before - kept):
             self.parent.use(key, spilled)
+        quota = self.quota.get(key, 0)
+        if not self.is_cohort and (step := (before + amount > quota) - (before > quota)):
+            for cohort in self.ancestors():
+                if count := cohort.borrowers.pop(self, 0) + step:
+                    cohort.borrowers[self] = count
 
     def use_all(self, usage: Mapping[Key, int], sign: int = 1) -> None:
         for key, amount in usage.items():
@@ -147,11 +156,11 @@ class Forest:
 
 def _endless_chain(name: str, specs: Mapping[str, CohortSpec]) -> list[str]:
     """The names up to the first repeat (a cycle) or past the depth limit; empty if a root is reached."""
-    chain = [name]
+    chain = {name: None}
     while name := specs[name].parent_cohort:
-        chain.append(name)
-        if name in chain[:-1] or len(chain) > MAX_COHORT_DEPTH:
-            return chain
+        if name in chain or len(chain) >= MAX_COHORT_DEPTH:
+            return [*chain, name]
+        chain[name] = None
     return []
 
 

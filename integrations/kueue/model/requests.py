@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -39,7 +40,11 @@ class Shape:
     fault: dict[str, Any] | None = None  # why Kueue's validation refuses it
     from_status: bool = False  # Kueue's own totals differed from ours, and are used
 
-    @property
+    @cached_property
+    def pods(self) -> int:
+        return sum(demand.count for demand in self.demands)
+
+    @cached_property
     def uses_claims(self) -> bool:
         return any(demand.spec.resource_claims for demand in self.demands)
 
@@ -51,8 +56,19 @@ class Requests:
         for _, limit_range in sorted(state.snapshot.source(LIMIT_RANGES).items.items()):
             self._limits[limit_range.metadata.namespace] += limit_range.spec.limits
         self._shapes: dict[tuple[str, bytes], Shape] = {}
+        # Equal pod sets are nearly always one object. It is kept here, so that no other can take its id.
+        self._by_identity: dict[int, tuple[Shape, object]] = {}
 
     def shape(self, workload: Workload) -> Shape:
+        status, pod_sets = workload.status, workload.spec.pod_sets
+        if status.reclaimable_pods or status.resource_requests or workload.metadata.namespace in self._limits:
+            return self._by_content(workload)
+        found = self._by_identity.get(id(pod_sets))
+        if found is None:
+            found = self._by_identity[id(pod_sets)] = self._by_content(workload), pod_sets
+        return found[0]
+
+    def _by_content(self, workload: Workload) -> Shape:
         namespace, status = workload.metadata.namespace, workload.status
         content = msgspec.msgpack.encode((workload.spec.pod_sets, status.reclaimable_pods, status.resource_requests))
         key = namespace if namespace in self._limits else "", content

@@ -124,6 +124,12 @@ def _at_size(assigner: Assigner, counts: Sequence[int], starts: Sequence[int]) -
     return Decision(assigner.applicant, assignment, victims)
 
 
+def holds_nothing(ledger: Ledger, head: Applicant) -> bool:
+    """Whether nothing is set aside for it while it has no victims: it can take back whatever others borrow."""
+    reclaims_any = head.queue.spec.preemption.reclaim_within_cohort == "Any"
+    return reclaims_any and ledger.settings.has(Trait.RECLAIMERS_HOLD_NOTHING)
+
+
 def set_aside(ledger: Ledger, head: Decision) -> Usage:
     """What a head that was not admitted keeps from the heads after it, for the rest of the cycle."""
     node, assignment = head.applicant.node, head.assignment
@@ -131,8 +137,7 @@ def set_aside(ledger: Ledger, head: Decision) -> Usage:
         return {}
     if head.victims:
         return dict(assignment.usage)
-    reclaims_any = head.applicant.queue.spec.preemption.reclaim_within_cohort == "Any"
-    if reclaims_any and ledger.settings.has(Trait.RECLAIMERS_HOLD_NOTHING):
+    if holds_nothing(ledger, head.applicant):
         return {}
     kept = {}
     for key, amount in assignment.usage.items():

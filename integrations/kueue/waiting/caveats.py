@@ -26,3 +26,20 @@ def caveats_for(state: State, applicant: Applicant | None) -> list[str]:
         "quota-partial": not (snapshot.complete(api.WORKLOADS) and snapshot.complete(api.CLUSTER_QUEUES)),
     }
     return [code for code, applies in tests.items() if applies]
+
+
+class Caveats:
+    """`caveats_for`, worked out once for Workloads that are alike in what it asks about."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._found: dict[tuple[object, ...], list[str]] = {}
+
+    def of(self, applicant: Applicant | None) -> list[str]:
+        if applicant is None:
+            return []
+        elastic, shape = applicant.workload.metadata.annotations.get(labels.ELASTIC_JOB), applicant.shape
+        key = applicant.node, elastic, shape.uses_claims, shape.from_status
+        if key not in self._found:
+            self._found[key] = caveats_for(self._state, applicant)
+        return list(self._found[key])

@@ -7,6 +7,7 @@ from itertools import islice, product
 import msgspec
 
 from integrations.cluster.quantity import Amounts, add_into
+from integrations.kueue.api import ClusterQueue
 from integrations.kueue.model.assignment import Assigner, Need
 from integrations.kueue.model.ledger import Applicant, Ledger
 from integrations.kueue.model.quota import Key, Node, Usage
@@ -19,7 +20,7 @@ MAX_COMBINATIONS = 4096
 Choice = tuple[Amounts, list[str]]  # the least that some pod sets can start with, and the flavors that they match
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Profile:
     """The part that does not depend on quota, so is shared by queues with the same flavors."""
 
@@ -28,54 +29,78 @@ class Profile:
     blockers: tuple[Blocker, ...]
 
 
+class Room:
+    """An amount of each flavor and resource. Queues that have equal amounts share one, and so its answers."""
+
+    def __init__(self, amounts: Usage) -> None:
+        self.amounts = amounts
+        self._holds: dict[Profile, bool] = {}
+
+    def holds(self, profile: Profile) -> bool:
+        if profile not in self._holds:
+            self._holds[profile] = can_place(profile.choices, self.amounts.__getitem__)
+        return self._holds[profile]
+
+
 class Fits:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, like: "Fits | None" = None) -> None:
+        """`like` has the same flavors and settings, so its profiles serve here too."""
         self._ledger = ledger
-        self._layouts: dict[str, bytes] = {}
-        self._profiles: dict[tuple[bytes, Shape], Profile] = {}
-        self._available: dict[tuple[Node, Key], int] = {}
-        self._potential: dict[tuple[Node, Key], int] = {}
+        self._by_layout: dict[bytes, dict[Shape, Profile]] = like._by_layout if like else {}
+        self._profiles: dict[Node, dict[Shape, Profile]] = {}
+        self._rooms: dict[tuple[tuple[Key, int], ...], Room] = {}
+        self._available: dict[Node, Room] = {}
+        self._potential: dict[Node, Room] = {}
 
     def usage_changed(self) -> None:
         self._available.clear()
+        self._rooms.clear()
 
     def profile(self, applicant: Applicant) -> Profile:
-        name = applicant.node.name
-        if name not in self._layouts:
+        profiles = self._profiles.get(applicant.node)
+        if profiles is None:
             groups = applicant.queue.spec.resource_groups
-            self._layouts[name] = msgspec.msgpack.encode(
+            layout = msgspec.msgpack.encode(
                 [(each.covered_resources, [f.name for f in each.flavors]) for each in groups]
             )
-        key = self._layouts[name], applicant.shape
-        if key not in self._profiles:
-            self._profiles[key] = _profile(Assigner(self._ledger, applicant))
-        return self._profiles[key]
+            profiles = self._profiles[applicant.node] = self._by_layout.setdefault(layout, {})
+        profile = profiles.get(applicant.shape)
+        if profile is None:
+            profile = profiles[applicant.shape] = _profile(Assigner(self._ledger, applicant))
+        return profile
+
+    def available(self, node: Node) -> Room:
+        return self._available.get(node) or self._available.setdefault(node, self._room(node, node.available))
+
+    def potential(self, node: Node) -> Room:
+        return self._potential.get(node) or self._potential.setdefault(node, self._room(node, node.potential))
+
+    def _room(self, node: Node, measure: Callable[[Key], int]) -> Room:
+        queue = self._ledger.state.cluster_queue(node.name)
+        amounts = {key: measure(key) for key in keys_of(queue)} if queue else {}
+        return self._rooms.setdefault(tuple(amounts.items()), Room(amounts))
 
     def never(self, applicant: Applicant) -> tuple[Blocker, ...]:
         """Blockers that no amount of waiting clears."""
         profile = self.profile(applicant)
-        if profile.blockers or _can_place(profile.choices, _cached(self._potential, applicant.node, Node.potential)):
+        if profile.blockers or self.potential(applicant.node).holds(profile):
             return profile.blockers
         return (Blocker("exceeds-capacity", "owner", facts=smallest_size(applicant.shape)),)
 
     def has_quota_now(self, applicant: Applicant) -> bool:
         """Whether any choice of flavors fits what is free. Kueue's own choice may still miss it."""
-        return _can_place(self.profile(applicant).choices, _cached(self._available, applicant.node, Node.available))
+        return self.available(applicant.node).holds(self.profile(applicant))
+
+
+def keys_of(queue: ClusterQueue) -> list[Key]:
+    groups = queue.spec.resource_groups
+    return [(flavor.name, name) for group in groups for flavor in group.flavors for name in group.covered_resources]
 
 
 def smallest_size(shape: Shape) -> dict[str, int]:
     """The facts of a job that may start with fewer pods."""
-    least = sum(demand.min_count for demand in shape.demands)
-    return {"min_pods": least} if least < sum(demand.count for demand in shape.demands) else {}
-
-
-def _cached(memo: dict[tuple[Node, Key], int], node: Node, measure: Callable[[Node, Key], int]) -> Callable[[Key], int]:
-    def room(key: Key) -> int:
-        if (node, key) not in memo:
-            memo[node, key] = measure(node, key)
-        return memo[node, key]
-
-    return room
+    least = sum([demand.min_count for demand in shape.demands])
+    return {"min_pods": least} if least < shape.pods else {}
 
 
 def _profile(assigner: Assigner) -> Profile:
@@ -126,7 +151,7 @@ def _torn_between_topologies(assigner: Assigner, needs: list[Need], choices: lis
     return None
 
 
-def _can_place(choices: Sequence[Choice], room: Callable[[Key], int]) -> bool:
+def can_place(choices: Sequence[Choice], room: Callable[[Key], int]) -> bool:
     alone = [
         [flavor for flavor in flavors if all(amount <= room((flavor, name)) for name, amount in amounts.items())]
         for amounts, flavors in choices

@@ -17,9 +17,7 @@ from integrations.report import Blocker, Judgement
 
 
 def held_member(state: State, verdicts: LiveVerdicts, top: Live, judgement: Judgement) -> Live | None:
-    """The first member of the family that is held and has no Workload."""
-    if top.workloads:
-        return None
+    """Of a family whose top has no Workload, the first member that is held and has none."""
     for member in verdicts.held(top):
         named = group_name(member.meta) or member.meta.labels.get(labels.PREBUILT_WORKLOAD, "")
         if not member.workloads and not state.snapshot.get(WORKLOADS, named, member.meta.namespace):

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from integrations.cluster.objects import NODES, PODS
 from integrations.kueue import api
-from integrations.kueue.api import Workload
+from integrations.kueue.api import ClusterQueue, Workload
 from integrations.kueue.model.assignment import Assigner, Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Node
@@ -18,14 +18,16 @@ from integrations.kueue.state import State
 from integrations.kueue.visibility import ORDERS
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.fit import Fits, smallest_size
-from integrations.kueue.waiting.unqueued import unqueued, unread
+from integrations.kueue.waiting.unqueued import is_plain, unqueued, unread
 from integrations.report import Action, Ask, Blocker, Ref
 
 MAX_OTHERS = 10
 _TOPOLOGY_ACTIONS: dict[str, Action] = {"no-nodes": "admin", "never": "owner"}
 
+SortedLines = dict[str, tuple[object, list[Workload]]]  # by queue: what its order follows from, and the order
 
-@dataclass
+
+@dataclass(slots=True)
 class Explanation:
     """No blockers means that Kueue would admit it, or preempt for it, at its next pass."""
 
@@ -36,9 +38,14 @@ class Explanation:
 
 
 class Queueing:
-    def __init__(self, state: State) -> None:
-        self.state, self.ledger = state, Ledger(state)
-        self.fits = Fits(self.ledger)
+    def __init__(self, state: State, like: "Queueing | None" = None) -> None:
+        """`like` differs at most in its Workloads, queues and namespaces, so what it knows of requests holds here."""
+        self.state = state
+        self.ledger: Ledger = Ledger(state, like.ledger.requests if like else None)
+        self.fits: Fits = Fits(self.ledger, like.fits if like else None)
+        self._ways_in: dict[tuple[str, str], ClusterQueue | None] = {}
+        self._unread: dict[str, str] = {}
+        self.sorted: SortedLines = dict(like.sorted) if like else {}
         self._decisions: dict[tuple[object, ...], Decision] = {}
         self._refusals: dict[tuple[str, str], Blocker | None] = {}
         self._standing: dict[Node, list[Decision]] = {}
@@ -51,16 +58,19 @@ class Queueing:
 
     def explain(self, workload: Workload, *, thorough: bool = False) -> Explanation:
         """Victims are sought only for heads, unless `thorough`."""
-        blockers = unqueued(self.ledger, workload)
-        queue = self.state.cluster_queue(self.state.queue_name_of(workload))
-        if queue is None or any(
-            each.cause == "cluster-queue-inactive" or each.variant == "too-deep" for each in blockers
-        ):
-            return Explanation(blockers)
+        blockers: list[Blocker] = []
+        queue = self._joined(workload)
+        if queue is None:
+            blockers = unqueued(self.ledger, workload)
+            queue = self.state.cluster_queue(self.state.queue_name_of(workload))
+            if queue is None or any(
+                each.cause == "cluster-queue-inactive" or each.variant == "too-deep" for each in blockers
+            ):
+                return Explanation(blockers)
         applicant, queued = self.ledger.applicant(workload, queue), not blockers
-        if refusal := self._refusal(applicant):
+        if refusal := self.refusal(workload.metadata.namespace, queue):
             blockers.append(refusal)
-        if missing := self._unread_input(applicant):
+        if missing := self.unread_input(queue):
             return Explanation([*blockers, unread(missing)])
         blockers += self.fits.never(applicant)
         explanation = Explanation(blockers, self.fits.profile(applicant).asks, applicant)
@@ -70,10 +80,20 @@ class Queueing:
             blockers.append(Blocker("quota-exhausted", "wait"))
         return explanation
 
-    def _refusal(self, applicant: Applicant) -> Blocker | None:
-        namespace, selector = applicant.workload.metadata.namespace, applicant.queue.spec.namespace_selector
-        key = namespace, applicant.node.name
+    def _joined(self, workload: Workload) -> ClusterQueue | None:
+        """Its queue, in the usual case that nothing keeps it out. None means that it needs a closer look."""
+        if workload.status.admission or not is_plain(workload):
+            return None
+        key = workload.metadata.namespace, workload.spec.queue_name
+        if key not in self._ways_in:
+            name = "" if unqueued(self.ledger, workload) else self.state.queue_name_of(workload)
+            self._ways_in[key] = self.state.cluster_queue(name)
+        return self._ways_in[key]
+
+    def refusal(self, namespace: str, queue: ClusterQueue) -> Blocker | None:
+        key = namespace, queue.metadata.name
         if key not in self._refusals:
+            selector = queue.spec.namespace_selector
             labels, found = self.state.namespace_labels(namespace), None
             if selector is None:
                 found = Blocker("namespace-not-allowed", "admin", "no-selector")
@@ -84,10 +104,15 @@ class Queueing:
             self._refusals[key] = found
         return self._refusals[key]
 
-    def _unread_input(self, applicant: Applicant) -> str:
+    def unread_input(self, queue: ClusterQueue) -> str:
         """A kind without which the arithmetic would be a guess."""
-        snapshot = self.state.snapshot
-        for name in applicant.queue.spec.flavor_names:
+        if queue.metadata.name not in self._unread:
+            self._unread[queue.metadata.name] = self._find_unread(queue)
+        return self._unread[queue.metadata.name]
+
+    def _find_unread(self, queue: ClusterQueue) -> str:
+        snapshot, node = self.state.snapshot, self.ledger.forest.queues[queue.metadata.name]
+        for name in queue.spec.flavor_names:
             flavor = self.ledger.flavors.get(name)
             if flavor is None:
                 return api.FLAVORS.kind
@@ -96,7 +121,7 @@ class Queueing:
                     return api.TOPOLOGIES.kind
                 if not (snapshot.source(NODES).known and snapshot.source(PODS).known):
                     return PODS.kind if snapshot.source(NODES).known else NODES.kind
-        if any(snapshot.may_hide(api.COHORTS, cohort.name) for cohort in applicant.node.ancestors()):
+        if any(snapshot.may_hide(api.COHORTS, cohort.name) for cohort in node.ancestors()):
             return api.COHORTS.kind
         return "" if snapshot.source(api.WORKLOADS).known else api.WORKLOADS.kind
 
@@ -105,8 +130,7 @@ class Queueing:
         leaving = self._evicted_for.get(applicant.workload.metadata.uid, [])
         has_quota = self.fits.has_quota_now(applicant)
         decision = self.decision(applicant) if has_quota or thorough or leaving or head is None else None
-        # Only a StrictFIFO head, or one whose victims are on their way out, keeps others from being tried.
-        blocked = head is not None and (applicant.queue.spec.strict or head.workload.metadata.uid in self._evicted_for)
+        blocked = self.held_up_by(head) if head else None
         explanation.decision = decision
         if (
             decision
@@ -121,13 +145,21 @@ class Queueing:
             )
         elif decision is None or not (decision.admitted or (decision.victims and not blocked)):
             blockers += self._does_not_fit(applicant, decision, has_quota)
-        if head and blocked:
-            stuck = bool(self.fits.never(head))
-            variant = "stuck" if stuck else "" if applicant.queue.spec.strict else "preemptor"
-            others = (self.state.ownership.ref_of(head.workload.metadata),)
-            blockers.append(Blocker("behind-head", "admin" if stuck else "wait", variant, others=others))
+        if blocked:
+            blockers.append(blocked)
         if decision and not blockers:
             self._take_turn(explanation, decision)
+
+    def held_up_by(self, head: Applicant) -> Blocker | None:
+        """Only a StrictFIFO head, or one whose victims are on their way out, keeps others from being tried."""
+        strict, meta = head.queue.spec.strict, head.workload.metadata
+        if not strict and meta.uid not in self._evicted_for:
+            return None
+        stuck = bool(self.fits.never(head))
+        variant = "stuck" if stuck else "" if strict else "preemptor"
+        return Blocker(
+            "behind-head", "admin" if stuck else "wait", variant, others=(self.state.ownership.ref_of(meta),)
+        )
 
     def _does_not_fit(self, applicant: Applicant, decision: Decision | None, has_quota: bool) -> list[Blocker]:
         if decision and decision.false_fit:
@@ -190,7 +222,9 @@ class Queueing:
         return self._standing[root]
 
     def decision(self, applicant: Applicant) -> Decision:
-        key = applicant.node, applicant.shape, applicant.priority, applicant.queued_at
+        policy = applicant.queue.spec.preemption
+        timed = "LowerOrNewerEqualPriority" in (policy.within_cluster_queue, policy.reclaim_within_cohort)
+        key = applicant.node, applicant.shape, applicant.priority, applicant.queued_at if timed else None
         if key not in self._decisions:
             self._decisions[key] = decide(self.ledger, applicant)
         return replace(self._decisions[key], applicant=applicant)
@@ -214,27 +248,43 @@ class Queueing:
 
     @cached_property
     def pending(self) -> dict[str, list[Workload]]:
-        by_queue = defaultdict(list)
+        by_queue, name_of = defaultdict(list), self.state.queue_name_of
         for workload in self.state.snapshot.items(api.WORKLOADS):
             if workload.pending:
-                by_queue[self.state.queue_name_of(workload)].append(workload)
+                by_queue[name_of(workload)].append(workload)
         return dict(by_queue)
 
     def line(self, name: str) -> Iterator[Applicant]:
         """The Workloads that a queue tries, in order. Kueue's own positions settle ties and usage-based order."""
-        queue, order = self.state.cluster_queue(name), self.state.snapshot.get(ORDERS, name)
+        queue = self.state.cluster_queue(name)
         if queue is None or name in self.ledger.faults:
             return
-        positions = {key: position for position, key in enumerate(order.workloads)} if order else {}
+        for workload in self._in_order(queue):
+            queued = self._joined(workload) or not unqueued(self.ledger, workload)
+            if queued and not self.refusal(workload.metadata.namespace, queue):
+                yield self.ledger.applicant(workload, queue)
 
-        def place(each: Applicant) -> tuple[int, tuple[bool, int, datetime], int, str]:
-            meta = each.workload.metadata
-            position = positions.get(meta.key, len(positions))
-            return position if queue.spec.orders_by_usage else 0, self._line_order(each), position, meta.uid
+    def _in_order(self, queue: ClusterQueue) -> list[Workload]:
+        name, ledger, by_usage = queue.metadata.name, self.ledger, queue.spec.orders_by_usage
+        order, pending = self.state.snapshot.get(ORDERS, name), self.pending.get(name, [])
+        listed, sticky = order.workloads if order else (), () if queue.spec.strict else self._evicted_for
+        inputs = pending, listed, by_usage, sticky and [each for each in pending if each.metadata.uid in sticky]
+        if name in self.sorted and self.sorted[name][0] == inputs:
+            return self.sorted[name][1]
+        positions = {key: position for position, key in enumerate(listed)}
 
-        for applicant in sorted((self.ledger.applicant(each, queue) for each in self.pending.get(name, [])), key=place):
-            if not unqueued(self.ledger, applicant.workload) and not self._refusal(applicant):
-                yield applicant
+        def place(each: Workload) -> tuple[int, bool, int, datetime, int, str]:
+            uid, position = each.metadata.uid, positions.get(each.metadata.key, len(positions))
+            first = position if by_usage else 0
+            return first, uid not in sticky, -ledger.priority(each), ledger.queued_at(each), position, uid
+
+        self.sorted[name] = inputs, sorted(pending, key=place)
+        return self.sorted[name][1]
+
+    @cached_property
+    def foremost(self) -> set[str]:
+        """The UIDs of heads, and of Workloads whose victims are leaving: those for which victims are sought."""
+        return {*(head.workload.metadata.uid for head in self.heads.values()), *self._evicted_for}
 
     @cached_property
     def _evicted_for(self) -> dict[str, list[Holder]]:

@@ -15,9 +15,10 @@ from integrations.kueue.model.quota import Usage
 from integrations.kueue.ownership import Live
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.admitted import Admitted, pod_summary
-from integrations.kueue.waiting.caveats import UNMODELLED, caveats_for
+from integrations.kueue.waiting.caveats import UNMODELLED, Caveats
 from integrations.kueue.waiting.doubts import Doubts, is_confirmed_orphan
 from integrations.kueue.waiting.held import held_member, stranded, why_no_workload
+from integrations.kueue.waiting.kept import KeptRows
 from integrations.kueue.waiting.queued import Explanation, Queueing
 from integrations.report import CAUSES, Ask, Blocker, CoveredObject, EventSummary, Job, Ref
 
@@ -43,17 +44,23 @@ class Rows:
             for name, holders in queueing.ledger.holders.items()
             if any(is_confirmed_orphan(self._ownership, doubts, holder.workload.metadata) for holder in holders)
         }
+        self._caveats = Caveats(self._state)
 
-    def all(self) -> list[Job]:
+    def all(self, kept: KeptRows | None = None) -> list[Job]:
+        """`kept` has the last poll's rows, and is left with this one's."""
         source = self._state.snapshot.source(WORKLOADS)
+        if kept is None:
+            of_workloads = [self.of_workload(workload)[0] for workload in source.items.values()]
+        else:
+            of_workloads = kept.renew(self._queueing, self._objects, self._orphaned_queues, self)
         rows = [
-            *map(self.of_workload, source.items.values()),
+            *of_workloads,
             *map(self._of_malformed, source.malformed.values()),
             *self._held(),
         ]
         return sorted(rows, key=lambda job: (job.ref.namespace, job.ref.name, job.ref.kind, job.workload or ""))
 
-    def of_workload(self, workload: Workload) -> Job:
+    def of_workload(self, workload: Workload) -> tuple[Job, Explanation]:
         meta, status, admission = workload.metadata, workload.status, workload.reservation
         owner, pods = self._ownership.owner_of(meta), self._ownership.pods_of(workload)
         shape = self._queueing.ledger.requests.shape(workload)
@@ -63,7 +70,7 @@ class Rows:
         elif not workload.finished:
             explanation, caveats = self._pending(workload, owner)
         waiting = bool(explanation.blockers)
-        return Job(
+        job = Job(
             key=meta.uid,
             ref=self._ownership.ref_of(meta),
             state="waiting" if waiting else "running" if admission else "finished",
@@ -73,23 +80,24 @@ class Rows:
             local_queue=workload.spec.queue_name,
             queue=self._state.queue_name_of(workload),
             priority=workload.spec.priority,
-            pod_count=sum(demand.count for demand in shape.demands),
+            pod_count=shape.pods,
             requests=shape.total,
             asks=explanation.asks,
             holds=by_flavor(reserved_usage(workload, admission)) if admission else (),
             blockers=tuple(explanation.blockers),
             caveats=tuple(caveats),
             scheduler_says=messages.scheduler_says(workload) or _check_messages(workload),
-            preempted_by=self._preemptor(workload),
+            preempted_by=self.preemptor(workload),
             preemptions=workload.preemptions,
             conditions=status.conditions,
-            pods=tuple(sorted(map(pod_summary, pods), key=lambda pod: pod.name)),
-            events=self._events(owner, pods) if waiting else (),
+            pods=tuple(sorted(map(pod_summary, pods), key=lambda pod: pod.name)) if pods else (),
+            events=self.events(owner, pods) if waiting else (),
         )
+        return job, explanation
 
     def _pending(self, workload: Workload, owner: Live | None) -> tuple[Explanation, list[str]]:
         explanation, said = self._queueing.explain(workload), messages.scheduler_says(workload)
-        blockers, caveats = explanation.blockers, caveats_for(self._state, explanation.applicant)
+        blockers, caveats = explanation.blockers, self._caveats.of(explanation.applicant)
         covered = self._objects.get(owner.top) if owner else None
         if covered and covered.judgement.verdict == "stranded":
             blockers.append(stranded(covered.judgement))
@@ -105,7 +113,7 @@ class Rows:
         blockers[0] = (
             replace(first, action="admin") if self._state.install.is_down and first.action == "wait" else first
         )
-        claimed = messages.causes_in(said)
+        claimed = said and messages.causes_in(said)
         if claimed and claimed.isdisjoint(blocker.cause for blocker in blockers):
             caveats.append("disagrees")
         return explanation, caveats
@@ -124,14 +132,14 @@ class Rows:
             return Blocker("unknown", "admin", "unmodelled" if unmodelled else "disagrees")
         return Blocker("not-yet-evaluated", "wait")
 
-    def _preemptor(self, workload: Workload) -> Ref | None:
+    def preemptor(self, workload: Workload) -> Ref | None:
         workload_uid, job_uid = messages.preemptor_uids(workload)
-        if other := self._state.workloads_by_uid.get(workload_uid):
+        if other := workload_uid and self._state.workloads_by_uid.get(workload_uid):
             return self._ownership.ref_of(other.metadata)
         job = self._ownership.by_uid.get(job_uid) if job_uid else None
         return job.top.ref if job else None
 
-    def _events(self, owner: Live | None, pods: list[Pod]) -> tuple[EventSummary, ...]:
+    def events(self, owner: Live | None, pods: list[Pod]) -> tuple[EventSummary, ...]:
         by_uid = self._state.events_by_uid
         if not by_uid:
             return ()
@@ -153,7 +161,7 @@ class Rows:
 
     def _held(self) -> Iterator[Job]:
         for top, covered in self._objects.items():
-            member = held_member(self._state, self._verdicts, top, covered.judgement)
+            member = None if top.workloads else held_member(self._state, self._verdicts, top, covered.judgement)
             if member is None:
                 continue
             created, pods = member.meta.creation_timestamp, top.pods
@@ -183,11 +191,13 @@ class Rows:
                 requests=requests,
                 blockers=(blocker,),
                 pods=tuple(sorted(map(pod_summary, pods), key=lambda pod: pod.name)),
-                events=self._events(top, pods),
+                events=self.events(top, pods),
             )
 
 
 def _check_messages(workload: Workload) -> str:
+    if not workload.status.admission_checks:
+        return ""
     return "; ".join(
         f"{check.name}: {check.message}"
         for check in workload.status.admission_checks

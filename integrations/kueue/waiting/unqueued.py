@@ -21,6 +21,16 @@ def unread(kind: str) -> Blocker:
     return Blocker("unknown", "admin", "unread", {"kind": kind})
 
 
+def is_plain(workload: Workload) -> bool:
+    """Whether nothing in the Workload itself could keep it out of its queue."""
+    status = workload.status
+    for condition in status.conditions:
+        if condition.type in ("Requeued", "WaitingForReplacementPods") or condition.reason == "OnHold":
+            return False
+    gated = labels.ADMISSION_GATED_BY in workload.metadata.annotations
+    return workload.spec.active and not gated and status.requeue_state.requeue_at is None
+
+
 def unqueued(ledger: Ledger, workload: Workload) -> list[Blocker]:
     found = list(_queue_faults(ledger, workload))
     found += _own_faults(ledger.state, workload)

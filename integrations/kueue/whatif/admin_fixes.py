@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from difflib import get_close_matches
 
 from integrations.cluster.edits import Changes, Edit, Path
 from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.selectors import NAMESPACE_NAME_LABEL, LabelSelector
 from integrations.kueue import api, labels
 from integrations.kueue.api import ClusterQueue
+from integrations.kueue.backlog import open_queues
 from integrations.kueue.frameworks import POD, Hold
 from integrations.kueue.whatif.candidates import Alternatives, Candidate, edit, nudge
 from integrations.kueue.whatif.quota_fixes import cover_resource, raise_limit, raise_quota
 from integrations.kueue.whatif.trial import Subject
 from integrations.report import Blocker
 from integrations.units import listing
-
-MAX_QUEUES_TRIED = 3
 
 
 def admin_candidates(subject: Subject, blocker: Blocker) -> Iterator[Alternatives]:
@@ -102,23 +100,9 @@ def _create_priority_class(subject: Subject, blocker: Blocker) -> Alternatives:
         )
 
 
-def _open_queues(subject: Subject, like: str) -> list[str]:
-    """ClusterQueues that the namespace already uses or is named by, then those with a name like `like`."""
-    state, namespace = subject.state, subject.job.ref.namespace
-    used = [queue.spec.cluster_queue for queue in state.local_queues_by_namespace.get(namespace, [])]
-    open_ = {
-        queue.metadata.name: bool(queue.spec.namespace_selector.requirements)
-        for queue in state.snapshot.items(api.CLUSTER_QUEUES)
-        if queue.spec.namespace_selector is not None
-        and queue.spec.namespace_selector.matches(state.namespace_labels(namespace) or {})
-    }
-    ranked = [*get_close_matches(like, open_, 1), *used, *(name for name in sorted(open_) if open_[name])]
-    return [name for name in dict.fromkeys(ranked) if name in open_][:MAX_QUEUES_TRIED]
-
-
 def _create_local_queue(subject: Subject, _: Blocker) -> Alternatives:
     namespace, name = subject.job.ref.namespace, subject.job.local_queue
-    for target in _open_queues(subject, name) if name else ():
+    for target in open_queues(subject.state, namespace, name) if name else ():
         fields = [
             (("metadata", "name"), name),
             (("metadata", "namespace"), namespace),
@@ -135,7 +119,7 @@ def _create_local_queue(subject: Subject, _: Blocker) -> Alternatives:
 
 def _repoint_local_queue(subject: Subject, _: Blocker) -> Alternatives:
     local = subject.state.local_queue(subject.job.ref.namespace, subject.job.local_queue)
-    for target in _open_queues(subject, subject.job.queue):
+    for target in open_queues(subject.state, subject.job.ref.namespace, subject.job.queue):
         recreated = edit(
             subject, api.LOCAL_QUEUES, local, [(("spec", "clusterQueue"), target)], recreate=True
         )  # the field is immutable

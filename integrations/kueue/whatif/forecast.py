@@ -13,7 +13,7 @@ from integrations.kueue.api import WORKLOAD_PRIORITIES, Workload
 from integrations.kueue.coverage.live import LiveVerdicts
 from integrations.kueue.coverage.rules import Rules
 from integrations.kueue.frameworks import POD
-from integrations.kueue.model.ledger import Holder
+from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.nodes import NodeRoom
 from integrations.kueue.model.scheduler import Decision, all_victims, as_holder, depends_on_timing
 from integrations.kueue.ownership import group_name
@@ -34,15 +34,24 @@ MAX_ROUNDS = 5  # of preemption for one Workload
 class Forecaster:
     """Changes its ledger while it works and puts it back, so it serves one thread at a time."""
 
-    def __init__(self, state: State) -> None:
-        self.state = state.with_snapshot(state.snapshot)
-        self.queueing = Queueing(self.state)
-        self.ledger = self.queueing.ledger
-        self.verdicts = LiveVerdicts(self.state, Rules(self.state))
+    def __init__(self, state: State, like: Queueing | None = None) -> None:
+        self.state, self._like = state.with_snapshot(state.snapshot), like
+
+    @cached_property
+    def queueing(self) -> Queueing:
+        return Queueing(self.state, self._like)
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.queueing.ledger
+
+    @cached_property
+    def verdicts(self) -> LiveVerdicts:
+        return LiveVerdicts(self.state, Rules(self.state))
 
     @cached_property
     def node_room(self) -> NodeRoom:
-        return NodeRoom(self.ledger)
+        return NodeRoom(self.state)
 
     def forecast_all(self, manifests: Iterable[Manifest], namespace: str) -> tuple[list[Forecast], list[str]]:
         """Each job judged alone; and the manifests that were passed over for not being jobs."""
@@ -158,7 +167,7 @@ class Forecaster:
                 Placed(each.name, count, each.count, first.assignment.flavors_of(each)) for each, count in placed
             ),
             borrows=any(decision.assignment.level for decision in started),
-            nodes=self.node_room.behind(started[-1], left, started[:-1]),
+            nodes=self.node_room.behind(self.ledger, started[-1], left, started[:-1]),
         )
 
     def _job(self, submission: Submission, job: Job, explanation: Explanation, started: list[Decision]) -> Job:

@@ -107,5 +107,7 @@ def _fix(subject: Subject, candidate: Candidate, result: Result) -> Fix:
             )
         ),
         also_starts=tuple(sorted(started - {subject.job.ref})),
-        nodes=result.forecaster.node_room.behind(decision, playout.preempted, earlier) if decision else "unknown",
+        nodes=subject.forecaster.node_room.behind(result.forecaster.ledger, decision, playout.preempted, earlier)
+        if decision
+        else "unknown",
     )

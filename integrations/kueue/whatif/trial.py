@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -11,9 +12,11 @@ from integrations.cluster.meta import Object
 from integrations.cluster.snapshot import Snapshot
 from integrations.kueue import api
 from integrations.kueue.api import Workload
+from integrations.kueue.backlog import narrowed
 from integrations.kueue.model.playout import Playout, play
 from integrations.kueue.ownership import Live
 from integrations.kueue.waiting.held import manifest_fault, stranded
+from integrations.kueue.waiting.prospects import Prospects
 from integrations.kueue.waiting.queued import Explanation, Queueing
 from integrations.kueue.whatif.forecast import MAX_REPLICAS, Forecaster
 from integrations.kueue.whatif.submission import Submission, workload_of
@@ -22,23 +25,14 @@ from integrations.report import Blocker, Job
 
 def play_out(queueing: Queueing) -> Playout:
     """Leaves the ledger as the scheduler would."""
-    lines = {}
-    for name in queueing.pending:
-        line = list(queueing.line(name))
-        hopeless = next((index for index, each in enumerate(line) if queueing.fits.never(each)), len(line))
+    whole, lines, never = {name: list(queueing.line(name)) for name in queueing.pending}, {}, queueing.fits.never
+    for name, line in whole.items():
         strict = bool(line) and line[0].queue.spec.strict
-        lines[name] = line[:hopeless] if strict else [each for each in line if not queueing.fits.never(each)]
-    playout = play(queueing.ledger, lines)
+        lines[name] = list((takewhile if strict else filter)(lambda each: not never(each), line))
+    playout = play(queueing.ledger, lines, Prospects(queueing.ledger, queueing.fits))
     queueing.usage_changed()
-    queueing.heads = {
-        name: head
-        for name in queueing.pending
-        if (
-            head := next(
-                (each for each in queueing.line(name) if each.workload.metadata.uid not in playout.admitted), None
-            )
-        )
-    }
+    left = ((each for each in line if each.workload.metadata.uid not in playout.admitted) for line in whole.values())
+    queueing.heads = {head.node.name: head for line in left if (head := next(line, None))}
     return playout
 
 
@@ -63,6 +57,8 @@ class Subject:
             else self.state.ownership.by_uid.get(job.key)
         )
         self.top: Live | None = owner.top if owner else None
+        self._results: dict[str, Result] = {}
+        self._like = forecaster.queueing
 
     @cached_property
     def submission(self) -> Submission | None:
@@ -79,8 +75,18 @@ class Subject:
     def baseline(self) -> Result:
         return self.attempt([])
 
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        return narrowed(self.state, self.job)
+
     def attempt(self, edits: Sequence[Edit]) -> Result:
-        snapshot = self.state.snapshot
+        key = repr([(edit.resource.key, id(edit.before), edit.changes, edit.from_file) for edit in edits])
+        if key not in self._results:
+            self._results[key] = self._attempt(edits)
+        return self._results[key]
+
+    def _attempt(self, edits: Sequence[Edit]) -> Result:
+        snapshot = self._snapshot
         for edit in edits:
             snapshot = edit.apply(snapshot)
         own = next((edit for edit in edits if self.submission and edit.before is self.submission.item), None)
@@ -113,16 +119,23 @@ class Subject:
         if not workload.spec.pod_sets:
             return Result(forecaster, [Blocker("unknown", "owner", "pods-unknown")])
         replaced = {meta.uid for member in self.top.family for meta in member.workloads} if self.top else {self.job.key}
-        kept = (each for each in snapshot.items(api.WORKLOADS) if each.metadata.uid not in replaced)
+        kept = {
+            key: each for key, each in snapshot.source(api.WORKLOADS).items.items() if each.metadata.uid not in replaced
+        }
         # Every replica comes back. The one that is followed sorts after the rest, so starts only if they all do.
         siblings = (
             replace(workload, metadata=replace(workload.metadata, name=f"replica/{index}", uid=f"replica/{index}"))
             for index in range(1, min(submission.replicas, MAX_REPLICAS))
         )
-        return self._run(snapshot.with_items(api.WORKLOADS, (*kept, *siblings)), workload)
+        return self._run(
+            snapshot.with_keyed(api.WORKLOADS, kept | {each.metadata.key: each for each in siblings}), workload
+        )
 
     def _run(self, snapshot: Snapshot, workload: Workload) -> Result:
-        forecaster = Forecaster(self.state.with_snapshot(self._focused(snapshot, workload)))
+        same_flavors = snapshot.source(api.FLAVORS) is self.state.snapshot.source(api.FLAVORS)
+        state = self.state.with_snapshot(self._focused(snapshot, workload))
+        forecaster = Forecaster(state, self._like if same_flavors else None)
+        self._like = forecaster.queueing if same_flavors else self._like
         forecaster.state.ownership = self.state.ownership  # who owns what does not change, and is slow to work out
         playout, uid = play_out(forecaster.queueing), workload.metadata.uid
         if uid in playout.admitted:
@@ -137,7 +150,6 @@ class Subject:
         state, forest = self.state.with_snapshot(snapshot), self.forecaster.ledger.forest
         node = forest.queues.get(state.queue_name_of(workload))
         near = {queue.name for queue in node.root.queues()} if node else set()
-        others = (
-            each for each in snapshot.items(api.WORKLOADS) if each.reservation or state.queue_name_of(each) in near
-        )
-        return snapshot.with_items(api.WORKLOADS, (*others, workload))
+        others = snapshot.source(api.WORKLOADS).items.items()
+        kept = {key: each for key, each in others if state.queue_name_of(each) in near or each.reservation}
+        return snapshot.with_keyed(api.WORKLOADS, kept | {workload.metadata.key: workload})

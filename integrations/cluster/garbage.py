@@ -1,0 +1,18 @@
+"""Python's cycle collector, kept out of the way of work that makes hundreds of thousands of objects."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def collecting_afterwards() -> Iterator[None]:
+    """Left alone, the collector would go through the whole snapshot many times, and find next to nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+            gc.collect(1)  # what was made meanwhile; older objects are left to the collector's own schedule

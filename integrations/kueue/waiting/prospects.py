@@ -1,0 +1,66 @@
+"""A quick test that spares the scheduler's model the Workloads that plainly cannot start, which is most of them."""
+
+from collections.abc import Sequence
+
+from integrations.kueue.model.ledger import Applicant, Ledger
+from integrations.kueue.model.preemption import may_evict
+from integrations.kueue.model.quota import Node
+from integrations.kueue.waiting.fit import Fits, Profile, Room, keys_of
+
+
+class Prospects:
+    """It never rules out a Workload that would be admitted or find victims. Tell it whenever usage changes."""
+
+    def __init__(self, ledger: Ledger, fits: Fits) -> None:
+        self._ledger, self._fits = ledger, fits
+        self._least: dict[Node, tuple[Profile, Applicant]] = {}
+        self._dormant: dict[Node, bool] = {}
+
+    def expect(self, line: Sequence[Applicant]) -> None:
+        """Notes the least that anything in a queue asks for, and which of them may evict most."""
+        choices = {profile: profile.choices for profile in map(self._fits.profile, line)}.values()
+        asks = [each[0] for each in choices if len(each) == 1]
+        if len(asks) == len(choices):  # an ask of another resource group shares no name, so rules nothing out
+            names = set(asks[0][0]).intersection(*(amounts for amounts, _ in asks))
+            least = {name: min([amounts[name] for amounts, _ in asks]) for name in names}
+            flavors = {flavor for _, flavors in asks for flavor in flavors}
+            strongest = min(line, key=lambda each: (-each.priority, each.queued_at))
+            self._least[strongest.node] = Profile((), [(least, list(flavors))], ()), strongest
+
+    def usage_changed(self) -> None:
+        self._fits.usage_changed()
+        self._dormant.clear()
+
+    def is_dormant(self, node: Node) -> bool:
+        """Whether nothing in the queue can start."""
+        if node not in self._dormant:
+            self._dormant[node] = node in self._least and not self._may_start(*self._least[node])
+        return self._dormant[node]
+
+    def may_start(self, applicant: Applicant) -> bool:
+        return not self.is_dormant(applicant.node) and self._may_start(self._fits.profile(applicant), applicant)
+
+    def _may_start(self, profile: Profile, applicant: Applicant) -> bool:
+        if self._fits.available(applicant.node).holds(profile):
+            return True
+        room = self._by_preempting(applicant)
+        return room is not None and room.holds(profile)
+
+    def _by_preempting(self, applicant: Applicant) -> Room | None:
+        """At least as much as it could have by evicting others. None if it may evict nobody."""
+        ledger, node, policy = self._ledger, applicant.node, applicant.queue.spec.preemption
+
+        def has_victim(rule: str, queue: Node) -> bool:
+            holders = ledger.holders.get(queue.name, ()) if rule != "Never" else ()
+            return any(may_evict(ledger, applicant, rule, holder) for holder in holders)
+
+        if has_victim(policy.within_cluster_queue, node):
+            return self._fits.potential(node)
+        others = node.root.borrowers if policy.reclaim_within_cohort != "Never" else ()
+        if not any(queue is not node and has_victim(policy.reclaim_within_cohort, queue) for queue in others):
+            return None
+        if policy.while_borrowing or ledger.settings.fair_strategies or node.parent is not node.root:
+            return self._fits.potential(node)
+        # Directly under the root, a queue reclaims only what fits in its own quota. Some releases overlook pods.
+        own = {key: max(0, node.quota.get(key, 0) - node.usage.get(key, 0)) for key in keys_of(applicant.queue)}
+        return Room({key: node.potential(key) if key[1] == "pods" else amount for key, amount in own.items()})
