@@ -18,7 +18,7 @@ def boolean(text: str) -> bool:
     return text.lower() in ("1", "true", "yes", "on")
 
 
-def _between(least: int, most: int) -> Callable[[str], int]:
+def between(least: int, most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not (text.isdecimal() and least <= int(text) <= most):
             raise ValueError(f"must be a whole number from {least} to {most}")
@@ -74,8 +74,8 @@ DATA_DIR = Option(
 SERVER = (
     DATA_DIR,
     Option("host", "the address to listen on (default: 127.0.0.1)", default="127.0.0.1", metavar="ADDRESS"),
-    Option("port", "the port to listen on (default: 8000)", _between(1, 65535), 8000, "PORT"),
-    Option("poll_seconds", "the time between polls (default: 15)", _between(1, 3600), 15, "N"),
+    Option("port", "the port to listen on (default: 8000)", between(1, 65535), 8000, "PORT"),
+    Option("poll_seconds", "the time between polls (default: 15)", between(1, 3600), 15, "N"),
     Option("cluster_name", "what to call the cluster in pages and exports (default: default)"),
     Option("no_poller", "serve pages only, leaving polls to Celery", boolean, False),
     Option("open", "open the dashboard in a browser", boolean, False),

@@ -31,6 +31,9 @@ def with_people(report: Report, state: State, conventions: Conventions) -> Repor
     submitters, foreign = _submitters(state, conventions.submitter_key), _ForeignNames(report, state)
     jobs = []
     for job in report.jobs:
+        if not submitters and foreign.telling.isdisjoint(_texts(job)):
+            jobs.append(job)
+            continue
         parts = (("Workload", job.workload or ""), *(("Pod", pod.name) for pod in job.pods[:1])) if submitters else ()
         refs = (job.ref, *(Ref(job.ref.namespace, *part) for part in parts))
         submitter, hidden = next(filter(None, map(submitters.get, refs)), ""), foreign.named_by(job)
@@ -59,18 +62,26 @@ def _submitters(state: State, key: str) -> dict[Ref, str]:
     }
 
 
+def _texts(job: Job) -> list[str]:
+    texts = [job.scheduler_says]
+    for each in job.conditions + job.pods + job.events:
+        texts.append(each.message)
+    return texts
+
+
 class _ForeignNames:
     """Messages from the cluster name nodes, other queues and other teams' objects. This finds which."""
 
     def __init__(self, report: Report, state: State) -> None:
         self._owners: defaultdict[str, set[str]] = defaultdict(set)  # the namespaces that may see each name
         self._kinds: dict[str, str] = {}
-        for live in state.ownership.by_uid.values():
-            self._add(live.meta.name, "object", live.meta.namespace)
-            self._add(live.meta.uid, "object", live.meta.namespace)
-        for meta in state.snapshot.source(WORKLOADS).metadata():
-            self._add(meta.name, "object", meta.namespace)
-            self._add(meta.uid, "object", meta.namespace)
+        texts = {text for job in report.jobs for text in _texts(job)}
+        said = {word["name"] for text in texts for word in NAME_IN_TEXT.finditer(text)}
+        owners = [live.meta for live in state.ownership.by_uid.values()]
+        for meta in (*owners, *state.snapshot.source(WORKLOADS).metadata()):
+            if meta.name in said or meta.uid in said:  # objects are many, and few of them are ever named
+                self._add(meta.name, "object", meta.namespace)
+                self._add(meta.uid, "object", meta.namespace)
         for row in report.coverage:
             self._add(row.namespace, "namespace", row.namespace)
         # Pods name nodes that could not be read, or have gone.
@@ -83,6 +94,7 @@ class _ForeignNames:
             for name in (entrance.name, entrance.queue, *flavors.get(entrance.queue, ())):
                 self._add(name, "queue", entrance.namespace)
         self._known_in = cache(self._find)
+        self.telling = set(filter(self._known_in, texts))  # the messages that name anything
 
     def _add(self, name: str, kind: str, namespace: str) -> None:
         self._owners[name].add(namespace)
@@ -100,11 +112,9 @@ class _ForeignNames:
         return name in self._kinds or bool(_ADDRESS.fullmatch(name))
 
     def named_by(self, job: Job) -> dict[str, str]:
-        texts = [job.scheduler_says, *(each.message for each in job.conditions), *(pod.message for pod in job.pods)]
-        texts += [event.message for event in job.events]
         return {
             word: self._kinds.get(word, "node")
-            for text in texts
+            for text in _texts(job)
             for word in self._known_in(text)
             if job.ref.namespace not in self._owners.get(word, ()) and word not in (job.local_queue, job.queue)
         }

@@ -1,6 +1,7 @@
 """Amounts and durations in the words that people use."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from integrations.cluster.quantity import is_bytes
 
@@ -13,6 +14,7 @@ def is_device(resource: str) -> bool:
     return "/" in resource
 
 
+@lru_cache(maxsize=4096)
 def by_importance(resource: str) -> tuple[bool, bool, bool, str]:
     return not is_device(resource), resource != "cpu", resource != "memory", resource
 
@@ -21,6 +23,7 @@ def _decimal(value: float, places: int) -> str:
     return f"{value:,.{places}f}".rstrip("0").rstrip(".")
 
 
+@lru_cache(maxsize=4096)
 def figure(resource: str, amount: int) -> str:
     """The amount without its noun: 2, 0.25 or 1.5 GiB."""
     if resource == "cpu":
@@ -35,6 +38,7 @@ def noun(resource: str) -> str:
     return f"{_NOUNS[resource]}s" if resource in _NOUNS else resource
 
 
+@lru_cache(maxsize=4096)
 def words(resource: str, amount: int) -> str:
     """4 GPUs, 1 CPU, or 1.5 GiB of memory."""
     number = figure(resource, amount)

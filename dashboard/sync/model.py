@@ -1,7 +1,7 @@
 """The scheduler's model in the web process, built from the stored snapshot. It never calls the cluster."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
@@ -10,9 +10,11 @@ from dashboard.models import Cluster
 from dashboard.sync.snapshots import SnapshotStore
 from integrations.cluster.errors import QueuesightError
 from integrations.kueue.api import WORKLOADS
+from integrations.kueue.backlog import namespaces_near
 from integrations.kueue.releases import release_named
 from integrations.kueue.state import State
 from integrations.kueue.whatif.forecast import Forecaster
+from integrations.report import Job
 
 WAIT_SECONDS = 20
 
@@ -23,17 +25,22 @@ class StoredModel:
         self._built: tuple[object, Forecaster] | None = None
 
     @contextmanager
-    def use(self, cluster: Cluster) -> Iterator[Forecaster]:
-        """Serves one request at a time, and is rebuilt only when the snapshot has changed."""
+    def use(self, cluster: Cluster, about: Job | Collection[str] | None = None) -> Iterator[Forecaster]:
+        """Serves one request at a time, and is rebuilt only when what it loaded has changed.
+
+        Given a job, or the namespaces of new ones, it loads only the part of the backlog that bears on them.
+        """
+        release = release_named(settings.OPTIONS["kueue_version"])
+        needed = None if about is None else lambda rest: namespaces_near(State.of(rest, cluster.now, release), about)
         if not self._lock.acquire(timeout=WAIT_SECONDS):
             raise QueuesightError("The model is busy with other requests. Try again in a moment.")
         try:
-            snapshot = self._snapshots.load(cluster) if cluster.polled_at else None
+            snapshot = self._snapshots.load_for(cluster, needed) if cluster.polled_at else None
             if snapshot is None or WORKLOADS.key not in snapshot.sources:
                 raise QueuesightError("The cluster has not been read yet. Try again after the next poll.")
             version = self._snapshots.digests, {key: source.known for key, source in snapshot.sources.items()}
             if self._built is None or self._built[0] != version:
-                state = State.of(snapshot, cluster.now, release_named(settings.OPTIONS["kueue_version"]))
+                state = State.of(snapshot, cluster.now, release)
                 self._built = version, Forecaster(state)
             self._built[1].state.now = cluster.now
             yield self._built[1]

@@ -2,61 +2,66 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
+from django.db import connection
 
 from dashboard import models
 from dashboard.models.report import ReportRow
+from dashboard.sync.bulk import storable, write_rows
 from dashboard.sync.snapshots import digest_of
 from integrations import report
 from integrations.units import is_device
 
 T = TypeVar("T")
 Columns = dict[str, Any]
+Stored = dict[type[ReportRow], dict[str, Any]]  # the records in each table, by key
 
 BATCH = 500
-_INT64_MAX = 2**63 - 1
 
 
 @dataclass
 class Changes:
+    cluster: models.Cluster
     model: type[ReportRow]
-    rows: list[Any]
-    gone: list[int]
+    records: dict[str, Any]  # all that the table holds once these are written
+    rows: list[Columns]
+    gone: list[str]
 
     def write(self) -> None:
+        table = self.model._default_manager.filter(cluster=self.cluster)
         for start in range(0, len(self.gone), BATCH):
-            self.model._default_manager.filter(pk__in=self.gone[start : start + BATCH]).delete()
-        fields = [each.name for each in self.model._meta.concrete_fields if each.name not in ("id", "cluster", "key")]
-        self.model._default_manager.bulk_create(
-            self.rows, BATCH, update_conflicts=True, unique_fields=["cluster", "key"], update_fields=fields
-        )
+            table.filter(key__in=self.gone[start : start + BATCH]).delete()
+        if self.rows:
+            rows = ((self.cluster.pk, *map(_column, row.values())) for row in self.rows)
+            write_rows(self.model, ["cluster_id", *self.rows[0]], rows, unique=["cluster_id", "key"])
 
 
-def _storable(value: Any) -> Any:
-    if isinstance(value, str):
-        return value.replace("\0", "")
-    return max(-_INT64_MAX, min(value, _INT64_MAX)) if type(value) is int else value
+def _column(value: Any) -> Any:
+    return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else storable(value)
 
 
-def _changes(
+def _compare(
     cluster: models.Cluster,
+    stored: Stored,
     model: type[ReportRow],
     records: Iterable[T],
     key: Callable[[T], str],
     columns: Callable[[T], Columns],
 ) -> Changes:
-    existing = model._default_manager.filter(cluster=cluster).values_list("key", "pk", "digest")
-    stored = {name: (pk, digest) for name, pk, digest in existing}
-    rows = []
-    for name, record in {_storable(key(record)): record for record in records}.items():
-        data = msgspec.json.encode(record)
-        digest = digest_of(data)
-        if stored.pop(name, (0, ""))[1] != digest:
-            values = {column: _storable(value) for column, value in columns(record).items()}
-            rows.append(model(cluster=cluster, key=name, digest=digest, data=data, **values))
-    return Changes(model, rows, [pk for pk, _ in stored.values()])
+    """`columns` gives every column of the table, in the same order for each record."""
+    now, known = {key(record).replace("\0", ""): record for record in records}, stored.get(model)
+    digests = dict(model._default_manager.filter(cluster=cluster).values_list("key", "digest")) if known is None else {}
+    rows, last = [], known or {}
+    for name, record in now.items():
+        if (before := last.get(name)) is not record and before != record:
+            data = msgspec.json.encode(record)
+            if digests.get(name) != (digest := digest_of(data)):
+                rows.append({"key": name, "digest": digest, "data": data, **columns(record)})
+    return Changes(cluster, model, now, rows, [name for name in known or digests if name not in now])
 
 
 def _job_columns(job: report.Job) -> Columns:
@@ -71,40 +76,37 @@ def _job_columns(job: report.Job) -> Columns:
     }
 
 
-def changes_for(cluster: models.Cluster, found: report.Report) -> list[Changes]:
+def changes_for(cluster: models.Cluster, found: report.Report, stored: Stored | None = None) -> list[Changes]:
+    """`stored` is for a process that knows what the tables hold, having written them last. Others read digests."""
+    changes = partial(_compare, cluster, stored or {})
     return [
-        _changes(cluster, models.Job, found.jobs, lambda job: job.key or str(job.ref), _job_columns),
-        _changes(
-            cluster,
+        changes(models.Job, found.jobs, lambda job: job.key or str(job.ref), _job_columns),
+        changes(
             models.Queue,
             found.queues,
             lambda queue: f"{'group' if queue.is_group else 'queue'}/{queue.name}",
             lambda queue: {"name": queue.name, "is_group": queue.is_group},
         ),
-        _changes(
-            cluster,
+        changes(
             models.Entrance,
             found.entrances,
             lambda entrance: f"{entrance.namespace}/{entrance.name}",
             lambda entrance: {"namespace": entrance.namespace, "queue": entrance.queue},
         ),
-        _changes(
-            cluster,
+        changes(
             models.Member,
             found.members,
             lambda each: digest_of(msgspec.json.encode(each)),
             msgspec.structs.asdict,
         ),
-        _changes(cluster, models.Flavor, found.flavors, lambda flavor: flavor.name, lambda _: {}),
-        _changes(
-            cluster,
+        changes(models.Flavor, found.flavors, lambda flavor: flavor.name, lambda _: {}),
+        changes(
             models.Namespace,
             found.coverage,
             lambda row: row.namespace,
             lambda row: {"namespace": row.namespace, "pattern": digest_of(msgspec.json.encode(row.cells))},
         ),
-        _changes(
-            cluster,
+        changes(
             models.CoveredObject,
             found.objects,
             lambda covered: f"{covered.ref}/{covered.ref.kind}",
@@ -114,8 +116,7 @@ def changes_for(cluster: models.Cluster, found: report.Report) -> list[Changes]:
                 "verdict": covered.judgement.verdict,
             },
         ),
-        _changes(
-            cluster,
+        changes(
             models.Finding,
             found.findings,
             lambda finding: f"{finding.code}/{digest_of(finding.summary.encode())}",

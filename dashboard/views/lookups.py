@@ -23,6 +23,7 @@ def forecasts_of(request: Request, text: str, namespace: str, name: str) -> tupl
     manifests = load_manifests(text.encode(errors="replace"), name)
     if len(manifests) > MAX_MANIFESTS:
         raise QueuesightError(f"The server checks up to {MAX_MANIFESTS} manifests at once. Split them.")
+    spaces = set()
     for manifest in manifests:
         meta = manifest.data.get("metadata")
         wanted = meta.get("namespace") if isinstance(meta, dict) else None
@@ -31,10 +32,11 @@ def forecasts_of(request: Request, text: str, namespace: str, name: str) -> tupl
         # The same words for a namespace that is someone else's as for one that does not exist.
         if not request.scope.is_admin and not (isinstance(wanted, str) and request.scope.sees(wanted)):
             raise manifest.fault("its namespace is not one of yours. Correct metadata.namespace, or choose another.")
-    with stored_model.use(request.cluster) as forecaster:
+        spaces.add(str(wanted))
+    with stored_model.use(request.cluster, spaces) as forecaster:
         return forecaster.forecast_all(manifests, namespace or "default")
 
 
 def insight_of(request: Request, job: Job) -> Insight:
-    with stored_model.use(request.cluster) as forecaster:
+    with stored_model.use(request.cluster, job) as forecaster:
         return insight(forecaster, job, admin=request.scope.is_admin)

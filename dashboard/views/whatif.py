@@ -78,7 +78,7 @@ def preview(request: Request) -> HttpResponse:
         "most": MAX_CHANGES,
     }
     try:
-        with stored_model.use(request.cluster) as forecaster:
+        with stored_model.use(request.cluster, None if request.method == "POST" else ()) as forecaster:
             state = forecaster.state
         if request.method != "POST":
             config_map = state.install.config_map

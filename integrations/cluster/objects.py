@@ -195,12 +195,12 @@ class AdmissionPolicyBinding(Object, frozen=True):
 _ADMISSION = "admissionregistration.k8s.io"
 _FLOW_CONTROL, _FLOW_VERSIONS = "flowcontrol.apiserver.k8s.io", ("v1", "v1beta3")
 
-NAMESPACES = Resource("Namespace", "", "namespaces", Object)
+NAMESPACES = Resource("Namespace", "", "namespaces", Object, watched=True)
 NODES = Resource("Node", "", "nodes", Node, watched=True)
 PODS = Resource("Pod", "", "pods", Pod, watched=True)
 REPLICA_SETS = Resource("ReplicaSet", "apps", "replicasets", Object, watched=True)
-CRON_JOBS = Resource("CronJob", "batch", "cronjobs", Object)
-LIMIT_RANGES = Resource("LimitRange", "", "limitranges", LimitRange)
+CRON_JOBS = Resource("CronJob", "batch", "cronjobs", Object, watched=True)
+LIMIT_RANGES = Resource("LimitRange", "", "limitranges", LimitRange, watched=True)
 RUNTIME_CLASSES = Resource("RuntimeClass", "node.k8s.io", "runtimeclasses", RuntimeClass)
 PRIORITY_CLASSES = Resource("PriorityClass", "scheduling.k8s.io", "priorityclasses", PriorityClass)
 EVENTS = Resource("Event", "", "events", Event)

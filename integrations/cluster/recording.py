@@ -15,7 +15,7 @@ import msgspec
 from integrations.cluster.decoding import UNDECODABLE
 from integrations.cluster.errors import ApiError, ClusterError, QueuesightError, one_line
 from integrations.cluster.snapshot import Malformed, Resource, Snapshot
-from integrations.cluster.transport import Query, api_error
+from integrations.cluster.transport import Query, Traffic, api_error
 
 FORMAT = 1
 MAX_RECORDING_BYTES = 2 * 2**30
@@ -124,6 +124,7 @@ class RecordedTransport:
     """Answers as the recorded API server did. A list comes whole; a field selector is left to the caller."""
 
     live = False
+    traffic = Traffic()
     namespace = "default"
 
     def __init__(self, recording: Recording, server: str, *, frozen: bool = True) -> None:
