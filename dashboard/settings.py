@@ -36,6 +36,10 @@ if not (PASSWORDS or PROVIDER):
     raise QueuesightError("QUEUESIGHT_PASSWORDS is off and QUEUESIGHT_OIDC_ISSUER is not set, so nobody could sign in.")
 FIRST_ADMIN_PASSWORD: str = env.str("QUEUESIGHT_ADMIN_PASSWORD", default="").rstrip("\r\n")
 SHOW_TEAMS = identity.switch("show_teams", default=False)
+_between: Any = getattr(options, "between", None) or vars(options)["_between"]
+TEAM_LABEL: str = env.str("QUEUESIGHT_TEAM_LABEL", default="") or "queuesight/team"
+HISTORY_DAYS: int = options.Option("history_days", "", _between(2, 3660), 35).from_environment()
+HISTORY_MONTHS: int = options.Option("history_months", "", _between(1, 240), 25).from_environment()
 ADMIN_CONTACT: str = env.str("QUEUESIGHT_ADMIN_CONTACT", default="")
 
 
@@ -210,5 +214,6 @@ CELERY_BEAT_SYNC_EVERY = 1  # so that the age of its file tells whether beat is 
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
 # Without `expires`, polls would pile up while the workers are down.
 CELERY_BEAT_SCHEDULE = {
-    "poll": {"task": "dashboard.poll", "schedule": POLL_SECONDS, "options": {"expires": POLL_SECONDS}}
+    name: {"task": f"dashboard.{name}", "schedule": POLL_SECONDS, "options": {"expires": POLL_SECONDS}}
+    for name in ("poll", "keep_up", "notify")
 }

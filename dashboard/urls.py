@@ -4,13 +4,30 @@ from dashboard.access import sso
 from dashboard.access import views as access
 from dashboard.access.identity import PROVIDER_ID
 from dashboard.api.routes import api
-from dashboard.views import account, administration, coverage, exports, health, job, overview, queues, waiting, whatif
+from dashboard.views import (
+    account,
+    administration,
+    capacity,
+    coverage,
+    exports,
+    health,
+    job,
+    jobs,
+    notifications,
+    overview,
+    queues,
+    waiting,
+    whatif,
+)
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
     path("waiting/", waiting.waiting, name="waiting"),
+    path("jobs/", jobs.jobs, name="jobs"),
     path("jobs/<str:namespace>/<str:kind>/<path:name>/", job.job, name="job"),
     path("advice/<path:key>/", job.advice, name="advice"),
+    path("tell-me/<path:key>/", notifications.tell_me, name="tell-me"),
+    path("capacity/", capacity.capacity, name="capacity"),
     path("queues/", queues.queues, name="queues"),
     path("queues/<path:name>/", queues.queue, name="queue"),
     path("flavors/<path:name>/", queues.flavor, name="flavor"),
@@ -21,6 +38,7 @@ urlpatterns = [
     path("health/", health.health, name="health"),
     path("export/waiting.csv", exports.waiting, name="waiting-csv"),
     path("export/coverage.csv", exports.coverage, name="coverage-csv"),
+    path("export/capacity.csv", exports.capacity, name="capacity-csv"),
     path("sign-in/", access.SignIn.as_view(), name="sign-in"),
     re_path(rf"^sign-in/(?P<provider_id>{PROVIDER_ID})/$", sso.start, name="openid_connect_login"),
     re_path(rf"^sign-in/(?P<provider_id>{PROVIDER_ID})/callback/$", sso.callback, name="openid_connect_callback"),
@@ -34,6 +52,8 @@ urlpatterns = [
     path("admin/users/<int:pk>/", administration.user, name="user"),
     path("admin/tokens/", administration.tokens, name="tokens"),
     path("admin/audit/", administration.audit_log, name="audit"),
+    path("admin/notifications/", notifications.channels, name="channels"),
+    path("admin/notifications/<int:pk>/", notifications.channel, name="channel"),
     path("view-as/", administration.view_as, name="view-as"),
     path("view-as/stop/", administration.stop_viewing, name="stop-viewing"),
     path("api/v1/", api.urls),

@@ -68,4 +68,11 @@ document.addEventListener("click", async (event) => {
   if (event.target.id === "dialog") event.target.close();
 });
 
+// A menu takes effect at once. Choosing a period also drops the dates, which would otherwise win.
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-submit] select")) return;
+  if (target.name === "period") target.form.from.value = target.form.to.value = "";
+  target.form.requestSubmit();
+});
+
 showCopyButtons();

@@ -16,3 +16,11 @@ def _environment_is_restored():
     yield
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def _totals_are_forgotten():
+    """They are cached by a cluster's number and time, which tests repeat."""
+    from dashboard.history.figures import _from_intervals
+
+    _from_intervals.cache_clear()

@@ -23,6 +23,8 @@ ACTIONS = {
     "token-made": "Made a token",
     "token-revoked": "Revoked a token",
     "viewed-as": "Viewed as a tenant",
+    "channel-added": "Added a notification channel",
+    "channel-removed": "Removed a notification channel",
     "exported": "Exported",
 }
 

@@ -1,5 +1,6 @@
 """The endpoints. The access middleware has already turned away whoever has no token or session."""
 
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -15,6 +16,7 @@ from dashboard.api.paging import envelope, page_of, position
 from dashboard.views import coverage as coverage_page
 from dashboard.views.listing import lines_for
 from dashboard.views.lookups import default_namespace, forecasts_of, insight_of
+from dashboard.views.outlook import likely_wait
 from dashboard.views.page import refuse_unknown, require_jobs
 from dashboard.views.queues import job_counts
 from dashboard.views.waiting import filtered
@@ -154,7 +156,13 @@ def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
             f"namespace.{unsure}",
         )
     return why_document(
-        jobs, covered.get(ref), lines_for(request, jobs), scope, cluster.now, lambda job: insight_of(request, job)
+        jobs,
+        covered.get(ref),
+        lines_for(request, jobs),
+        scope,
+        cluster.now,
+        partial(insight_of, request),
+        partial(likely_wait, cluster),
     )
 
 

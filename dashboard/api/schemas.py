@@ -200,7 +200,15 @@ class Pod(Shape):
     message: str
 
 
+class LikelyWait(Shape):
+    summary: str
+    shortest_seconds: int | None = Field(description="From now. Four starts in five should fall in the range.")
+    longest_seconds: int | None
+    basis: str | None
+
+
 class Explained(Job):
+    likely_wait: LikelyWait | None
     flavors: list[FlavorLine]
     choices: list[str]
     holders: list[Holder]

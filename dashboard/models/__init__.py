@@ -1,23 +1,34 @@
 from dashboard.models.accounts import AuditEntry, FailedSignIn, Grant, Role, SignInLink, Token, User
+from dashboard.models.history import Estimate, History, Interval, PastJob, QueueChange, Total
+from dashboard.models.notifications import Channel, Notice, StartRequest
 from dashboard.models.polling import Cluster, StoredSource
 from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Job, Member, Namespace, Queue
 
 __all__ = [
     "AuditEntry",
+    "Channel",
     "Cluster",
     "CoveredObject",
     "Entrance",
+    "Estimate",
     "FailedSignIn",
     "Finding",
     "Flavor",
     "Grant",
+    "History",
+    "Interval",
     "Job",
     "Member",
     "Namespace",
+    "Notice",
+    "PastJob",
     "Queue",
+    "QueueChange",
     "Role",
     "SignInLink",
+    "StartRequest",
     "StoredSource",
     "Token",
+    "Total",
     "User",
 ]

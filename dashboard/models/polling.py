@@ -19,6 +19,10 @@ class Cluster(models.Model):
     polled_at = models.DateTimeField(null=True)  # when a poll was last stored
     read_at = models.DateTimeField(null=True)  # the time that its data describes: for a recording, long before
     frozen = models.BooleanField(default=False)  # a recording, in which time stands still
+    clock_ahead_seconds = models.IntegerField(default=0)  # the cluster's, of ours
+    poll_requests = models.IntegerField(null=True)
+    poll_bytes = models.BigIntegerField(null=True)
+    poll_errors = models.BigIntegerField(default=0)  # ever
     poll_took_seconds = models.FloatField(null=True)
     error = models.TextField(blank=True)  # of the latest poll, if it failed
     failed_at = models.DateTimeField(null=True)
@@ -35,7 +39,9 @@ class Cluster(models.Model):
 
     @property
     def now(self) -> datetime:
-        return self.read_at if self.frozen and self.read_at else timezone.now()
+        if self.frozen and self.read_at:
+            return self.read_at
+        return timezone.now() + timedelta(seconds=self.clock_ahead_seconds)
 
     @property
     def failing_sources(self) -> list[SourceHealth]:

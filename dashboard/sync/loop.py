@@ -6,11 +6,12 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import django
 from django.conf import settings
-from django.db import DatabaseError, close_old_connections
+from django.db import Error, close_old_connections
 
 RESTART_SECONDS = 2
 
@@ -44,16 +45,25 @@ def main(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     django.setup()
+    from dashboard.history.upkeep import keep_up
+    from dashboard.notify.delivery import notify
     from dashboard.sync.poller import configured_poller
 
-    first = True
+    for work in (keep_up, notify):
+        threading.Thread(target=_repeat, args=(work, settings.POLL_SECONDS), daemon=True).start()
+    first = iter([True])  # any lease at start is most likely that of a killed predecessor
+    _repeat(lambda: configured_poller().poll(seize=next(first, False)), settings.POLL_SECONDS)
+
+
+def _repeat(work: Callable[[], object], seconds: float) -> None:
     while True:
-        due = time.monotonic() + settings.POLL_SECONDS
+        due = time.monotonic() + seconds
         try:
-            configured_poller().poll(seize=first)  # any lease at start is most likely that of a killed predecessor
-        except DatabaseError as error:
+            work()
+        except Error as error:
             logger.warning("The database failed: %s", error)
-        first = False
+        except Exception:
+            logger.exception("Work in the background failed, and will be tried again")
         close_old_connections()
         time.sleep(max(0.1, due - time.monotonic()))
 

@@ -8,10 +8,12 @@ from functools import cache, partial
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from dashboard import options
+from dashboard.history.recorder import Additions
+from dashboard.history.simulated import lay_history
 from dashboard.models import Cluster
 from dashboard.sync.lease import lease
 from dashboard.sync.rows import changes_for
@@ -19,14 +21,16 @@ from dashboard.sync.snapshots import SnapshotStore, header_of
 from dashboard.sync.survey import survey
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.meta import keep_annotation
+from integrations.cluster.objects import NAMESPACES
+from integrations.cluster.snapshot import Snapshot
 from integrations.cluster.transport import Transport
 
 logger = logging.getLogger(__name__)
 
 
 class Poller:
-    def __init__(self, name: str, connect: Callable[[], Transport]) -> None:
-        self._name, self._connect = name, connect
+    def __init__(self, name: str, connect: Callable[[], Transport], *, simulate: bool = False) -> None:
+        self._name, self._connect, self._simulate = name, connect, simulate
         self._transport: Transport | None = None
         self._snapshots = SnapshotStore()
 
@@ -46,21 +50,30 @@ class Poller:
                 logger.exception("The poll failed")
                 message = f"The poll failed unexpectedly ({type(error).__name__}). The poller's log has the details."
             self._transport = None  # the kubeconfig may have been corrected by the next poll
-            ours.update(error=message, failed_at=timezone.now())
+            ours.update(error=message, failed_at=timezone.now(), poll_errors=F("poll_errors") + 1)
             return False
 
     def _poll(self, cluster: Cluster, ours: QuerySet[Cluster]) -> bool:
         began = time.monotonic()
         self._transport = transport = self._transport or self._connect()
+        traffic = transport.traffic
         keep_annotation(settings.CONVENTIONS.submitter_key)  # before the stored snapshot is decoded
         found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), settings.OPTIONS)
         report = found.report
-        changes = changes_for(cluster, report)
+        changes, teams = changes_for(cluster, report), _teams(found.snapshot)
+        if self._simulate:
+            lay_history(cluster, report, found.activities, teams)
+            self._simulate = False
+        additions, used = Additions(cluster, report, found.activities, teams), transport.traffic.since(traffic)
+        frozen = transport.now() == report.at
         with transaction.atomic():
             still_ours = ours.update(
                 polled_at=timezone.now(),
                 read_at=report.at,
-                frozen=transport.now() == report.at,
+                frozen=frozen,
+                clock_ahead_seconds=0 if frozen else round((transport.now() - timezone.now()).total_seconds()),
+                poll_requests=used.requests,
+                poll_bytes=used.received_bytes,
                 poll_took_seconds=time.monotonic() - began,
                 error="",
                 failed_at=None,
@@ -73,11 +86,16 @@ class Poller:
             self._snapshots.save(cluster, found.snapshot)
             for each in changes:
                 each.write()
+            additions.write()
         if cluster.error or cluster.polled_at is None:
             logger.info("Read %s: %d waiting.", transport.server, sum(job.state == "waiting" for job in report.jobs))
         return True
 
 
+def _teams(snapshot: Snapshot) -> dict[str, str]:
+    return {meta.name: meta.labels.get(settings.TEAM_LABEL, "") for meta in snapshot.source(NAMESPACES).metadata()}
+
+
 @cache
 def configured_poller() -> Poller:
-    return Poller(settings.CLUSTER_NAME, partial(options.connect, settings.OPTIONS))
+    return Poller(settings.CLUSTER_NAME, partial(options.connect, settings.OPTIONS), simulate=settings.DEMO)

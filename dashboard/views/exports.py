@@ -10,6 +10,8 @@ from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from dashboard.access import audit
 from dashboard.access.middleware import Request
+from dashboard.history.questions import CapacityFilter, question_of
+from dashboard.history.table import COLUMNS, capacity_rows
 from dashboard.views import coverage as coverage_page
 from dashboard.views import waiting as waiting_page
 from dashboard.views.listing import lines_for
@@ -50,9 +52,13 @@ def _csv(request: Request, name: str, columns: Iterable[str], rows: Iterable[Seq
     cluster = request.cluster
     if cluster.read_at is None:
         return _unavailable("The cluster has not been read yet.")
-    audit.record(request, "exported", request.get_full_path())
     read_at = cluster.read_at.strftime("%Y-%m-%dT%H:%M:%SZ")
-    lines = chain([("cluster", *columns, "read_at")], ((cluster.name, *row, read_at) for row in rows))
+    return _download(request, name, ("cluster", *columns, "read_at"), ((cluster.name, *row, read_at) for row in rows))
+
+
+def _download(request: Request, name: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> HttpResponseBase:
+    audit.record(request, "exported", request.get_full_path())
+    lines = chain([columns], rows)
 
     def chunks() -> Iterator[str]:
         yield "\N{BYTE ORDER MARK}"
@@ -106,3 +112,15 @@ def coverage(request: Request) -> HttpResponseBase:
         for sides in [(cell.labelled, cell.unlabelled)]
     )
     return _csv(request, "coverage", _COVERAGE, rows)
+
+
+@reading
+def capacity(request: Request) -> HttpResponseBase:
+    refuse_unknown(request, CapacityFilter.base_fields)
+    wanted, cluster = filters(CapacityFilter, request).cleaned_data, request.cluster
+    question = question_of(request.scope, cluster, wanted)
+    if cluster.read_at is None:
+        return _unavailable("The cluster has not been read yet.")
+    rows = capacity_rows(question, cluster.name, wanted["step"] or "total", cohorts=request.scope.sees_all_queues)
+    name = "capacity-simulated" if question.history.simulated else "capacity"
+    return _download(request, name, COLUMNS[question.by], rows)

@@ -6,6 +6,8 @@ from django.http import HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
+from dashboard.history.estimates import track_record
+from dashboard.views.notifications import channels_with_counts
 from dashboard.views.page import page, reading, require_admin
 
 PAGE_SIZE = 50
@@ -20,6 +22,9 @@ def health(request: Request) -> HttpResponse:
         "page": Paginator(findings, PAGE_SIZE).get_page(request.GET.get("page")),
         "sources": sorted(sources, key=lambda source: not source.error),
         "missing_rules": "".join(dict.fromkeys(source.missing_rule for source in sources)),
+        "channels": channels_with_counts(),
+        "history": models.History.objects.filter(cluster_id=request.cluster.pk).defer("levels").first(),
+        "estimates": track_record(request.cluster) if request.cluster.pk else (0, 0),
         "poll_seconds": settings.POLL_SECONDS,
     }
     return page(request, "health.html", context)

@@ -1,19 +1,24 @@
 """One job: the verdict first, then the arithmetic, then the raw status."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from django.http import Http404, HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
+from dashboard.notify.events import channels_for
+from dashboard.views.jobs import past_job, runs_of, timeline
 from dashboard.views.listing import lines_for
 from dashboard.views.lookups import insight_of
+from dashboard.views.outlook import likely_wait
 from dashboard.views.page import page, reading
 from dashboard.wording.causes import sentence, summary
 from dashboard.wording.quota import gaps
 from dashboard.wording.whatif import by_job, split_holders
+from dashboard.wording.why import outlook_of
 from integrations.cluster.errors import QueuesightError
-from integrations.report import STAGE_OF, Job, Queue
+from integrations.report import STAGE_OF, Job, Queue, Ref
 
 MAX_SIBLINGS = 50
 MAX_PODS = 50
@@ -50,6 +55,14 @@ def flavor_rows(job: Job, queue: Queue | None) -> list[dict[str, Any]]:
     return [{"ask": ask, "gaps": [] if ask.mismatch else gaps(ask, queue)} for ask in job.asks]
 
 
+def _while_waiting(request: Request, job: Job) -> dict[str, Any]:
+    context: dict[str, Any] = {"likely": outlook_of(job, partial(likely_wait, request.cluster))}
+    if isinstance(request.user, models.User):
+        asked = models.StartRequest.objects.filter(cluster=request.cluster, job=job.key, user=request.user)
+        context |= {"start_request": asked.first(), "channels": channels_for(job.ref.namespace)}
+    return context
+
+
 @reading
 def job(request: Request, namespace: str, kind: str, name: str) -> HttpResponse:
     if "\0" in namespace + kind + name:
@@ -58,8 +71,10 @@ def job(request: Request, namespace: str, kind: str, name: str) -> HttpResponse:
     rows = models.Job.objects.visible_to(scope, request.cluster).filter(namespace=namespace, kind=kind, name=name)
     rows, wanted = rows.order_by("-state", "since", "key"), request.GET.get("workload", "").replace("\0", "")
     siblings = [row.record for row in rows[:MAX_SIBLINGS]]
-    if not siblings:
-        raise Http404
+    ref = Ref(namespace, kind, name)
+    named = runs_of(request, ref).filter(workload=wanted).first() if wanted else None
+    if not siblings or (named and named.gone_at is not None):
+        return past_job(request, ref, wanted)
     candidates = (
         siblings
         if len(siblings) < MAX_SIBLINGS
@@ -78,6 +93,8 @@ def job(request: Request, namespace: str, kind: str, name: str) -> HttpResponse:
         "flavors": flavor_rows(shown, queue),
         "siblings": siblings if len(siblings) > 1 else [],
         "pods": sorted(shown.pods, key=lambda pod: pod.state in ("Running", "Succeeded"))[:MAX_PODS],
+        "timeline": timeline(request, ref, shown.key),
+        **(_while_waiting(request, shown) if shown.state == "waiting" else {}),
         # Advice is slow to work out, so a refresh asks for it again only when this changes.
         "advice_id": f"advice-{shown.state}-{shown.cause}",
     }

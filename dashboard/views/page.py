@@ -70,6 +70,7 @@ def page(request: Request, template: str, context: Mapping[str, Any], status: in
         "scope": request.scope,
         "admin": request.scope.is_admin,
         "demo": settings.DEMO,
+        "history_days": settings.HISTORY_DAYS,
         "contact": settings.ADMIN_CONTACT,
         # Until there is something to show, look again soon.
         "refresh_seconds": max(5, settings.POLL_SECONDS) if request.cluster.polled_at else 2,

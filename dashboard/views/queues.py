@@ -12,6 +12,7 @@ from django.http import Http404, HttpResponse
 from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.views.bars import flavor_quotas, main_bars, quota_bar
+from dashboard.views.capacity import queue_history
 from dashboard.views.listing import listed
 from dashboard.views.page import filters, page, reading
 from dashboard.views.waiting import waiting_jobs
@@ -108,7 +109,7 @@ def queue(request: Request, name: str) -> HttpResponse:
             .order_by("key")[:MAX_JOBS]
         ],
     }
-    return page(request, "queue.html", context)
+    return page(request, "queue.html", context if request.htmx else context | queue_history(request, record))
 
 
 @reading

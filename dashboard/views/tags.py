@@ -7,6 +7,8 @@ from django.urls import reverse
 from django.utils.http import urlencode
 
 from dashboard.access.scope import Scope
+from dashboard.history import periods
+from dashboard.history.lives import Life
 from dashboard.wording import causes, caveats, coverage, queues, quota, whatif
 from integrations import units
 from integrations.report import Job, Quota, Ref
@@ -14,6 +16,7 @@ from integrations.report import Job, Quota, Ref
 register = template.Library()
 
 register.filter("amounts", units.amounts_words)
+register.filter("moment", periods.moment)
 register.filter("noun", units.noun)
 register.filter("counted", units.counted)
 register.filter("listing", units.listing)
@@ -54,6 +57,11 @@ def before(then: datetime | None, now: datetime) -> str:
     return units.duration((now - then).total_seconds()) if then else ""
 
 
+@register.filter
+def duration(seconds: float | None) -> str:
+    return "" if seconds is None else units.duration(seconds)
+
+
 @register.simple_tag
 def quoted(message: str, job: Job, scope: Scope) -> str:
     return scope.quote(message, job)
@@ -70,7 +78,7 @@ def ref_url(ref: Ref) -> str:
 
 
 @register.filter
-def job_url(job: Job) -> str:
+def job_url(job: Job | Life) -> str:
     """A Deployment has a Workload for each pod, so the address says which is meant."""
     return ref_url(job.ref) + (f"?{urlencode({'workload': job.workload})}" if job.workload else "")
 

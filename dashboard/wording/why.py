@@ -50,6 +50,20 @@ class Wanted:
         return found, found[0].ref if found else next(iter(refs), None)
 
 
+def no_estimate(reason: str) -> JsonRow:
+    return {"summary": reason, "shortestSeconds": None, "longestSeconds": None, "basis": None}
+
+
+def outlook_of(job: Job, likely_wait: Callable[[Job], JsonRow]) -> JsonRow:
+    return (
+        likely_wait(job) if job.action == "wait" else no_estimate("Waiting will not start it, so no wait is estimated.")
+    )
+
+
+def _without_history(job: Job) -> JsonRow:
+    return no_estimate("A likely wait takes history, which a server keeps: ask one, with --server.")
+
+
 def why_document(
     jobs: Sequence[Job],
     covered: CoveredObject | None,
@@ -57,13 +71,15 @@ def why_document(
     scope: Scope,
     now: datetime,
     insight_of: Callable[[Job], Insight],
+    likely_wait: Callable[[Job], JsonRow] = _without_history,
 ) -> JsonRow:
     insights: dict[tuple[str, str], Insight] = {}
     rows = []
     for job in jobs:
         if (job.state, job.cause) not in insights:  # replicas that wait for the same reason have the same fixes
             insights[job.state, job.cause] = insight_of(job)
-        rows.append(_explained(job, insights[job.state, job.cause], lines, scope, now))
+        likely = outlook_of(job, likely_wait) if job.state == "waiting" else None
+        rows.append(_explained(job, insights[job.state, job.cause], lines, scope, now) | {"likelyWait": likely})
     return {
         "readAt": now.strftime("%Y-%m-%dT%H:%M:%SZ"),
         "waiting": [row for row in rows if row["state"] == "waiting"],

@@ -1,0 +1,179 @@
+"""A year of history for 1,000 queues on Postgres: the export, the page and the disk.
+
+    DATABASE_URL=postgres://... python -m benchmarks.history [--queues N] [--keep]
+
+The database must be empty. Ten simulated queues go through the real accounting and roll-up for a year; their rows
+are then copied under other names, and each flavor's totals are scaled to match. Then `queuesight serve` is timed.
+"""
+
+import argparse
+import os
+import random
+import socket
+import statistics
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import msgspec
+from django.db import connection, transaction
+from django.utils import timezone
+
+from dashboard.cli.database import migrated_database
+from dashboard.demo.simulation import Family, Simulation, Team
+from dashboard.history.periods import DAY, HOUR, floor, iso, moment, months_before
+from integrations.activity import Activity
+from integrations.report import Report, Summary
+
+SIMULATED = 10
+FLAVORS = ("h100", "a100", "l4", "gb200")
+
+
+def simulate(start: int, end: int) -> None:
+    from dashboard import models
+    from dashboard.history.recorder import Additions
+    from dashboard.history.rollup import prune, roll_up
+
+    rng, beside = random.Random(1), {"cpu": 6000.0, "memory": 48.0 * 2**30}
+    families = [Family("train", 8, 6 * HOUR, 0.8, weight=0.3), Family("tune", 2, 3 * HOUR), Family("test", 1, HOUR)]
+    teams = [
+        Team(
+            f"queue-{n}",
+            f"team-{n}",
+            "nvidia.com/gpu",
+            {FLAVORS[n % 4]: 16},
+            families,
+            rng.uniform(0.4, 0.9),
+            beside,
+            "pool",
+        )
+        for n in range(SIMULATED)
+    ]
+    cluster = models.Cluster.objects.create(name="default", polled_at=timezone.now(), read_at=moment(end), frozen=True)
+    simulation = Simulation(teams, start, 1)
+    for now in (*range(start, end, 10 * DAY), end):
+        between, live = simulation.run(now), {job.key: (job, seen) for job, seen in simulation.jobs()}
+        report = Report(moment(now), Summary(), [job for job, _ in live.values()], simulation.queues())
+        activity = Activity(now, True, lambda job, found=live: found[job.key][1], between)  # type: ignore[misc]
+        with transaction.atomic():
+            Additions(cluster, report, [activity], {}).write()
+        history = models.History.objects.get()
+        roll_up(history)
+        prune(history)
+
+
+def multiply(times: int) -> None:
+    from dashboard import models
+    from dashboard.history.tally import SUMS
+
+    def renamed(column: str) -> str:
+        own = column in ("queue", "namespace", "key")
+        return f"""CASE WHEN "{column}" = '' THEN '' ELSE "{column}" || '-' || n END""" if own else f'"{column}"'
+
+    with connection.cursor() as cursor:
+        for model, where, order in (
+            (models.Total, "grouping <> 'flavor'", '"end", grain'),
+            (models.Interval, "queue <> ''", "start"),
+            (models.PastJob, "true", "created"),
+        ):
+            columns = [field.column or "" for field in model._meta.concrete_fields if field.name != "id"]
+            table, quoted = model._meta.db_table, ", ".join(f'"{each}"' for each in columns)
+            cursor.execute(
+                f"INSERT INTO {table} ({quoted}) SELECT {', '.join(map(renamed, columns))} "
+                f"FROM {table}, generate_series(2, %s) n WHERE {where} ORDER BY {order}",
+                [times],
+            )
+    # A hundred times the jobs have many more distinct waits and levels, which is what a flavor's rows cost.
+    rng, rows = random.Random(1), list(models.Total.objects.filter(grouping="flavor"))
+    for row in rows:
+        levels, waits, causes = msgspec.msgpack.decode(
+            row.detail, type=tuple[dict[float, int], dict[int, int], dict[str, float]]
+        )
+        many: dict[int, int] = {}
+        for wait, count in waits.items():
+            for _ in range(times if wait else 1):
+                near = int(float(f"{wait * rng.uniform(0.5, 1.5):.3g}"))
+                many[near] = many.get(near, 0) + (count if wait else count * times)
+        spread = {level * times + n: seconds // times for level, seconds in levels.items() for n in range(times)}
+        row.detail = msgspec.msgpack.encode((spread, many, {cause: n * times for cause, n in causes.items()}))
+        for name in (*SUMS, "peak", "still_waiting"):
+            setattr(row, name, getattr(row, name) * times)
+    models.Total.objects.bulk_update(rows, ["detail", *SUMS, "peak", "still_waiting"], 200)
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM ANALYZE")
+
+
+def disk() -> None:
+    from dashboard import models
+
+    with connection.cursor() as cursor:
+        for model in (models.Total, models.Interval, models.PastJob):
+            cursor.execute("SELECT pg_total_relation_size(%s)", [model._meta.db_table])
+            size, rows = cursor.fetchone()[0], model._default_manager.count()
+            print(f"{model.__name__}: {rows:,} rows, {size / 1e6:,.0f} MB with indexes, {size / rows:.0f} bytes each")
+
+
+def peak_megabytes(parent: int) -> float:
+    workers = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+    lines = (line for pid in workers for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return max(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
+
+
+def measure(end: int) -> None:
+    from dashboard.access.credentials import create_token
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    headers = {"Authorization": f"Bearer {create_token(None, 1, role='admin')}"}
+    command = [sys.executable, "-m", "dashboard", "serve", "--no-poller", "--port", str(port)]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    year = f"from={iso(months_before(end, 12))}&to={iso(floor('month', end))}"
+    paths = [f"/export/capacity.csv?{year}&step=month&by={by}" for by in ("queue", "namespace", "flavor")]
+    paths += [
+        f"/capacity/?{query}"
+        for query in (year, "period=12m", "period=12m&by=namespace", "period=90d", "period=30d", "period=7d")
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout and server.stdout.readline()  # noqa: PT018
+            for path in (*paths, "/jobs/", "/jobs/?q=train-77"):
+                seconds = []
+                for _ in range(3 if "export" in path else 5):
+                    began = time.perf_counter()
+                    with opener.open(
+                        urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
+                    ) as reply:
+                        size = len(reply.read())
+                    seconds.append(time.perf_counter() - began)
+                memory = peak_megabytes(server.pid)
+                print(
+                    f"{statistics.median(seconds):6.2f} s {size / 1e3:8,.0f} kB, worker at most {memory:.0f} MB  {path}"
+                )
+        finally:
+            server.terminate()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--queues", type=int, default=1000)
+    parser.add_argument("--keep", action="store_true", help="measure what an earlier run left in the database")
+    arguments = parser.parse_args()
+    if not os.environ.get("DATABASE_URL"):
+        parser.error("set DATABASE_URL to an empty Postgres database")
+    with migrated_database():
+        from dashboard.models import Cluster, History
+
+        if not arguments.keep:
+            if Cluster.objects.exists():
+                parser.error("the database is in use; give an empty one, or --keep")
+            now = int(time.time())
+            simulate(months_before(now, 12), now)
+            multiply(arguments.queues // SIMULATED)
+        disk()
+        measure(History.objects.get().through)
+
+
+if __name__ == "__main__":
+    main()

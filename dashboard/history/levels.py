@@ -1,0 +1,182 @@
+"""Quota, nodes and evidence over time, and each change of a queue's quota or policies."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from dashboard.history.spans import Book, Span
+from integrations.activity import Activity, QuotaStep
+from integrations.cluster.quantity import Amounts, add_into
+from integrations.report import Policy, Queue, Report, Row
+
+# Beyond this, so many jobs have come and gone unseen that what is left is no estimate.
+LONGEST_ESTIMATE_SECONDS = 24 * 3600
+_WRITE_LAG_SECONDS = 60
+_LIMITS = ("borrowing_limit", "lending_limit")
+
+
+class Alteration(Row, frozen=True):
+    """A change to a queue, or with no queue to the scheduler."""
+
+    at: int
+    queue: str
+    topic: str  # created, deleted, nominal, borrowing_limit, lending_limit, cohort, policy, problem or configuration
+    flavor: str = ""
+    resource: str = ""
+    before: int | str | None = None
+    after: int | str | None = None
+    policy: Policy | None = None
+
+
+class _Rules(Row, frozen=True):
+    cohort: str
+    problem: str
+    policies: tuple[Policy, ...]
+    limits: tuple[tuple[str, str, str, int], ...]
+
+
+class Levels(msgspec.Struct):
+    """What the next poll is compared with."""
+
+    open: dict[str, list[Span]] = {}  # by owner
+    rules: dict[str, _Rules] = {}
+    configuration: str = ""
+
+
+def follow_evidence(last: Span | None, book: Book, *, continuous: bool) -> None:
+    """Accounts for the seconds since the previous poll."""
+    if book.now == book.since or (not continuous and book.now - book.since > LONGEST_ESTIMATE_SECONDS):
+        return
+    span = Span("observed" if continuous else "estimated", start=book.since, end=book.now)
+    if last and (last.kind, last.end) == (span.kind, span.start):
+        span = msgspec.structs.replace(last, end=book.now)
+    book.written[f"evidence/{span.start}"] = span
+
+
+class Follower:
+    def __init__(self, levels: Levels, book: Book, *, first: bool) -> None:
+        self._levels, self._book, self._first = levels, book, first
+        self.alterations: list[Alteration] = []
+
+    def follow(self, report: Report, activities: Sequence[Activity]) -> None:
+        edited_at = {name: at for activity in activities for name, at in activity.edited_at.items()}
+        for activity in activities:
+            for step in activity.quota_steps:
+                self._step(step)
+        wanted = {
+            **dict(_pools(report.queues)),
+            **{f"queue/{each.name}": list(_quota_of(each)) for each in report.queues if not each.is_group},
+        }
+        for owner in {**wanted, **self._levels.open}:
+            if not owner.startswith("flavor/"):
+                self._set(owner, wanted.get(owner, []), self._when(edited_at.get(owner.partition("/")[2])))
+        self._follow_nodes(report, activities)
+        self._follow_rules(report.queues, edited_at)
+        configuration = " ".join(activity.configuration for activity in activities)
+        if self._levels.configuration not in ("", configuration):
+            self._alter(Alteration(self._book.now, "", "configuration", after=report.summary.release))
+        self._levels.configuration = configuration
+
+    def _when(self, written_at: int | None) -> int:
+        """A time from before the previous poll belongs to some earlier write."""
+        recent = written_at is not None and written_at >= self._book.since - _WRITE_LAG_SECONDS
+        return self._book.clamp(written_at) if written_at and recent else self._book.now
+
+    def _alter(self, alteration: Alteration) -> None:
+        if not self._first:
+            self.alterations.append(alteration)
+
+    def _step(self, step: QuotaStep) -> None:
+        by_flavor: defaultdict[str, Amounts] = defaultdict(dict)
+        for ask in step.nominal:
+            by_flavor[ask.flavor].update(ask.amounts)
+        spans = [Span("quota", flavor, amounts, step.queue, step.cohort) for flavor, amounts in by_flavor.items()]
+        self._set(f"queue/{step.queue}", spans, self._when(step.at))
+
+    def _set(self, owner: str, wanted: list[Span], at: int) -> None:
+        before = self._levels.open.get(owner, [])
+        after = self._book.become(owner, before, wanted, at)
+        if after == before:
+            return
+        self._levels.open[owner] = after
+        if not after:
+            del self._levels.open[owner]
+        kind, _, name = owner.partition("/")
+        if kind != "queue":
+            return
+        if not (before and after):
+            self._alter(Alteration(at, name, "created" if after else "deleted"))
+            return
+        old, new = ({(s.flavor, r): n for s in spans for r, n in s.amounts.items()} for spans in (before, after))
+        for key in {**old, **new}:
+            if old.get(key) != new.get(key):
+                self._alter(Alteration(at, name, "nominal", *key, old.get(key), new.get(key)))
+
+    def _follow_nodes(self, report: Report, activities: Sequence[Activity]) -> None:
+        unmanaged = {flavor: amounts for activity in activities for flavor, amounts in activity.unmanaged.items()}
+        wanted = {
+            f"flavor/{flavor.name}": [
+                Span("nodes", flavor.name, flavor.allocatable),
+                Span("unmanaged", flavor.name, {r: unmanaged[flavor.name].get(r, 0) for r in flavor.allocatable}),
+            ]
+            for flavor in report.flavors
+            if flavor.node_count is not None and flavor.name in unmanaged
+        }
+        for owner in {**wanted, **self._levels.open}:
+            if owner.startswith("flavor/"):
+                self._set(owner, wanted.get(owner, []), self._book.now)
+
+    def _follow_rules(self, queues: Iterable[Queue], edited_at: dict[str, int]) -> None:
+        rules = {queue.name: _rules_of(queue) for queue in queues if not queue.is_group}
+        for name, new in rules.items():
+            old, at = self._levels.rules.get(name, new), self._when(edited_at.get(name))
+            if old == new:
+                continue
+            for topic in ("cohort", "problem"):
+                if getattr(old, topic) != getattr(new, topic):
+                    self._alter(Alteration(at, name, topic, before=getattr(old, topic), after=getattr(new, topic)))
+            for policy in new.policies:
+                if policy not in old.policies:
+                    self._alter(Alteration(at, name, "policy", policy=policy))
+            before, after = ({limit[:3]: limit[3] for limit in each.limits} for each in (old, new))
+            for key in {**before, **after}:
+                if before.get(key) != after.get(key):
+                    self._alter(Alteration(at, name, *key, before.get(key), after.get(key)))
+        self._levels.rules = rules
+
+
+def _rules_of(queue: Queue) -> _Rules:
+    limits = tuple(
+        (topic, quota.flavor, quota.resource, amount)
+        for quota in queue.quotas
+        for topic in _LIMITS
+        if (amount := getattr(quota, topic)) is not None
+    )
+    # Facts are compared with their stored form, in which a tuple has become a list.
+    policies = msgspec.json.decode(msgspec.json.encode(queue.policies), type=tuple[Policy, ...])
+    return _Rules(queue.parent, queue.problem, policies, limits)
+
+
+def _nominal(queue: Queue) -> defaultdict[str, Amounts]:
+    by_flavor: defaultdict[str, Amounts] = defaultdict(dict)
+    for quota in queue.quotas:
+        by_flavor[quota.flavor][quota.resource] = quota.nominal
+    return by_flavor
+
+
+def _quota_of(queue: Queue) -> Iterator[Span]:
+    return (Span("quota", flavor, amounts, queue.name, queue.parent) for flavor, amounts in _nominal(queue).items())
+
+
+def _pools(queues: Sequence[Queue]) -> Iterator[tuple[str, list[Span]]]:
+    """Quota that a cohort owns itself. Its row in the report includes all that is below it."""
+    own = {queue.name: _nominal(queue) for queue in queues if queue.is_group}
+    for queue in queues:
+        if queue.parent in own:
+            for flavor, amounts in _nominal(queue).items():
+                add_into(own[queue.parent][flavor], amounts, -1)
+    for name, by_flavor in own.items():
+        positive = {flavor: {r: n for r, n in amounts.items() if n > 0} for flavor, amounts in by_flavor.items()}
+        if spans := [Span("quota", flavor, amounts, "", name) for flavor, amounts in positive.items() if amounts]:
+            yield f"cohort/{name}", spans

@@ -1,0 +1,132 @@
+"""What the Capacity page and its CSV are asked, within the viewer's scope."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from django import forms
+
+from dashboard import models
+from dashboard.access.scope import Scope
+from dashboard.history.figures import Only
+from dashboard.history.periods import DAY, HOUR, STEPS, Period, floor, iso, months_before
+from dashboard.history.recorder import SETTLING_SECONDS
+from dashboard.history.tally import GROUPINGS, By
+from dashboard.views.page import BadFilterError
+from integrations.activity import epoch
+
+PRESETS = {
+    "24h": "Last 24 hours",
+    "7d": "Last 7 days",
+    "30d": "Last 30 days",
+    "90d": "Last 90 days",
+    "month": "Last whole month",
+    "12m": "Last 12 months",
+}
+DEFAULT_PRESET = "30d"
+MAX_DAYS = 7400
+_ROLLING_SECONDS = 120  # allowed for an hour to be rolled up, once it has settled
+
+
+class MomentField(forms.CharField):
+    def clean(self, value: Any) -> int | None:
+        if not (text := super().clean(value)):
+            return None
+        try:
+            given = datetime.fromisoformat(text)
+            return epoch(given if given.tzinfo else given.replace(tzinfo=UTC))
+        except (ValueError, OverflowError) as error:
+            raise forms.ValidationError("Write a date like 2026-03-01, or a time like 2026-03-01T14:30:00Z.") from error
+
+
+def _choice(values: Any) -> forms.ChoiceField:
+    return forms.ChoiceField(required=False, choices=[(each, each) for each in values])
+
+
+class CapacityFilter(forms.Form):
+    to = MomentField(required=False, max_length=40)
+    period = _choice(PRESETS)
+    by = _choice(GROUPINGS)
+    step = _choice(STEPS)
+    queue = forms.CharField(required=False, max_length=253)
+    namespace = forms.CharField(required=False, max_length=253)
+    flavor = forms.CharField(required=False, max_length=253)
+    resource = forms.CharField(required=False, max_length=320)
+
+
+CapacityFilter.base_fields = {"from": MomentField(required=False, max_length=40), **CapacityFilter.base_fields}
+
+
+@dataclass(frozen=True)
+class Question:
+    history: models.History
+    period: Period
+    by: By
+    only: Only
+    whole: By  # the coarsest grouping that the filters can be applied to
+    shared: bool  # a tenant's view of queues: quota and use, but nothing about others' jobs
+
+
+def question_of(scope: Scope, cluster: models.Cluster, wanted: Mapping[str, Any], default: By = "queue") -> Question:
+    now = epoch(cluster.now)
+    history = models.History.objects.filter(cluster_id=cluster.pk).defer("levels").first()
+    history = history or models.History(cluster_id=cluster.pk or 0, began=now, through=now, rolled_until=0)
+    by: By = wanted["by"] or ("namespace" if wanted["namespace"] else default)
+    if wanted["namespace"] and by != "namespace":
+        raise BadFilterError("The filter “namespace” needs by=namespace: quota belongs to queues.")
+    if by == "flavor" and (wanted["queue"] or not scope.sees_all_queues):
+        raise BadFilterError("The filter “by” is wrong. A flavor totals every queue, so use queue or namespace.")
+    only = Only()
+    if not scope.sees_all_queues:
+        own = models.Queue.objects.visible_to(scope, cluster).values_list("name", flat=True)
+        only = Only(namespace=scope.namespaces) if by == "namespace" else Only(queue=set(own))
+    only = only.narrowed(**{name: wanted[name] for name in ("queue", "namespace", "flavor", "resource")})
+    whole: By = "namespace" if only.namespace is not None else "queue" if only.queue is not None else "flavor"
+    latest = now if cluster.error or cluster.is_stale else history.through
+    period = _period(history, wanted, now, latest)
+    return Question(history, period, by, only, whole, not scope.sees_all_queues and by == "queue")
+
+
+def _period(history: models.History, wanted: Mapping[str, Any], now: int, latest: int) -> Period:
+    start, end = wanted["from"], wanted["to"]
+    if start is None and end is None:
+        return preset(history, wanted["period"] or DEFAULT_PRESET, latest)
+    if start is not None and end is not None and end <= start:
+        raise BadFilterError(f"The period is reversed or empty: from ({iso(start)}) must be before to ({iso(end)}).")
+    if start is None:
+        start = floor("day", min(end, now)) - 30 * DAY
+    if start >= now:
+        raise BadFilterError(f"The period is in the future: from is {iso(start)}, and it is now {iso(now)}.")
+    if end is None or end > now:  # a month that is not over yet
+        end = latest if latest > start else now
+    if end - start > MAX_DAYS * DAY:
+        raise BadFilterError(f"The period is longer than {MAX_DAYS:,} days, the limit.")
+    for name, edge in (("from", start), ("to", end)):
+        if max(history.began, history.kept_from) - DAY < edge < history.exact_from and edge % DAY:
+            raise BadFilterError(
+                f"The filter “{name}” is wrong. Before {iso(history.exact_from)[:10]} only whole days are kept, "
+                "so give a date without a time."
+            )
+    return Period(start, end)
+
+
+def preset(history: models.History, name: str, latest: int) -> Period:
+    """It ends with the last hour that is rolled up, and starts no earlier than history does."""
+    if name == "month":
+        return Period(months_before(latest, 1), floor("month", latest))
+    end = floor("hour", latest - SETTLING_SECONDS - _ROLLING_SECONDS)
+    end = end if end - history.began >= 2 * HOUR else latest
+    if name == "12m":
+        start = months_before(end - 1, 11)
+    else:
+        start = end - DAY if name == "24h" else floor("day", end - 1) - (int(name[:-1]) - 1) * DAY
+    began = history.began if history.began >= history.exact_from else floor("day", history.began)
+    start = max(start, began)
+    return Period(start, max(end, start + 1))
+
+
+def before(history: models.History, period: Period) -> Period:
+    """The period to compare with, widened to whole days where no more is kept."""
+    earlier = period.before()
+    return Period(floor("day", earlier.start), earlier.end) if earlier.start < history.exact_from else earlier

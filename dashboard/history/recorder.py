@@ -1,0 +1,124 @@
+"""One poll's additions to history. They are written with the snapshot's new version, so each event counts once."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from dashboard.history.levels import Follower, Levels, follow_evidence
+from dashboard.history.lives import Life, advance, family_of, lose
+from dashboard.history.periods import floor
+from dashboard.history.spans import EVIDENCE, Book, Span
+from dashboard.models import Cluster, History, Interval, PastJob, QueueChange
+from dashboard.sync.bulk import storable, write_rows
+from integrations.activity import Activity, Sighting
+from integrations.report import Job, Report
+from integrations.units import is_device
+
+# A late event may be dated this far before the previous poll. Only what is older is rolled up.
+SETTLING_SECONDS = 600
+_BATCH = 500
+_JOB_COLUMNS = (
+    *("cluster_id", "key", "digest", "data", "namespace", "kind", "name", "workload", "family", "queue", "state"),
+    *("created", "started", "ran_seconds", "gone_at", "devices", "limited"),
+)
+
+
+class Additions:
+    """Worked out outside any transaction. `teams` has each namespace's value of the team label."""
+
+    def __init__(self, cluster: Cluster, report: Report, activities: Sequence[Activity], teams: Mapping[str, str]):
+        self._cluster, self._history = cluster, None
+        times = [activity.at for activity in activities if activity.at is not None]
+        if not times:
+            return  # nothing is known of these seconds yet; the watch may still deliver them
+        first = min(times)
+        self._history = history = History.objects.filter(cluster=cluster).first() or History(
+            cluster=cluster, began=first, through=first, rolled_until=floor("hour", first)
+        )
+        earliest = max(history.began, history.through - SETTLING_SECONDS)
+        self._book = Book(history.began, earliest, history.through, max(first, history.through))
+        continuous = all(activity.continuous and activity.at is not None for activity in activities)
+        evidence = Interval.objects.filter(cluster=cluster, kind__in=EVIDENCE, end=history.through)
+        last = evidence.values_list("data", flat=True).first()
+        follow_evidence(msgspec.json.decode(last, type=Span) if last else None, self._book, continuous=continuous)
+        levels = msgspec.json.decode(history.levels, type=Levels)
+        follower = Follower(levels, self._book, first=history.pk is None)
+        follower.follow(report, activities)
+        self._alterations, self._levels = follower.alterations, msgspec.json.encode(levels)
+        self._jobs = list(self._follow_jobs(report, activities, teams, continuous))
+
+    def _follow_jobs(
+        self, report: Report, activities: Sequence[Activity], teams: Mapping[str, str], continuous: bool
+    ) -> Iterator[Sequence[Any]]:
+        book, rows = self._book, PastJob.objects.filter(cluster=self._cluster)
+        known = dict(rows.filter(gone_at=None).values_list("key", "digest"))
+        current = {job.key: job for job in report.jobs}
+        marks = {key: _mark(job, teams) for key, job in current.items()}
+        passed = [seen for activity in activities for seen in activity.between]
+        changed = {key for key, mark in marks.items() if known.get(key) != mark} | {seen.key for seen in passed}
+        missing = known.keys() - current.keys()
+        stored = dict(self._stored(changed | missing)) if self._history and self._history.pk else {}
+        lives = {key: msgspec.json.decode(data, type=Life) for key, data in stored.items()}
+        sightings = (each.sight(current[key]) for key in changed & current.keys() for each in activities)
+        fresh = (seen for seen in passed if not _is_repeat(lives.get(seen.key), seen))
+        for seen in chain(fresh, filter(None, sightings)):
+            lives[seen.key] = advance(lives.get(seen.key), seen, teams.get(seen.ref.namespace, ""), book)
+        taken_up = {job.ref for job in report.jobs if job.workload} if missing else set()
+        for key in missing:
+            if not lives[key].gone:
+                lose(lives[key], book.now if continuous else book.since, book, exact=continuous)
+        for key, life in lives.items():
+            data, mark = msgspec.json.encode(life), marks.get(key, "")
+            if data != stored.get(key) or mark != known.get(key, ""):
+                replaced = life.gone and life.role == "held" and life.ref in taken_up
+                yield self._cluster.pk, storable(key), mark, data, *_columns(life, replaced, book.now)
+
+    def _stored(self, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        wanted = list(map(storable, keys))
+        for start in range(0, len(wanted), _BATCH):
+            rows = PastJob.objects.filter(cluster=self._cluster, key__in=wanted[start : start + _BATCH])
+            yield from ((key, bytes(data)) for key, data in rows.values_list("key", "data"))
+
+    def write(self) -> None:
+        history, cluster = self._history, self._cluster.pk
+        if history is None:
+            return
+        fields = ["through", *(["levels"] if bytes(history.levels) != self._levels else [])]
+        history.through, history.levels = self._book.now, self._levels
+        history.save(update_fields=fields if history.pk else None)
+        write_rows(
+            Interval,
+            ("cluster_id", "key", "kind", "queue", "namespace", "start", "end", "data"),
+            (
+                (cluster, *map(storable, (key, s.kind, s.queue, s.namespace)), s.start, s.end, msgspec.json.encode(s))
+                for key, s in self._book.written.items()
+            ),
+            unique=("cluster_id", "key"),
+        )
+        write_rows(PastJob, _JOB_COLUMNS, self._jobs, unique=("cluster_id", "key"))
+        write_rows(
+            QueueChange,
+            ("cluster_id", "queue", "at", "data"),
+            ((cluster, storable(each.queue), each.at, msgspec.json.encode(each)) for each in self._alterations),
+        )
+
+
+def _is_repeat(life: Life | None, seen: Sighting) -> bool:
+    return life is not None and (life.gone or seen.version < life.version)
+
+
+def _mark(job: Job, teams: Mapping[str, str]) -> str:
+    telling = job.state, job.cause, job.queue, job.since, job.requests, job.holds, job.preemptions, job.ref
+    return blake2b(msgspec.json.encode((telling, teams.get(job.ref.namespace))), digest_size=8).hexdigest()
+
+
+def _columns(life: Life, replaced: bool, now: int) -> Iterator[Any]:
+    ref, state = life.ref, "replaced" if replaced else life.state
+    devices = sum(amount for resource, amount in life.requests.items() if is_device(resource))
+    gone_at = min(now, life.entries[-1].at) if life.gone else None
+    names = ref.namespace, ref.kind, ref.name, life.workload or "", family_of(ref), life.queue
+    times = life.created, life.started, life.ran_seconds, gone_at
+    return map(storable, (*names, state, *times, devices, life.limit_seconds is not None))

@@ -1,0 +1,89 @@
+"""The rows of capacity.csv. The column names are a contract: add, but never rename or remove."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from dashboard.history.figures import evidence_for, figures
+from dashboard.history.periods import HOUR, Period, iso
+from dashboard.history.questions import Question
+from dashboard.history.tally import By, Key, Tally
+from dashboard.wording.capacity import unit_of
+
+_WHAT = ("flavor", "resource", "unit")
+_QUOTA = ("nominal_hours", "reserved_hours", "borrowed_hours", "unused_hours", "peak_reserved", "p95_reserved")
+_JOBS = (
+    *("started", "abandoned", "still_waiting", "wait_p50_seconds", "wait_p95_seconds"),
+    *("preemptions", "preempted_hours", "unmet_quota_hours", "unmet_other_hours"),
+)
+_EVIDENCE = ("observed_seconds", "estimated_seconds", "gap_seconds")
+_NO_KEY = Key("", "", "", "", "", "")
+_LEAD = ("period_start", "period_end", "cluster")
+_LAST = (*_EVIDENCE, "unmet_short_hours")
+COLUMNS: dict[By, tuple[str, ...]] = {
+    "queue": (*_LEAD, "cohort", "cluster_queue", *_WHAT, *_QUOTA, *_JOBS, *_LAST),
+    "namespace": (
+        *(*_LEAD, "namespace", "team", "cohort", "cluster_queue", *_WHAT),
+        *("reserved_hours", "peak_reserved", "p95_reserved", *_JOBS, *_LAST),
+    ),
+    "flavor": (*_LEAD, *_WHAT, *_QUOTA, *_JOBS, "allocatable_hours", "unmanaged_hours", *_LAST),
+}
+
+
+def capacity_rows(question: Question, cluster: str, step: str, *, cohorts: bool) -> Iterator[list[Any]]:
+    """A step of which nothing is known has its rows too, with every figure empty."""
+    history, by, only = question.history, question.by, question.only
+    evidence, all_keys = evidence_for(history, question.period), list[Key]()
+    for period in map(Period._make, pairwise(question.period.edges(step))):
+        covered, estimated = evidence.covered(*period), evidence.estimated(*period)
+        shared: dict[str, Any] = dict(zip(_LEAD, (iso(period.start), iso(period.end), cluster), strict=True))
+        shared |= dict(zip(_EVIDENCE, (covered - estimated, estimated, period.seconds - covered), strict=True))
+        if covered:
+            [found] = figures(history, by, period, only)
+        else:
+            all_keys = all_keys or list(figures(history, by, question.period, only, detail=False)[0]) or [_NO_KEY]
+            found = dict.fromkeys(all_keys, Tally())
+        end_known = bool(evidence.covered(period.end - 1, period.end))
+        for key in sorted(found, key=lambda key: (key.namespace, key)):
+            cells = {**shared, **_names(key), "cohort": (found[key].cohort or key.pool) if cohorts else ""}
+            if covered:
+                cells |= _use(found[key], key.resource, covered)
+                cells |= {} if question.shared else _demand(found[key], key.resource, end_known)
+            yield [cells.get(column) for column in COLUMNS[by]]
+
+
+def _names(key: Key) -> dict[str, Any]:
+    return {**key._asdict(), "cluster_queue": key.queue, "unit": unit_of(key.resource)[0] if key.resource else ""}
+
+
+def _hours(amount_seconds: float, resource: str) -> str:
+    return f"{amount_seconds / unit_of(resource)[1] / HOUR:.6f}"
+
+
+def _use(total: Tally, resource: str, covered: int) -> dict[str, Any]:
+    unit, nodes_known = unit_of(resource)[1], total.node_seconds == covered
+    return {
+        "nominal_hours": _hours(total.nominal, resource),
+        "reserved_hours": _hours(total.reserved, resource),
+        "borrowed_hours": _hours(total.borrowed, resource),
+        "unused_hours": _hours(total.unused, resource),
+        "peak_reserved": f"{total.peak / unit:.6f}",
+        "p95_reserved": f"{total.level(0.95, covered) / unit:.6f}",
+        "allocatable_hours": _hours(total.allocatable, resource) if nodes_known else None,
+        "unmanaged_hours": _hours(total.unmanaged, resource) if nodes_known else None,
+    }
+
+
+def _demand(total: Tally, resource: str, end_known: bool) -> dict[str, Any]:
+    return {
+        "started": total.started,
+        "abandoned": total.abandoned,
+        "still_waiting": total.still_waiting if end_known else None,
+        "wait_p50_seconds": total.wait(0.5),
+        "wait_p95_seconds": total.wait(0.95),
+        "preemptions": total.preemptions,
+        "preempted_hours": _hours(total.preempted, resource),
+        "unmet_quota_hours": _hours(total.unmet_quota, resource),
+        "unmet_other_hours": _hours(total.unmet_other, resource),
+        "unmet_short_hours": _hours(total.unmet_short, resource),
+    }

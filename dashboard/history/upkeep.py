@@ -1,0 +1,17 @@
+"""The work that follows from polls but is no part of one, so that it can never delay them."""
+
+from dashboard.history.estimates import estimate, score
+from dashboard.history.rollup import prune, roll_up
+from dashboard.models import History
+
+ROLL_SECONDS = 20
+PRUNE_SECONDS = 2
+ESTIMATE_SECONDS = 1
+
+
+def keep_up() -> None:
+    for history in History.objects.select_related("cluster").defer("levels", "cluster__doubts"):
+        roll_up(history, ROLL_SECONDS)
+        prune(history, PRUNE_SECONDS)
+        score(history.cluster, history.through)
+        estimate(history.cluster, history, ESTIMATE_SECONDS)

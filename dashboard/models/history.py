@@ -1,0 +1,166 @@
+"""What outlives the objects. Times are whole seconds since the epoch, by the cluster's clock."""
+
+from functools import cached_property
+
+import msgspec
+from django.db import models
+
+from dashboard.history.levels import Alteration
+from dashboard.history.lives import Life
+from dashboard.history.periods import HOUR
+from dashboard.models.polling import Cluster
+from dashboard.models.report import ReportRow
+
+
+class History(models.Model):
+    """How far a cluster's history reaches."""
+
+    cluster = models.OneToOneField(Cluster, on_delete=models.CASCADE)
+    began = models.BigIntegerField()
+    through = models.BigIntegerField()
+    rolled_until = models.BigIntegerField()  # totals are stored for every whole hour, day and month before this
+    exact_from = models.BigIntegerField(default=0)  # intervals and hours before this are pruned
+    kept_from = models.BigIntegerField(default=0)  # and everything before this
+    simulated = models.BooleanField(default=False)
+    levels = models.BinaryField(default=b"{}")
+
+    def __str__(self) -> str:
+        return f"history of cluster {self.cluster_id}"
+
+    @property
+    def lags(self) -> bool:
+        return self.through - self.rolled_until > 3 * HOUR
+
+
+class Interval(models.Model):
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, db_index=False)
+    key = models.TextField()
+    kind = models.CharField(max_length=16)
+    queue = models.TextField()
+    namespace = models.TextField()
+    start = models.BigIntegerField()
+    end = models.BigIntegerField()
+    data = models.BinaryField()  # a Span
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="interval_key")]
+        indexes = [models.Index(fields=["cluster", "kind", "end"])]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Total(models.Model):
+    """A Tally for an hour, a day or a month. It is written once."""
+
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, db_index=False)
+    grouping = models.CharField(max_length=16)
+    grain = models.CharField(max_length=8)
+    queue = models.TextField()
+    pool = models.TextField()
+    namespace = models.TextField()
+    team = models.TextField()
+    flavor = models.TextField()
+    resource = models.TextField()
+    start = models.BigIntegerField()
+    end = models.BigIntegerField()
+    nominal = models.FloatField()
+    reserved = models.FloatField()
+    borrowed = models.FloatField()
+    unused = models.FloatField()
+    borrowing_seconds = models.BigIntegerField()
+    started = models.IntegerField()
+    abandoned = models.IntegerField()
+    preemptions = models.IntegerField()
+    preempted = models.FloatField()
+    unmet_quota = models.FloatField()
+    unmet_short = models.FloatField()
+    unmet_other = models.FloatField()
+    allocatable = models.FloatField()
+    unmanaged = models.FloatField()
+    node_seconds = models.IntegerField()
+    peak = models.FloatField()
+    still_waiting = models.IntegerField()
+    cohort = models.TextField()
+    detail = models.BinaryField()  # msgpack of its levels, waits and causes
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["cluster", "grouping", "grain", "start", "resource"]),
+            models.Index(fields=["cluster", "grouping", "grain", "queue", "start"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.grain} of {self.queue}"
+
+
+class PastJob(ReportRow):
+    """Every job, from when it is first seen. `digest` tells whether the report's row for it has changed."""
+
+    namespace = models.TextField()
+    kind = models.TextField()
+    name = models.TextField()
+    workload = models.TextField()
+    family = models.TextField()
+    queue = models.TextField()
+    state = models.CharField(max_length=16)  # "replaced" once a held job has its Workload
+    created = models.BigIntegerField()
+    started = models.BigIntegerField(null=True)
+    ran_seconds = models.BigIntegerField(null=True)
+    gone_at = models.BigIntegerField(null=True)
+    devices = models.BigIntegerField()
+    limited = models.BooleanField()  # in its run time
+
+    class Meta(ReportRow.Meta):
+        indexes = [
+            models.Index(fields=["cluster", "gone_at"]),
+            models.Index(fields=["cluster", "created"]),
+            models.Index(fields=["cluster", "queue", "created"]),
+            models.Index(fields=["cluster", "namespace", "name"]),
+        ]
+
+    @cached_property
+    def record(self) -> Life:
+        return msgspec.json.decode(self.data, type=Life)
+
+
+class QueueChange(models.Model):
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, db_index=False)
+    queue = models.TextField()
+    at = models.BigIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "queue", "at"])]
+
+    def __str__(self) -> str:
+        return f"change to {self.queue}"
+
+    @cached_property
+    def record(self) -> Alteration:
+        return msgspec.json.decode(self.data, type=Alteration)
+
+
+class Estimate(models.Model):
+    """A job's likely wait, in seconds from `made_at`. Without `longest`, no end is in sight."""
+
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, db_index=False)
+    job = models.TextField()
+    queue = models.TextField()
+    made_at = models.BigIntegerField()
+    renew_at = models.BigIntegerField()
+    shortest = models.BigIntegerField()
+    longest = models.BigIntegerField(null=True)
+    simulated_shortest = models.BigIntegerField()  # before the correction by earlier estimates' errors
+    simulated_longest = models.BigIntegerField(null=True)
+    ahead = models.IntegerField()
+    runs = models.IntegerField()  # past run times that it drew on
+    waited = models.BigIntegerField(null=True)
+    held = models.BooleanField(null=True)
+    settled = models.BooleanField(default=False)  # its job has started or gone
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "settled", "job"]), models.Index(fields=["cluster", "made_at"])]
+
+    def __str__(self) -> str:
+        return f"estimate for {self.job}"

@@ -1,0 +1,33 @@
+"""Writes many rows without making a model instance for each, which costs several times as much as the write."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from django.db import connection, models
+
+_INT64_MAX = 2**63 - 1
+_BATCH = 2000
+
+
+def storable(value: Any) -> Any:
+    """Cluster text may hold a NUL, which Postgres refuses, and a sum of quantities may pass any integer column."""
+    if isinstance(value, str):
+        return value.replace("\0", "")
+    return max(-_INT64_MAX, min(value, _INT64_MAX)) if type(value) is int else value
+
+
+def write_rows(
+    model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]], unique: Sequence[str] = ()
+) -> None:
+    """A row whose `unique` columns are those of a stored one replaces it."""
+    quote = connection.ops.quote_name
+    names = ", ".join(map(quote, columns))
+    sql = f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({', '.join(['%s'] * len(columns))})"  # noqa: S608
+    if unique:
+        updates = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in columns if name not in unique)
+        sql += f" ON CONFLICT ({', '.join(map(quote, unique))}) DO UPDATE SET {updates}"
+    left = iter(rows)
+    with connection.cursor() as cursor:
+        while batch := list(islice(left, _BATCH)):
+            cursor.executemany(sql, batch)

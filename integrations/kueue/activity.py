@@ -1,0 +1,204 @@
+"""Every version of every Workload and ClusterQueue, as history needs them."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from integrations.activity import Activity, Eviction, QuotaStep, Role, Sighting, epoch, short_of, wanted
+from integrations.cluster.meta import Condition, Meta
+from integrations.cluster.objects import NODES, PODS
+from integrations.cluster.quantity import Amounts, add_into, amounts_of
+from integrations.cluster.snapshot import Change
+from integrations.kueue import api
+from integrations.kueue.api import ClusterQueue, Workload
+from integrations.kueue.model.ledger import reserved_usage
+from integrations.kueue.model.requests import Requests
+from integrations.kueue.model.topology import flavor_nodes, pod_usage
+from integrations.kueue.state import State
+from integrations.kueue.waiting import messages
+from integrations.kueue.waiting.rows import by_flavor
+from integrations.report import CAUSES, Ask, Job, Ref, Report
+
+
+def activity_of(state: State, report: Report) -> Activity:
+    snapshot, witness = state.snapshot, _Witness(state, report)
+    workloads, queues = snapshot.source(api.WORKLOADS), snapshot.source(api.CLUSTER_QUEUES)
+    journal, queue_journal = (snapshot.journals.get(each.key, []) for each in (api.WORKLOADS, api.CLUSTER_QUEUES))
+    clock = _Clock([*journal, *queue_journal])
+    configuration = msgspec.json.encode([report.summary.release, state.settings.config], order="sorted")
+    return Activity(
+        at=epoch(workloads.read_at) if workloads.read_at and workloads.current and queues.known else None,
+        continuous=api.WORKLOADS.key in snapshot.journals and queues.current,
+        sight=witness.of_job,
+        between=[witness.of_change(change, clock) for change in journal],
+        quota_steps=[_quota_step(change, clock) for change in queue_journal],
+        edited_at={
+            each.metadata.name: epoch(edited)
+            for each in (*snapshot.items(api.COHORTS), *queues.items.values())
+            if (edited := each.edited_at)
+        },
+        configuration=blake2b(configuration, digest_size=8).hexdigest(),
+        unmanaged=_unmanaged(state),
+    )
+
+
+def _version(meta: Meta) -> int:
+    """Opaque in theory, but a rising number wherever Kubernetes runs on etcd."""
+    text = meta.resource_version
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 19 else 0
+
+
+def _time(condition: Condition | None) -> int | None:
+    return epoch(condition.last_transition_time) if condition and condition.last_transition_time else None
+
+
+class _Clock:
+    """Times a deletion. A delete without a finalizer leaves no timestamp, but the writes around it have theirs."""
+
+    def __init__(self, changes: Sequence[Change[Any]]) -> None:
+        self._writes = sorted(
+            (_version(change.item.metadata), epoch(change.written_at))
+            for change in changes
+            if change.written_at and not change.deleted and not change.item.metadata.deletion_timestamp
+        )
+
+    def deleted_at(self, change: Change[Any]) -> int:
+        meta, received = change.item.metadata, epoch(change.received_at)
+        place = bisect_left(self._writes, (_version(meta), 0))
+        earliest = self._writes[place - 1][1] if place else 0
+        if meta.deletion_timestamp:
+            return min(received, max(earliest, epoch(meta.deletion_timestamp)))
+        return min(received, max(earliest, self._writes[place][1])) if self._writes[place:] else received
+
+
+def _quota_step(change: Change[ClusterQueue], clock: _Clock) -> QuotaStep:
+    queue = change.item
+    if change.deleted:
+        return QuotaStep(clock.deleted_at(change), queue.metadata.name, "", ())
+    nominal = tuple(
+        Ask(flavor.name, amounts_of({each.name: each.nominal_quota for each in flavor.resources}))
+        for group in queue.spec.resource_groups
+        for flavor in group.flavors
+    )
+    at = epoch(change.edited_at) if change.edited_at else None
+    return QuotaStep(at, queue.metadata.name, queue.spec.parent_cohort, nominal)
+
+
+def _unmanaged(state: State) -> dict[str, Amounts]:
+    snapshot, ownership = state.snapshot, state.ownership
+    if not (snapshot.complete(NODES) and snapshot.source(PODS).known):
+        return {}
+
+    def outside_queues() -> Iterator[Any]:
+        for pod in snapshot.items(PODS):
+            live = ownership.by_uid.get(pod.metadata.uid)
+            while live and not live.workloads:
+                live = live.parent
+            if live is None and pod.spec.scheduler_name != "yunikorn":
+                yield pod
+
+    on_node, by_flavor = pod_usage(outside_queues()), dict[str, Amounts]()
+    for flavor in snapshot.items(api.FLAVORS):
+        total = by_flavor[flavor.metadata.name] = {}
+        for node in flavor_nodes(snapshot.items(NODES), flavor):
+            add_into(total, on_node.get(node.metadata.name, {}))
+    return by_flavor
+
+
+class _Witness:
+    def __init__(self, state: State, report: Report) -> None:
+        self._state, self._requests = state, Requests(state)
+        self._queues = {queue.name: queue for queue in report.queues if not queue.is_group}
+
+    @cached_property
+    def _passed(self) -> dict[str, Meta]:
+        """A preemptor may have come and gone since the previous poll."""
+        journal = self._state.snapshot.journals.get(api.WORKLOADS.key, [])
+        return {change.item.metadata.uid: change.item.metadata for change in journal}
+
+    def of_job(self, job: Job) -> Sighting | None:
+        queue, workload = self._queues.get(job.queue), self._state.workloads_by_uid.get(job.key)
+        if workload:
+            seen = self._of_workload(workload, job.ref, job.requests)
+        elif job.workload is None and job.key in self._state.ownership.by_uid and job.cause != "not-yet-evaluated":
+            seen = Sighting(job.key, job.ref, epoch(job.created), role="held", queue=job.queue, requests=job.requests)
+        else:
+            return None
+        if job.state != "waiting":
+            return replace(seen, cause="", guessed=False)
+        wants = job.holds or wanted(job.requests, job.asks, queue)
+        return replace(seen, cause=job.cause, guessed=False, wants=wants, short=short_of(job, queue))
+
+    def of_change(self, change: Change[Workload], clock: _Clock) -> Sighting:
+        workload = change.item
+        seen = self._of_workload(workload, self._ref(workload.metadata), self._requests.shape(workload).total)
+        said = messages.causes_in(messages.scheduler_says(workload)) - {"awaiting-preemption"}
+        return replace(
+            seen,
+            cause="admission-check-pending" if seen.holds else min(said, key=CAUSES.index, default="not-yet-evaluated"),
+            guessed=True,
+            wants=seen.holds or wanted(seen.requests, (), self._queues.get(seen.queue)),
+            short=tuple(name for name in seen.requests if f"quota for {name} " in messages.scheduler_says(workload)),
+            written_at=epoch(change.written_at or change.received_at),
+            deleted_at=clock.deleted_at(change) if change.deleted else None,
+        )
+
+    def _ref(self, meta: Meta) -> Ref:
+        if meta.uid in self._state.workloads_by_uid:
+            return self._state.ownership.ref_of(self._state.workloads_by_uid[meta.uid].metadata)
+        owner = next(iter(meta.owner_references), None)
+        if owner is None:
+            return Ref(meta.namespace, "Workload", meta.name)
+        live = self._state.ownership.by_uid.get(owner.uid)
+        return live.top.ref if live else Ref(meta.namespace, owner.kind, owner.name)
+
+    def _role(self, workload: Workload) -> Role:
+        return "own"
+
+    def _of_workload(self, workload: Workload, ref: Ref, requests: Amounts) -> Sighting:
+        meta, status, limit = workload.metadata, workload.status, workload.spec.maximum_execution_time_seconds
+        reserved, finished = status.condition("QuotaReserved", "True"), status.condition("Finished", "True")
+        admission = status.admission if reserved else None
+        created, spent = epoch(meta.creation_timestamp), status.accumulated_past_execution_time_seconds
+        eviction = self._eviction(workload)
+        was_evicted = bool(status.condition("Evicted") or status.scheduling_stats.evictions)
+        # The conditions of the next attempt replace that of the release; the eviction's time is then the nearest.
+        released = _time(status.condition("QuotaReserved", "False")) or (eviction.at if eviction else None)
+        return Sighting(
+            key=meta.uid,
+            ref=ref,
+            created=created,
+            workload=meta.name,
+            role=self._role(workload),
+            version=_version(meta),
+            queue=self._state.queue_name_of(workload),
+            priority=workload.spec.priority,
+            requests=requests,
+            limit_seconds=limit and max(0, limit - spent - status.accumulated_past_exexcution_time_seconds),
+            holds=by_flavor(reserved_usage(workload, admission)) if admission else (),
+            reserved_at=(_time(reserved) or created) if admission else None,
+            admitted_at=(_time(status.condition("Admitted")) or created)
+            if admission and status.holds("Admitted")
+            else None,
+            was_evicted=was_evicted,
+            eviction=eviction,
+            released_at=released,
+            preemptions=workload.preemptions,
+            finished_at=(_time(finished) or epoch(self._state.now)) if finished else None,
+            outcome=finished.reason if finished else "",
+        )
+
+    def _eviction(self, workload: Workload) -> Eviction | None:
+        evicted = workload.status.condition("Evicted", "True")
+        if evicted is None or (at := _time(evicted)) is None:
+            return None
+        workload_uid, job_uid = messages.preemptor_uids(workload)
+        other, job = self._state.workloads_by_uid.get(workload_uid), self._state.ownership.by_uid.get(job_uid)
+        meta = other.metadata if other else self._passed.get(workload_uid)
+        by = self._ref(meta) if meta else job.top.ref if job and job_uid else None
+        return Eviction(at, evicted.reason, evicted.reason == "Preempted", by)

@@ -1,0 +1,13 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.dashboard.conftest import admin, serve, tenant  # noqa: F401
+from tests.history.stage import Stage
+
+
+@pytest.fixture
+def stage(serve, monkeypatch, settings):  # noqa: F811
+    """Two teams in a cohort, polled over HTTP by a clock that the test moves."""
+    settings.SESSION_COOKIE_AGE = 10**8
+    return Stage(serve, monkeypatch, datetime(2026, 3, 2, 12, tzinfo=UTC))
