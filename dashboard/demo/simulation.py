@@ -121,6 +121,8 @@ class Simulation:
         )
         seconds = min(self._rng.lognormvariate(log(family.median_seconds), family.spread), family.limit_seconds or inf)
         run = _Run(team, family, max(30, int(seconds)), seen, self._rng.random() < family.mistaken, self.now)
+        if self.now > self._until - 2 * DAY and not any(self._fits(run, flavor) for flavor in team.nominal):
+            return  # what is booked stands for this demand
         self._join(run)
         patience = self._rng.uniform(1, 6) * HOUR if run.hopeless else self._rng.uniform(1, 4) * DAY
         self._at(min(self.now + patience, self._until - 60), lambda: self._give_up(run))

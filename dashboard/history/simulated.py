@@ -16,6 +16,7 @@ from integrations.report import Job, Queue, Report
 from integrations.units import by_importance
 
 DAYS = 30
+_HISTORY = models.History, models.Interval, models.Total, models.PastJob, models.QueueChange, models.Estimate
 # Demand as a share of a queue's own quota. Some want more than they own, and some far less.
 _LOADS = {"speech": 1.15, "vision": 0.8, "language": 0.55, "frontier": 0.3, "search": 0.9, "genomics": 0.75}
 _GROWN = "vision"  # had two thirds of its quota until the last third of the month
@@ -59,29 +60,24 @@ def lay_history(
             configuration=" ".join(each.configuration for each in activities),
             unmanaged={flavor: amounts for each in activities for flavor, amounts in each.unmanaged.items()},
         )
-        Additions(cluster, then, [activity], teams).write()
+        additions = Additions(cluster, then, [activity], teams)
+        with transaction.atomic():
+            additions.write()
+            models.History.objects.filter(cluster=cluster).update(simulated=True)
 
     with transaction.atomic():
-        for model in (
-            models.History,
-            models.Interval,
-            models.Total,
-            models.PastJob,
-            models.QueueChange,
-            models.Estimate,
-        ):
+        for model in _HISTORY:
             model._default_manager.filter(cluster=cluster).delete()
-        poll(start)
-        poll(start + 8 * DAY + 15 * HOUR)
-        poll(start + 10 * DAY + 9 * HOUR, continuous=False)  # too long an outage to estimate
-        poll(start + 17 * DAY)
-        poll(start + 17 * DAY + 3 * HOUR, continuous=False)
-        poll(start + 20 * DAY + 10 * HOUR)
-        if grown:
-            grown.nominal = final
-        poll(simulation.now + 1)
-        poll(now)
-        models.History.objects.filter(cluster=cluster).update(simulated=True)
+    poll(start)
+    poll(start + 8 * DAY + 15 * HOUR)
+    poll(start + 10 * DAY + 9 * HOUR, continuous=False)  # too long an outage to estimate
+    poll(start + 17 * DAY)
+    poll(start + 17 * DAY + 3 * HOUR, continuous=False)
+    poll(start + 20 * DAY + 10 * HOUR)
+    if grown:
+        grown.nominal = final
+    poll(simulation.now + 1)
+    poll(now)
 
 
 def _shrunk(queue: Queue) -> Queue:

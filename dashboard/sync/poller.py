@@ -61,10 +61,8 @@ class Poller:
         found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), settings.OPTIONS)
         report = found.report
         changes, teams = changes_for(cluster, report), _teams(found.snapshot)
-        if self._simulate:
-            lay_history(cluster, report, found.activities, teams)
-            self._simulate = False
-        additions, used = Additions(cluster, report, found.activities, teams), transport.traffic.since(traffic)
+        additions = Additions(cluster, report, () if self._simulate else found.activities, teams)
+        used = transport.traffic.since(traffic)
         frozen = transport.now() == report.at
         with transaction.atomic():
             still_ours = ours.update(
@@ -89,6 +87,9 @@ class Poller:
             additions.write()
         if cluster.error or cluster.polled_at is None:
             logger.info("Read %s: %d waiting.", transport.server, sum(job.state == "waiting" for job in report.jobs))
+        if self._simulate:  # after the report, so that the demo opens at once
+            lay_history(cluster, report, found.activities, teams)
+            self._simulate = False
         return True
 
 

@@ -1,5 +1,6 @@
 """The Capacity page, and a queue's own history. Both show one resource at a time."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -95,7 +96,10 @@ def _review(request: Request, question: Question, measure: Measure) -> dict[str,
     queues = None
     if question.whole != "namespace":
         queues = rows if question.by == "queue" else figures(history, "queue", period, only, detail=False)[0]
-    ranked = sorted(rows, key=lambda key: (-rows[key].reserved, -rows[key].nominal, key))
+    sizes: Counter[tuple[str, ...]] = Counter()
+    for key, each in rows.items():
+        sizes[key[:4]] += round(each.reserved)
+    ranked = sorted(rows, key=lambda key: (-sizes[key[:4]], key[:4], -rows[key].reserved, key))
     shown = Paginator(ranked, PAGE_SIZE).get_page(request.GET.get("page"))
     these = only if question.by == "flavor" else replace(only, queue={key.queue for key in shown})
     [detailed] = figures(history, question.by, period, these)
@@ -110,6 +114,7 @@ def _review(request: Request, question: Question, measure: Measure) -> dict[str,
         "waits": timeline.waits(),
         "unmet": timeline.unmet(measure.resource),
         "causes": [(cause, measure.hours(value), _share(cause, value / causes[0][1])) for cause, value in causes],
+        "use_columns": {"namespace": 5, "queue": 9, "flavor": 11}[question.by] + comparable,
         "page": shown,
         "rows": [_row(key, detailed.get(key, rows[key]), measure, compared, then) for key in shown],
     }
