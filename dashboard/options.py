@@ -1,6 +1,7 @@
 """Settings that are both a flag of `serve` and a QUEUESIGHT_* environment variable."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ from integrations.cluster.errors import QueuesightError
 from integrations.cluster.transport import Transport
 from integrations.kueue.releases import release_named
 from integrations.observe import Target
+from integrations.yunikorn import releases as yunikorn
+
+_ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w./~-]*)?", re.ASCII)
 
 
 def boolean(text: str) -> bool:
@@ -30,6 +34,24 @@ def between(least: int, most: int) -> Callable[[str], int]:
 def release(text: str) -> str:
     if release_named(text) is None:
         raise ValueError("must be a Kueue release, such as 0.19.2")
+    return text
+
+
+def any_release(text: str) -> str:
+    if release_named(text) is None:
+        raise ValueError("must be a release, such as 0.19.2 of Kueue or 1.9.0 of YuniKorn")
+    return text
+
+
+def _yunikorn_release(text: str) -> str:
+    if yunikorn.release_named(text) is None:
+        raise ValueError("must be a YuniKorn release, such as 1.9.0")
+    return text
+
+
+def _address(text: str) -> str:
+    if not _ADDRESS.fullmatch(text):
+        raise ValueError("must look like http://yunikorn-service.yunikorn:9080, with no user name or query")
     return text
 
 
@@ -67,6 +89,8 @@ CLUSTER = (
     *SOURCES,
     Option("context", "the kubeconfig context to use"),
     Option("kueue_version", "Kueue's release, when its image does not say", release, metavar="VERSION"),
+    Option("yunikorn_version", "YuniKorn's release, when it does not say", _yunikorn_release, metavar="VERSION"),
+    Option("yunikorn_url", "YuniKorn's REST API (default: through the service proxy)", _address, metavar="URL"),
 )
 DATA_DIR = Option(
     "data_dir", "where the database and the secret key are kept (default: ~/.local/share/queuesight)", metavar="DIR"

@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from integrations.activity import Activity
 from integrations.cluster.bindings import RBAC_RESOURCES
 from integrations.cluster.errors import ClusterError
+from integrations.cluster.objects import WEBHOOKS
 from integrations.cluster.reader import WATCH_SECONDS, Progress, Reader
 from integrations.cluster.recording import RecordedTransport, load_recording
 from integrations.cluster.snapshot import Snapshot
 from integrations.cluster.transport import Transport
 from integrations.kueue import reading
+from integrations.kueue.frameworks import DEPLOYMENT, FRAMEWORKS
 from integrations.kueue.releases import Release
 from integrations.kueue.state import State
 from integrations.report import Report
+from integrations.yunikorn import api as yunikorn_api
+from integrations.yunikorn import reading as yunikorn
 
-RESOURCES = (*reading.RESOURCES, *RBAC_RESOURCES)
+RESOURCES = (*reading.RESOURCES, *RBAC_RESOURCES, *yunikorn_api.RESOURCES)
 
 
 @dataclass(frozen=True)
@@ -43,24 +48,58 @@ class Target:
         )
 
 
-def observe(
+def _direct(url: str) -> Transport:
+    """The cluster's credentials are never sent there."""
+    from kubernetes.client import Configuration
+
+    from integrations.cluster.credentials import Credentials
+    from integrations.cluster.http import HttpTransport
+
+    return HttpTransport(lambda: Credentials(Configuration(host=url.rstrip("/").removesuffix("/ws/v1"))))
+
+
+def read_cluster(
     transport: Transport,
     previous: Snapshot | None = None,
     *,
-    release: Release | None = None,
+    yunikorn_url: str = "",
     watch_seconds: int = WATCH_SECONDS,
     positions_seconds: float | None = None,
     progress: Progress | None = None,
     role_bindings: bool = False,
-) -> State:
+) -> Snapshot:
+    """What each scheduler that is found needs. One that is not found leaves no source in the snapshot."""
     reader = Reader(transport, previous, watch_seconds=watch_seconds, progress=progress)
-    if not reading.is_installed(reader):
+    snapshot, also = reader.snapshot, RBAC_RESOURCES if role_bindings else ()
+    if has_kueue := reading.is_installed(reader):
+        reading.read(reader, positions_seconds, also)
+    else:
+        owners = [framework.resource for framework in FRAMEWORKS]
+        # Until it has been found once, only what tells whether it is there.
+        if not (yunikorn_url or yunikorn.was_read(reader.previous)):
+            reader.read([yunikorn_api.DEPLOYMENTS, WEBHOOKS])
+        if yunikorn_url or yunikorn.was_read(reader.previous) or yunikorn.shows_in(snapshot, ()):
+            reader.read([*yunikorn.LISTED, *owners, *also])
+    if yunikorn_url or yunikorn.shows_in(snapshot, snapshot.source(DEPLOYMENT.resource).metadata()):
+        yunikorn.read(reader, _direct(yunikorn_url) if yunikorn_url and transport.live else None)
+    elif not has_kueue:
+        fault = snapshot.source(yunikorn_api.DEPLOYMENTS).error
         raise ClusterError(
             f"Kueue is not installed in {transport.server}: it serves no kueue.x-k8s.io API. "
-            "Check the context, or install Kueue."
+            + (
+                f"Whether YuniKorn is there cannot be told. {fault}"
+                if fault
+                else f"Nor is YuniKorn: no Deployment is labelled {yunikorn_api.APP_LABEL}. Check the context."
+            )
         )
-    reading.read(reader, positions_seconds, RBAC_RESOURCES if role_bindings else ())
-    return State.of(reader.snapshot, transport.now(), release)
+    return snapshot
+
+
+def observe(
+    transport: Transport, previous: Snapshot | None = None, *, release: Release | None = None, **how: Any
+) -> State:
+    """Kueue's state. `how` is for `read_cluster`."""
+    return State.of(read_cluster(transport, previous, **how), transport.now(), release)
 
 
 @dataclass(frozen=True)

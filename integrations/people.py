@@ -37,7 +37,9 @@ def with_people(report: Report, state: State, conventions: Conventions) -> Repor
         parts = (("Workload", job.workload or ""), *(("Pod", pod.name) for pod in job.pods[:1])) if submitters else ()
         refs = (job.ref, *(Ref(job.ref.namespace, *part) for part in parts))
         submitter, hidden = next(filter(None, map(submitters.get, refs)), ""), foreign.named_by(job)
-        jobs.append(replace(job, submitter=submitter, foreign_names=hidden) if submitter or hidden else job)
+        if submitter or hidden:
+            job = replace(job, submitter=submitter or job.submitter, foreign_names=job.foreign_names | hidden)
+        jobs.append(job)
     return replace(report, jobs=jobs, members=_members(state, conventions))
 
 
@@ -48,7 +50,8 @@ def _members(state: State, conventions: Conventions) -> list[Member]:
         if (group := namespace.metadata.labels.get(conventions.group_label))
     }
     if conventions.role_bindings:
-        allowed = who_may_list(state.snapshot, WORKLOADS.group, WORKLOADS.plural)
+        jobs = WORKLOADS if WORKLOADS.key in state.snapshot.sources else PODS  # whichever holds what a tenant is shown
+        allowed = who_may_list(state.snapshot, jobs.group, jobs.plural)
         members |= {Member(namespace, "binding", subject.kind, subject.name) for namespace, subject in allowed}
     return sorted(members)
 
@@ -87,7 +90,7 @@ class _ForeignNames:
         # Pods name nodes that could not be read, or have gone.
         for name in {*state.snapshot.source(NODES).items, *(pod.spec.node_name for pod in state.snapshot.items(PODS))}:
             self._add(name, "node", _NOBODY)
-        for queue in report.queues:
+        for queue in (each for each in report.queues if each.parent or each.scheduler == "Kueue"):  # root is no secret
             self._add(queue.name, "queue", _NOBODY)
         flavors = {each.name: {quota.flavor for quota in each.quotas} for each in report.queues if not each.is_group}
         for entrance in report.entrances:

@@ -51,7 +51,9 @@ def _program() -> str:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog=_program(), description="What Kueue manages, and why each job waits. It only ever reads.")
+    parser = _Parser(
+        prog=_program(), description="What Kueue and YuniKorn manage, and why each job waits. It only reads."
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version('queuesight')}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
@@ -87,10 +89,10 @@ def build_parser() -> argparse.ArgumentParser:
         "-f",
         "--filename",
         metavar="FILE",
-        help="a Configuration or its ConfigMap, Namespaces, queues, cohorts, flavors",
+        help="a Configuration or its ConfigMap, Namespaces, queues, cohorts, flavors; or a queues.yaml",
     )
     preview.add_argument(
-        "--to-version", type=_checked(options.release), metavar="VERSION", help="the Kueue release to move to"
+        "--to-version", type=_checked(options.any_release), metavar="VERSION", help="the release to move to"
     )
     for sub in (why, forecast):
         sub.add_argument(
@@ -105,6 +107,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     rbac = command("rbac", "rbac", "print the read-only ClusterRole that Queuesight needs", ())
     rbac.add_argument("--role-bindings", action="store_true", help="with what QUEUESIGHT_ROLE_BINDINGS needs")
+    rbac.add_argument("--yunikorn", choices=("config", "proxy"), help="print one of the two Roles for YuniKorn instead")
+    rbac.add_argument(
+        "-n", "--namespace", type=_checked(_namespace), metavar="NS", help="YuniKorn's namespace (default: yunikorn)"
+    )
 
     stored = (options.DATA_DIR, options.SOURCES[-1])
     token = command("token", "accounts", "print a new read-only bearer token", stored)

@@ -1,12 +1,15 @@
-"""`queuesight rbac`, whose output is deploy/rbac.yaml."""
+"""`queuesight rbac`, whose output is the roles in deploy/."""
 
 from argparse import Namespace
+from typing import Any
 
 import yaml
 
 from integrations.cluster.bindings import RBAC_RESOURCES
-from integrations.cluster.rbac import rules_for
+from integrations.cluster.rbac import Rule, rules_for
 from integrations.kueue.reading import role_rules
+from integrations.yunikorn import api
+from integrations.yunikorn.reading import HOME, rule_for
 
 _HEADER = """\
 # All that Queuesight needs: it reads, and never a Secret. Made by `queuesight rbac`.
@@ -14,20 +17,46 @@ _HEADER = """\
 """
 _RBAC = "rbac.authorization.k8s.io"
 _NAME = "queuesight"
+_YUNIKORN = {
+    "config": (
+        "# Lets Queuesight find YuniKorn's Service and read its ConfigMaps.",
+        (api.SERVICES, api.CONFIG_MAPS[0]),
+    ),
+    "proxy": (
+        "# Lets Queuesight read YuniKorn's REST API through the service proxy. RBAC cannot limit the path, so this\n"
+        "# also opens the scheduler's state dump and profiler. Leave it out if you give --yunikorn-url.",
+        (api.CLUSTERS,),
+    ),
+}
+
+
+def _role(kind: str, meta: dict[str, str], rules: list[Rule]) -> list[dict[str, Any]]:
+    binding = {
+        "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": meta["name"]},
+        "subjects": [{"kind": "ServiceAccount", "name": _NAME, "namespace": _NAME}],
+    }
+    return [
+        {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": dict(meta), "rules": rules},
+        {"apiVersion": f"{_RBAC}/v1", "kind": f"{kind}Binding", "metadata": dict(meta), **binding},
+    ]
 
 
 def rbac(arguments: Namespace) -> None:
-    rules = role_rules() + rules_for(RBAC_RESOURCES if arguments.role_bindings else ())
-    documents = [
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAME}},
-        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": _NAME, "namespace": _NAME}},
-        {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": _NAME}, "rules": rules},
-        {
-            "apiVersion": f"{_RBAC}/v1",
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": _NAME},
-            "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": _NAME},
-            "subjects": [{"kind": "ServiceAccount", "name": _NAME, "namespace": _NAME}],
-        },
-    ]
-    print(_HEADER + yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=110), end="")
+    if arguments.yunikorn:
+        purpose, parts = _YUNIKORN[arguments.yunikorn]
+        header = (
+            f"{purpose}\n# Made by `queuesight rbac --yunikorn {arguments.yunikorn}`; -n names another namespace.\n"
+        )
+        meta = {"name": f"{_NAME}-{arguments.yunikorn}", "namespace": arguments.namespace or HOME}
+        documents = _role("Role", meta, [rule_for(part) for part in parts])
+    else:
+        rules = role_rules() + rules_for(RBAC_RESOURCES if arguments.role_bindings else ())
+        header, documents = (
+            _HEADER,
+            [
+                {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAME}},
+                {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": _NAME, "namespace": _NAME}},
+                *_role("ClusterRole", {"name": _NAME}, rules),
+            ],
+        )
+    print(header + yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=110), end="")

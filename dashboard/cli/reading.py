@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -22,15 +21,8 @@ from integrations.cluster.manifests import Manifest, load_manifests
 from integrations.cluster.reader import Progress
 from integrations.cluster.recording import save_recording
 from integrations.cluster.yamltext import MAX_BYTES, dump
-from integrations.kueue.analysis import analyse
-from integrations.kueue.health import sources
-from integrations.kueue.reading import to_recording
-from integrations.kueue.releases import release_named
-from integrations.kueue.state import State
-from integrations.kueue.whatif.forecast import Forecaster
-from integrations.kueue.whatif.insight import insight
-from integrations.kueue.whatif.preview import preview as preview_changes
-from integrations.observe import observe
+from integrations.observe import read_cluster
+from integrations.schedulers import Schedulers, load_changes
 from integrations.units import counted, listing
 from integrations.whatif import Fix
 
@@ -44,15 +36,15 @@ def _progress() -> Iterator[Progress | None]:
         yield update
 
 
-def _observe() -> tuple[State, str]:
-    """The cluster's state, and the context's namespace."""
+def _observe() -> tuple[Schedulers, str]:
+    """The cluster's schedulers, and the context's namespace."""
     gc.disable()  # nearly everything read lives until the command ends, so collecting only costs time
     values = options.from_environment()
     transport = options.connect(values)
     with _progress() as progress:
-        return observe(
-            transport, release=release_named(values["kueue_version"]), progress=progress
-        ), transport.namespace
+        snapshot = read_cluster(transport, yunikorn_url=values["yunikorn_url"], progress=progress)
+    found = Schedulers(snapshot, transport.now(), values["kueue_version"], values["yunikorn_version"])
+    return found, transport.namespace
 
 
 def _content(filename: str) -> tuple[bytes, str]:
@@ -87,12 +79,11 @@ def _print_json(document: rows.JsonRow) -> None:
 
 
 def inspect(arguments: Namespace) -> None:
-    state, _ = _observe()
-    report = analyse(state)
+    schedulers, _ = _observe()
+    report = schedulers.analyse()
     fixes: dict[str, Sequence[Fix]] = {}
     if arguments.fixes:
-        forecaster = Forecaster(state)
-        fixes = {job.key: insight(forecaster, job).fixes for job in report.jobs if job.state == "waiting"}
+        fixes = {job.key: schedulers.insight(job).fixes for job in report.jobs if job.state == "waiting"}
     if arguments.output == "json":
         _print_json(rows.report_document(report, EVERYTHING, fixes))
     else:
@@ -105,14 +96,14 @@ def why(arguments: Namespace) -> None:
 
         document = ask(server, "why", {"name": arguments.name, "namespace": _remote_namespace(arguments)})
     else:
-        state, default_namespace = _observe()
-        document = _why(state, arguments.namespace or default_namespace, arguments.name)
+        schedulers, default_namespace = _observe()
+        document = _why(schedulers, arguments.namespace or default_namespace, arguments.name)
     (_print_json if arguments.output == "json" else tables.show_why)(document)
 
 
-def _why(state: State, namespace: str, text: str) -> rows.JsonRow:
-    report, forecaster, wanted = analyse(state), Forecaster(state), Wanted.parse(text)
-    lives = [live for live in state.ownership.by_uid.values() if live.meta.namespace == namespace]
+def _why(schedulers: Schedulers, namespace: str, text: str) -> rows.JsonRow:
+    report, wanted = schedulers.analyse(), Wanted.parse(text)
+    lives = [live for live in schedulers.kinds.ownership.by_uid.values() if live.meta.namespace == namespace]
     here = [job for job in report.jobs if job.ref.namespace == namespace]
     jobs, ref = wanted.pick(here, (live.top.ref for live in lives if wanted.matches(live.kind, live.meta.name)))
     if ref is None:
@@ -127,8 +118,8 @@ def _why(state: State, namespace: str, text: str) -> rows.JsonRow:
         hints += [f"Did you mean {name}?" for name in get_close_matches(wanted.name, names, 1)]
         hint = next(iter(hints), "Check the name and -n.")
         raise QueuesightError(f"There is no job, pod or Workload {text} in the namespace {namespace}. {hint}")
-    covered = next((forecaster.verdicts.covered(live) for live in lives if live.ref == ref), None)
-    return why_document(jobs, covered, rows.Lines(report.queues), EVERYTHING, report.at, partial(insight, forecaster))
+    covered = next((schedulers.covered(live, report) for live in lives if live.ref == ref), None)
+    return why_document(jobs, covered, rows.Lines(report.queues), EVERYTHING, report.at, schedulers.insight)
 
 
 def _without_payload(manifest: Manifest) -> dict[str, object]:
@@ -153,8 +144,8 @@ def forecast(arguments: Namespace) -> None:
         }
         document = ask(server, "forecast", body=body)
     else:
-        state, default_namespace = _observe()
-        forecasts, skipped = Forecaster(state).forecast_all(manifests, arguments.namespace or default_namespace)
+        schedulers, default_namespace = _observe()
+        forecasts, skipped = schedulers.forecast_all(manifests, arguments.namespace or default_namespace)
         document = {"forecasts": [rows.forecast_row(each, EVERYTHING) for each in forecasts], "skipped": skipped}
     (_print_json if arguments.output == "json" else tables.show_forecasts)(document)
 
@@ -162,11 +153,9 @@ def forecast(arguments: Namespace) -> None:
 def preview(arguments: Namespace) -> None:
     if not (arguments.filename or arguments.to_version):
         raise QueuesightError("There is nothing to preview. Give -f FILE, --to-version VERSION, or both.")
-    manifests = load_manifests(*_content(arguments.filename)) if arguments.filename else []
-    state, default_namespace = _observe()
-    changes = preview_changes(
-        state, manifests, release_named(arguments.to_version or ""), arguments.namespace or default_namespace
-    )
+    manifests = load_changes(*_content(arguments.filename)) if arguments.filename else []
+    schedulers, default_namespace = _observe()
+    changes = schedulers.preview(manifests, arguments.to_version or "", arguments.namespace or default_namespace)
     if arguments.output == "json":
         _print_json(rows.preview_document(changes))
     else:
@@ -174,9 +163,9 @@ def preview(arguments: Namespace) -> None:
 
 
 def record(arguments: Namespace) -> None:
-    state, _ = _observe()
-    save_recording(to_recording(state.snapshot, state.now), Path(arguments.output))
-    read = sources(state)
+    schedulers, _ = _observe()
+    save_recording(schedulers.to_recording(), Path(arguments.output))
+    read = schedulers.sources()
     print(f"Saved {counted(sum(source.count for source in read), 'object')} in {arguments.output}.")
     if failed := [source.name for source in read if source.error]:
         print(f"Could not read {listing(failed)}; the recording says so too.", file=sys.stderr)

@@ -14,6 +14,7 @@ from rich.text import Text
 from dashboard.access.scope import EVERYTHING
 from dashboard.cli.terminal import printable
 from dashboard.wording import causes, coverage, whatif
+from dashboard.wording.placement import way_words
 from dashboard.wording.rows import JsonRow, Lines, fix_row
 from integrations.cluster import reader
 from integrations.report import Cell, Finding, Job, Report
@@ -90,11 +91,8 @@ def _kinds_by_verdict(cells: Sequence[Cell], names: Mapping[str, str], side: str
 def show_report(report: Report, fixes: Mapping[str, Sequence[Fix]]) -> None:
     about, lines = report.summary, Lines(report.queues)
     waiting = [job for job in report.jobs if job.state == "waiting"]
-    _say(
-        f"{about.scheduler} {about.release or '(release unknown)'} on Kubernetes {about.kubernetes}, read at "
-        f"{report.at:%Y-%m-%d %H:%M:%S} UTC",
-        "bold",
-    )
+    installed = listing([f"{name} {release or '(release unknown)'}" for name, release in about.releases.items()])
+    _say(f"{installed} on Kubernetes {about.kubernetes}, read at {report.at:%Y-%m-%d %H:%M:%S} UTC", "bold")
     _heading("Coverage: what would happen to a new object")
     alike: dict[tuple[str, str], list[str]] = {}
     for row in report.coverage:
@@ -116,6 +114,10 @@ def show_report(report: Report, fixes: Mapping[str, Sequence[Fix]]) -> None:
                 for each in odd
             ),
         )
+    if about.rules:
+        _heading("Placement rules")
+        uses = ((each.number or "", each.title, each.pods, each.shadowed or each.text) for each in about.rules)
+        _table(("Rule", "Kind", "Pods", "What it does"), uses)
     _heading(f"Waiting: {'unknown' if about.unread and not waiting else len(waiting)}")
     if about.unread:
         _say(f"{listing(about.unread)} objects could not be read, so this list may be incomplete.", "yellow")
@@ -157,9 +159,9 @@ def _flavors(row: JsonRow) -> None:
 
 
 def show_why(document: JsonRow) -> None:
-    alike: dict[tuple[str, str], list[JsonRow]] = {}
+    alike: dict[tuple[object, ...], list[JsonRow]] = {}
     for row in (*document["waiting"], *document["others"]):
-        alike.setdefault((row["state"], row["cause"]), []).append(row)
+        alike.setdefault((row["state"], row["cause"], row.get("scheduler")), []).append(row)
     for index, rows in enumerate(alike.values()):
         _say(" " if index else "")
         _show_job(rows[0], datetime.fromisoformat(document["readAt"]), len(rows))
@@ -183,11 +185,16 @@ def _show_job(row: JsonRow, now: datetime, alike: int) -> None:
         _say(f"{causes.ACTIONS[row['action']]} ({row['cause']})", _COLOURS[row["action"]])
     for text in (row["summary"], *(f"Also: {each['summary']}" for each in row["alsoBlockedBy"]), row["nextStep"]):
         _say(text)
+    if likely := row.get("likelyWait"):  # an older server has no such field
+        _say(" ".join(filter(None, (likely["summary"], likely["basis"]))))
     for caveat in row["caveats"]:
         _say(f"Note: {caveat}", "yellow")
     if row["schedulerMessage"] or row["flavors"]:
-        _say(f"Kueue says: {row['schedulerMessage'] or 'nothing'}", "dim")
+        _say(f"{row.get('scheduler', 'Kueue')} says: {row['schedulerMessage'] or 'nothing'}", "dim")
     _flavors(row)
+    if row.get("placement"):
+        _heading("How it came to its queue")
+        _say("\n".join(row["placement"]["trace"]))
     if row["choices"]:
         _heading("Why this flavor, as things stand now")
         _say("\n".join(row["choices"]))
@@ -213,7 +220,7 @@ def show_forecasts(document: JsonRow) -> None:
         cause = f" ({row['cause']})" if row["cause"] else ""
         _say(f"{row['kind']} {row['namespace']}/{row['name']}: {row['outcome']}{cause}", "bold")
         _say(row["summary"], indent=2)
-        for note in (*row["notes"], *row["caveats"]):
+        for note in (*(row["placement"]["trace"] if row.get("placement") else ()), *row["notes"], *row["caveats"]):
             _say(note, "dim", indent=2)
         if len(document["forecasts"]) == 1:
             _flavors(row)
@@ -222,12 +229,23 @@ def show_forecasts(document: JsonRow) -> None:
 
 
 def show_preview(preview: Preview) -> None:
-    _say(
-        f"Kueue {preview.release} would {'refuse to start' if preview.refusals else 'accept this configuration'}.",
-        "bold",
-    )
+    _say(f"{whatif.verdict_words(preview)}.", "bold")
     for refusal in preview.refusals:
         _say(refusal, "red", indent=2)
+    if preview.moves:
+        _heading("Pods that would be placed elsewhere")
+        moves = (
+            (
+                f"{move.before.owner.kind} {move.before.owner}",
+                pods,
+                *(
+                    f"{each.queue} ({way_words(each).lower()})" if each.queue else "rejected"
+                    for each in (move.before, move.after)
+                ),
+            )
+            for move, pods in whatif.grouped_moves(preview)
+        )
+        _table(("Object", "Pods", "Now", "Then"), moves)
     if preview.objects:
         _heading("Live objects that change, platform services first")
         objects = (
@@ -254,7 +272,7 @@ def show_preview(preview: Preview) -> None:
     if preview.replacement_selector:
         _heading("To replace the podOptions selector")
         _say(preview.replacement_selector)
-    if not (preview.objects or changes or preview.starts or preview.preempted or preview.causes):
+    if not (preview.objects or changes or preview.starts or preview.preempted or preview.causes or preview.moves):
         _say("No verdict would change, and no job would start or be preempted.")
     for assumption in preview.assumptions:
         _say(f"Assumed: {assumption}", "dim")

@@ -1,4 +1,4 @@
-"""The scheduler's model in the web process, built from the stored snapshot. It never calls the cluster."""
+"""The schedulers' models in the web process, built from the stored snapshot. It never calls the cluster."""
 
 import threading
 from collections.abc import Collection, Iterator
@@ -13,8 +13,9 @@ from integrations.kueue.api import WORKLOADS
 from integrations.kueue.backlog import namespaces_near
 from integrations.kueue.releases import release_named
 from integrations.kueue.state import State
-from integrations.kueue.whatif.forecast import Forecaster
 from integrations.report import Job
+from integrations.schedulers import Schedulers
+from integrations.yunikorn.reading import was_read
 
 WAIT_SECONDS = 20
 
@@ -22,27 +23,28 @@ WAIT_SECONDS = 20
 class StoredModel:
     def __init__(self) -> None:
         self._lock, self._snapshots = threading.Lock(), SnapshotStore()
-        self._built: tuple[object, Forecaster] | None = None
+        self._built: tuple[object, Schedulers] | None = None
 
     @contextmanager
-    def use(self, cluster: Cluster, about: Job | Collection[str] | None = None) -> Iterator[Forecaster]:
+    def use(self, cluster: Cluster, about: Job | Collection[str] | None = None) -> Iterator[Schedulers]:
         """Serves one request at a time, and is rebuilt only when what it loaded has changed.
 
         Given a job, or the namespaces of new ones, it loads only the part of the backlog that bears on them.
         """
-        release = release_named(settings.OPTIONS["kueue_version"])
-        needed = None if about is None else lambda rest: namespaces_near(State.of(rest, cluster.now, release), about)
+        versions = settings.OPTIONS["kueue_version"], settings.OPTIONS["yunikorn_version"]
+        release = release_named(versions[0])
+        whole = about is None or (isinstance(about, Job) and about.placement)  # any namespace's pods may be in its way
+        needed = None if whole else lambda rest: namespaces_near(State.of(rest, cluster.now, release), about or ())
         if not self._lock.acquire(timeout=WAIT_SECONDS):
             raise QueuesightError("The model is busy with other requests. Try again in a moment.")
         try:
             snapshot = self._snapshots.load_for(cluster, needed) if cluster.polled_at else None
-            if snapshot is None or WORKLOADS.key not in snapshot.sources:
+            if snapshot is None or not (WORKLOADS.key in snapshot.sources or was_read(snapshot)):
                 raise QueuesightError("The cluster has not been read yet. Try again after the next poll.")
-            version = self._snapshots.digests, {key: source.known for key, source in snapshot.sources.items()}
-            if self._built is None or self._built[0] != version:
-                state = State.of(snapshot, cluster.now, release)
-                self._built = version, Forecaster(state)
-            self._built[1].state.now = cluster.now
+            states = {key: (source.known, source.current) for key, source in snapshot.sources.items()}
+            if self._built is None or self._built[0] != (self._snapshots.digests, states):
+                self._built = (self._snapshots.digests, states), Schedulers(snapshot, cluster.now, *versions)
+            self._built[1].set_time(cluster.now)
             yield self._built[1]
         finally:
             self._lock.release()

@@ -8,24 +8,23 @@ from django.conf import settings
 from integrations.cluster.reader import WATCH_SECONDS
 from integrations.cluster.snapshot import Snapshot
 from integrations.cluster.transport import Transport
-from integrations.kueue.activity import activity_of
-from integrations.kueue.analysis import analyse
-from integrations.kueue.releases import release_named
-from integrations.observe import Survey, observe
+from integrations.observe import Survey, read_cluster
 from integrations.people import with_people
+from integrations.schedulers import Schedulers
 
 POSITIONS_SECONDS = 10
 
 
 def survey(transport: Transport, previous: Snapshot, doubts: set[str], values: Mapping[str, Any]) -> Survey:
     """`values` are the cluster's options."""
-    state = observe(
+    snapshot = read_cluster(
         transport,
         previous,
-        release=release_named(values["kueue_version"]),
+        yunikorn_url=values["yunikorn_url"],
         watch_seconds=min(WATCH_SECONDS, settings.POLL_SECONDS),
         positions_seconds=POSITIONS_SECONDS,
         role_bindings=settings.CONVENTIONS.role_bindings,
     )
-    report = with_people(analyse(state, doubts), state, settings.CONVENTIONS)
-    return Survey(state.snapshot, report, state, [activity_of(state, report)])
+    found = Schedulers(snapshot, transport.now(), values["kueue_version"], values["yunikorn_version"])
+    report = with_people(found.analyse(doubts), found.kinds, settings.CONVENTIONS)
+    return Survey(snapshot, report, found.kueue, found.activities(report))

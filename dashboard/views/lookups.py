@@ -4,7 +4,6 @@ from dashboard.access.middleware import Request
 from dashboard.sync.model import stored_model
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import load_manifests
-from integrations.kueue.whatif.insight import insight
 from integrations.report import Job
 from integrations.units import listing
 from integrations.whatif import Forecast, Insight
@@ -33,10 +32,10 @@ def forecasts_of(request: Request, text: str, namespace: str, name: str) -> tupl
         if not request.scope.is_admin and not (isinstance(wanted, str) and request.scope.sees(wanted)):
             raise manifest.fault("its namespace is not one of yours. Correct metadata.namespace, or choose another.")
         spaces.add(str(wanted))
-    with stored_model.use(request.cluster, spaces) as forecaster:
-        return forecaster.forecast_all(manifests, namespace or "default")
+    with stored_model.use(request.cluster, spaces) as schedulers:
+        return schedulers.forecast_all(manifests, namespace or "default", admin=request.scope.is_admin)
 
 
 def insight_of(request: Request, job: Job) -> Insight:
-    with stored_model.use(request.cluster, job) as forecaster:
-        return insight(forecaster, job, admin=request.scope.is_admin)
+    with stored_model.use(request.cluster, job) as schedulers:
+        return schedulers.insight(job, admin=request.scope.is_admin)

@@ -12,11 +12,20 @@ from dashboard.sync.model import stored_model
 from dashboard.views.job import flavor_rows
 from dashboard.views.lookups import forecasts_of
 from dashboard.views.page import page, require_admin
-from dashboard.wording.whatif import OUTCOMES, grouped_changes, split_holders
+from dashboard.wording.placement import trace_words
+from dashboard.wording.whatif import (
+    PREVIEW_HINTS,
+    QUEUE_LABELS,
+    also_words,
+    grouped_changes,
+    grouped_moves,
+    outcome_title,
+    split_holders,
+    verdict_words,
+)
 from integrations.cluster.errors import QueuesightError
-from integrations.cluster.manifests import load_manifests
-from integrations.kueue.releases import NEWEST, Release, release_named
-from integrations.kueue.whatif.preview import preview as preview_changes
+from integrations.report import Entrance
+from integrations.schedulers import NEWEST, load_changes
 
 MAX_SUGGESTIONS = 300
 MAX_CHANGES = 200
@@ -46,7 +55,9 @@ def check(request: Request) -> HttpResponse:
     context: dict[str, Any] = {
         "layout": "static.html",
         "namespaces": list(dict.fromkeys(each.namespace for each in ways_in)),
-        "example_queue": ways_in[0].name if ways_in else "main",
+        "example": ways_in[0]
+        if ways_in
+        else Entrance("", "main", "", QUEUE_LABELS[request.cluster.about.scheduler or "Kueue"]),
         "sent": request.POST,
     }
     if request.method != "POST":
@@ -59,7 +70,9 @@ def check(request: Request) -> HttpResponse:
     context["results"] = [
         {
             "forecast": each,
-            "title": OUTCOMES.get(each.outcome, each.outcome.capitalize()),
+            "title": outcome_title(each),
+            "also": also_words(each, request.scope),
+            "trace": trace_words(each.job.placement, request.scope) if each.job.placement else [],
             "flavors": flavor_rows(each.job, each.queue) if each.job.blockers else [],
             "victims": split_holders(each.victims, request.scope)[0],
         }
@@ -71,37 +84,28 @@ def check(request: Request) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def preview(request: Request) -> HttpResponse:
     require_admin(request)
-    context: dict[str, Any] = {
-        "layout": "static.html",
-        "sent": request.POST,
-        "newest": str(Release(NEWEST)),
-        "most": MAX_CHANGES,
-    }
+    context: dict[str, Any] = {"layout": "static.html", "sent": request.POST, "most": MAX_CHANGES}
     try:
-        with stored_model.use(request.cluster, None if request.method == "POST" else ()) as forecaster:
-            state = forecaster.state
-        if request.method != "POST":
-            config_map = state.install.config_map
-            return page(
-                request,
-                "preview.html",
-                {**context, "current": next(iter(config_map.data.values()), "") if config_map else ""},
-            )
-        wanted = _cleaned(PreviewForm(request.POST))
-        release = release_named(wanted["version"])
-        if wanted["version"] and release is None:
-            raise QueuesightError(f"Write the release like {Release(NEWEST)}.")
-        manifests = (
-            load_manifests(wanted["manifests"].encode(), _TEXT) if wanted["manifests"].strip() or not release else []
-        )
-        found = preview_changes(state, manifests, release, "default")  # it builds a model of its own
+        with stored_model.use(request.cluster, None if request.method == "POST" else ()) as schedulers:
+            texts = schedulers.configurations
+            name = request.GET["scheduler"] if request.GET.get("scheduler") in texts else next(iter(texts))
+            context |= {"schedulers": list(texts), "scheduler": name, "current": texts[name], **PREVIEW_HINTS[name]}
+            context["newest"] = NEWEST[name]
+            if request.method != "POST":
+                return page(request, "preview.html", context)
+            wanted = _cleaned(PreviewForm(request.POST))
+            text, version = wanted["manifests"], wanted["version"]
+            manifests = load_changes(text.encode(), _TEXT) if text.strip() or not version else []
+            found = schedulers.preview(manifests, version, "default")
     except QueuesightError as error:
         return page(
             request, "preview.html", {**context, "problem": str(error)}, 400 if request.method == "POST" else 200
         )
     context |= {
         "preview": found,
+        "verdict": verdict_words(found),
         "changes": grouped_changes(found),
+        "moves": grouped_moves(found)[:MAX_CHANGES],
         "objects": found.objects[:MAX_CHANGES],
         "captured": sum(each.platform and each.after.verdict in ("managed", "stranded") for each in found.objects),
     }

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from dashboard.access.scope import Scope
+from dashboard.wording import applications
 from dashboard.wording.quota import exceeds_capacity, no_matching_flavor, quota_exhausted
 from integrations.report import Blocker, Job, Queue
 from integrations.units import duration, figure, listing, words
@@ -28,7 +29,7 @@ TITLES = {
     "invalid-request": "Invalid request",
     "resource-not-covered": "Resource not covered",
     "no-matching-flavor": "No matching flavor",
-    "exceeds-capacity": "Too big for its queue",
+    "exceeds-capacity": "Too big to fit",
     "awaiting-preemption": "Awaiting preemption",
     "quota-exhausted": "Quota in use",
     "topology-no-fit": "No room in the topology",
@@ -321,15 +322,15 @@ _TEXTS = {
         "Check that its scheduler is running.",
     ),
     "pods-not-starting": (
-        "It is admitted and placed, but {some_pods} cannot start ({name}).",
+        "It is placed, but {some_pods} cannot start ({name}).",
         "Read the messages on its pods.",
     ),
     "pods-not-starting/image": (
-        "It is admitted and placed, but its image cannot be pulled ({name}).",
+        "It is placed, but its image cannot be pulled ({name}).",
         "Check the image's name, tag and pull secret.",
     ),
     "pods-not-starting/volume": (
-        "It is admitted and placed, but a volume cannot be mounted ({name}).",
+        "It is placed, but a volume cannot be mounted ({name}).",
         "Check its volumes, in its events.",
     ),
     "unknown": ("Why it waits is unknown.{says}", "Go by Kueue's message."),
@@ -358,6 +359,7 @@ _TEXTS = {
         "Kueue would queue it, but the pods of this kind cannot be worked out from the manifest.",
         "Forecast its Workload instead.",
     ),
+    **applications.TEXTS,
 }
 
 
@@ -384,6 +386,11 @@ def _sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now
     if blocker.cause == "waiting-for-pods-ready":  # the one cause whose other party may be outside the cohort
         scope = replace(scope, names_teams=False)
     others = listing(list(dict.fromkeys(scope.name(ref, job.ref.namespace) for ref in blocker.others)))
+    if job.placement or f"{blocker.cause}/{blocker.variant}" in applications.TEXTS:
+        fields = _fields(blocker, job, scope, now) | applications.fields(blocker, job, queue, scope)
+        held_by = job.blockers[1:2] if blocker.cause == "gang-incomplete" else ()
+        fields["held_by"] = "".join(f" {_sentence(each, job, queue, scope, now)}" for each in held_by)
+        return _text(blocker)[0].format_map(fields)
     if blocker.cause == "quota-exhausted":
         return quota_exhausted(blocker, job, queue, scope, others)
     if blocker.cause == "no-matching-flavor":
@@ -395,6 +402,8 @@ def _sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now
 
 def summary(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
     """The verdict in a sentence or two."""
+    if not job.blockers and job.placement and job.state == "running":
+        return f"It is running{f' in {job.queue}' if job.queue else ''}."
     if not job.blockers:
         flavors = listing([ask.flavor for ask in job.holds])
         return (
@@ -407,7 +416,7 @@ def summary(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
 def _fields(blocker: Blocker, job: Job, scope: Scope, now: datetime) -> dict[str, Any]:
     facts = blocker.facts
     fields = {**facts, "namespace": job.ref.namespace, "queue": job.queue, "local_queue": job.local_queue}
-    fields["says"] = f" Kueue says: {scope.quote(job.scheduler_says, job)}" if job.scheduler_says else ""
+    fields["says"] = f" {job.scheduler} says: {scope.quote(job.scheduler_says, job)}" if job.scheduler_says else ""
     fields["age"] = duration((now - job.created).total_seconds())
     if "resource" in facts:
         fields["amount"] = words(facts["resource"], facts["amount"])

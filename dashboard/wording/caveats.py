@@ -29,5 +29,15 @@ CAVEATS = {
         "for different resources. Selecting that flavor's nodes avoids this."
     ),
     "group-assumed": "Every pod of its group is assumed to be like this one.",
+    "scheduler-down": "YuniKorn's scheduler is not running: nothing starts until it is back.",
+    "scheduler-unread": "YuniKorn could not be read at the last poll, so its figures are older than the pods.",
+    "log-disagrees": "YuniKorn last logged another reason. It keeps old entries, so that one may be out of date.",
+    "release-assumed": "This release of YuniKorn is not known, so the rules of the nearest are assumed.",
+    "user-assumed": "YuniKorn places by who submits. This assumes a user who has pods in the namespace.",
+    "user-unknown": (
+        "YuniKorn places by who submits, which is not known here, so this assumes a user with no groups and no limits."
+    ),
+    "may-preempt": "Its queue is below its guarantee, so YuniKorn may preempt for it. That is not modelled.",
+    "limit-range": "Defaults from the namespace's LimitRange are not added, so the request may be understated.",
     "replicas-capped": "Only its first 200 replicas were simulated.",
 }

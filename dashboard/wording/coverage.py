@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from integrations.report import Cell, Judgement
 
 VERDICTS = {
-    "managed": "Gets a Workload, and is held until it is admitted.",
+    "managed": "Is queued, and held until there is quota for it.",
     "ignored": "Runs at once, outside quota.",
     "stranded": "Held by the webhook but skipped by the controller: it will never start.",
-    "leaking": "Has a Workload, yet its pods run without admission.",
+    "leaking": "Takes quota, yet its pods run without admission.",
     "unknown": "Something that decides it could not be read.",
 }
 
@@ -73,11 +73,43 @@ RULES = {
     "unknown-pod-webhook": (
         "Whether the pod webhook is called is unknown: it could not be read, or has a match condition."
     ),
+    "processed": "YuniKorn's admission controller hands every new pod in this namespace to YuniKorn.",
+    "annotated-on": "The namespace's annotation namespace.enableYuniKorn is true, which wins over any list.",
+    "annotated-off": "The namespace's annotation namespace.enableYuniKorn is not true, which wins over any list.",
+    "not-processed": "The namespace does not match YuniKorn's processNamespaces.",
+    "bypassed": "The namespace matches YuniKorn's bypassNamespaces.",
+    "no-admission": "YuniKorn has no admission webhook here, so nothing hands pods to it.",
+    "admission-not-called": "The selector of YuniKorn's webhook leaves this namespace out.",
+    "admission-down": "YuniKorn's admission controller is not running, so nothing hands pods to it.",
+    "unknown-admission": "Whether YuniKorn's admission controller takes this namespace could not be told.",
+    "own-pod": "YuniKorn's admission controller passes over a pod with these labels.",
+    "names-scheduler": "The pod itself sets schedulerName to yunikorn.",
+    "plugin-ignores": "In plugin mode, YuniKorn queues only pods with an application id and no mark to ignore.",
+    "not-labelled": "The namespace is on a no-label list, but YuniKorn still schedules its pods.",
+    "asks-for-queue": "It asks for a queue, which counts only if the placement rules honour that.",
+    "queue-injected": "It names no queue, so this release fills one in before the placement rules run.",
+    "placed-by-rules": "It names no queue, so the placement rules choose one.",
+    "also-kueue": "Kueue has queues in this namespace too, so a job may have to pass both quotas.",
+    "scheduled-here": "YuniKorn schedules its pods.",
+    "predates-admission": "Its pods are older than YuniKorn's webhook, and keep their scheduler until recreated.",
+    "missed-admission": (
+        "Its pods have another scheduler all the same: the admission controller was down, or set otherwise, when "
+        "they were made."
+    ),
+    "other-scheduler": "It names a YuniKorn queue, but another scheduler has its pods.",
     **{f"new-would-be-{verdict}": f"If it were created now, it would be {verdict}." for verdict in VERDICTS},
 }
 
 # Rules that qualify a verdict enough to be flagged beside it.
-_SURPRISES = ("starts-first", "no-queue-to-join", "pods-captured", "stays-gated", "never-gated", "no-longer-reconciled")
+_SURPRISES = (
+    "starts-first",
+    "no-queue-to-join",
+    "pods-captured",
+    "stays-gated",
+    "never-gated",
+    "no-longer-reconciled",
+    "also-kueue",
+)
 
 
 def rule_words(judgement: Judgement) -> list[str]:
@@ -100,12 +132,18 @@ def deciding_rule(judgement: Judgement) -> str:
 
 def tenant_words(cells: Iterable[Cell]) -> str:
     """What a namespace's cells come to, for someone who just wants to submit a job."""
-    pairs = {(cell.labelled.verdict, cell.unlabelled.verdict) for cell in cells if cell.installed}
+    cells = [cell for cell in cells if cell.installed]
+    if any("also-kueue" in cell.unlabelled.rules and "names-scheduler" not in cell.unlabelled.rules for cell in cells):
+        return "Every pod here is queued by YuniKorn, and a job that Kueue manages must pass Kueue's quota first."
+    opt_in = [cell for cell in cells if "names-scheduler" in cell.unlabelled.rules]
+    pairs = {(cell.labelled.verdict, cell.unlabelled.verdict) for cell in cells if cell not in opt_in}
     if any("stranded" in pair for pair in pairs):
         return "Some kinds of job would be held here and never start. An admin has to correct that."
     if any("unknown" in pair for pair in pairs):
         return "Whether jobs here are queued is not known at the moment."
     queued = [unlabelled for labelled, unlabelled in pairs if labelled == "managed"]
+    if not queued and opt_in:
+        return "A pod here is queued only if it sets schedulerName: yunikorn. Without it, it runs outside quota."
     if not queued:
         return "Jobs here are not queued: they run at once, outside quota."
     if "managed" in queued:

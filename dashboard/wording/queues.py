@@ -2,7 +2,7 @@
 
 from dashboard.access.scope import Scope
 from integrations.report import Policy, Queue
-from integrations.units import listing
+from integrations.units import amounts_words, counted, listing
 
 _POLICIES = {
     ("namespaces", "all"): "Any namespace may submit.",
@@ -32,6 +32,17 @@ _POLICIES = {
     ): "Fair sharing is on: a job may preempt in a queue that borrows a larger share than this one would.",
     ("fair-sharing", "order-only"): "Fair sharing is on: the queue that borrows the smallest share goes first.",
     ("checks", "some"): "Once it has quota, a job must pass {names}.",
+    ("origin", "rule"): "A placement rule created it, and it goes when it is empty.",
+    ("origin", "draining"): "It was removed from the configuration, and goes once its applications have ended.",
+    ("origin", "recovery"): "It holds pods that were already on nodes and that no rule placed. No limit applies.",
+    ("submitters", "all"): "Any user may submit.",
+    ("submitters", "none"): "No ACL lets anyone submit.",
+    (
+        "application-order",
+        "fifo",
+    ): "Applications are tried by priority, then age. One that does not fit is passed over.",
+    ("application-order", "fair"): "The application that holds least is tried first. Gangs are rejected.",
+    ("application-order", "stateaware"): "Applications are tried by age, and only one may be starting at a time.",
 }
 _OUTLOOKS = {
     "fit": "fits its own quota",
@@ -62,11 +73,31 @@ def policy_words(policy: Policy, scope: Scope) -> str:
         return scope.plainly(
             f"Flavors are tried in the order {', '.join(facts['names'])}. A job takes the first where it {stops}.{rest}"
         )
+    if "who" in facts and policy.value in ("some", "set"):
+        return _about_people(policy, scope)
+    if policy.topic == "applications":
+        return f"{facts['at']} runs {facts['running']} of at most {counted(facts['count'], 'application')}."
     template = _POLICIES.get(
         (policy.topic, policy.value), f"{policy.topic}: {policy.value}".replace("{", "{{").replace("}", "}}")
     )
     selector = f": those that match {facts.get('name')}" if scope.is_admin else ""
     return template.format(selector=selector, count=facts.get("count"), names=listing(facts.get("names", [])))
+
+
+def _about_people(policy: Policy, scope: Scope) -> str:
+    """Only an admin is told which users and groups."""
+    facts = policy.facts
+    who = listing(facts["who"], 8) if scope.is_admin or facts["who"] == ["each user"] else "some users or groups"
+    if policy.topic == "submitters":
+        return f"Only {who} may submit."
+    if who == "some users or groups":
+        return f"In {facts['at']}, {who} have a limit of their own."
+    most = [amounts_words(facts["amounts"]), counted(facts["count"], "application") if facts["count"] else ""]
+    return f"In {facts['at']}, {who} may have at most {' and '.join(filter(None, most))}."
+
+
+def policies_words(queue: Queue, scope: Scope) -> list[str]:
+    return list(dict.fromkeys(policy_words(policy, scope) for policy in queue.policies))
 
 
 def problem_words(queue: Queue) -> str:

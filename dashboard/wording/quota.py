@@ -56,6 +56,10 @@ def limit_words(quota: Quota, scope: Scope) -> str:
 def _limit(quota: Quota, scope: Scope) -> str:
     amount = figure(quota.resource, quota.binding_amount)
     match quota.binds:
+        case "maximum":
+            return f"the maximum of {quota.binds_at} is {amount}"
+        case "nodes":
+            return f"the nodes have {amount} in all"
         case "borrowing-limit":
             return f"the queue may borrow at most {amount}" if quota.binding_amount else "the queue may not borrow"
         case "cohort-limit":
@@ -68,7 +72,7 @@ def _limit(quota: Quota, scope: Scope) -> str:
     return f"the queue's quota is {figure(quota.resource, quota.nominal)}"
 
 
-def _free(quota: Quota) -> str:
+def free_words(quota: Quota) -> str:
     number = figure(quota.resource, quota.available)
     return (
         "none is free" if not quota.available else f"{number} {'is' if number == '1' or ' ' in number else 'are'} free"
@@ -122,12 +126,12 @@ def quota_exhausted(blocker: Blocker, job: Job, queue: Queue | None, scope: Scop
         text = _lent_out(gap, queue, short)
     elif quota.binds == "nominal":
         text = (
-            f"Needs {words(quota.resource, gap.amount)} on {quota.flavor}; {_free(quota)} of the queue's "
+            f"Needs {words(quota.resource, gap.amount)} on {quota.flavor}; {free_words(quota)} of the queue's "
             f"{figure(quota.resource, quota.nominal)}."
         )
     else:
         text = (
-            f"Needs {words(quota.resource, gap.amount)} on {quota.flavor}; {_free(quota)}, as "
+            f"Needs {words(quota.resource, gap.amount)} on {quota.flavor}; {free_words(quota)}, as "
             f"{limit_words(quota, scope)}."
         )
     if more:

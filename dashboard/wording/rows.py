@@ -8,11 +8,12 @@ from dashboard.access.scope import EVERYTHING, Scope
 from dashboard.wording.causes import next_step, sentence, summary
 from dashboard.wording.caveats import CAVEATS
 from dashboard.wording.coverage import rule_words, surprise
-from dashboard.wording.queues import policy_words, problem_words
+from dashboard.wording.placement import trace_words, user_of
+from dashboard.wording.queues import policies_words, problem_words
 from dashboard.wording.quota import gaps, limit_words, mismatch_words
-from dashboard.wording.whatif import NODES, fix_effect, forecast_words
+from dashboard.wording.whatif import NODES, also_words, fix_effect, forecast_words
 from integrations.cluster.quantity import Amounts, to_units
-from integrations.report import Cell, CoveredObject, Finding, Job, Queue, Quota, Ref, Report, shortfalls
+from integrations.report import Cell, CoveredObject, Finding, Job, Placement, Queue, Quota, Ref, Report, shortfalls
 from integrations.units import figure
 from integrations.whatif import Fix, Forecast, Preview
 
@@ -73,7 +74,7 @@ def waiting_row(job: Job, lines: Lines, scope: Scope, now: datetime, fixes: Sequ
         "queue": job.queue or None,
         "priority": job.priority,
         "submitter": job.submitter or None,
-        "since": job.since.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "since": f"{job.since.isoformat()[:19]}Z",
         "requests": _units(job.requests),
         "nextStep": next_step(job.blockers[0], scope) if job.blockers else None,
         "alsoBlockedBy": [
@@ -81,6 +82,26 @@ def waiting_row(job: Job, lines: Lines, scope: Scope, now: datetime, fixes: Sequ
         ],
         "caveats": [scope.plainly(CAVEATS[code]) for code in job.caveats],
         "schedulerMessage": scope.quote(job.scheduler_says, job) or None,
+        "scheduler": job.scheduler,
+        "placement": placement_row(job.placement, scope) if job.placement else None,
+    }
+
+
+def placement_row(placement: Placement, scope: Scope) -> JsonRow:
+    return {
+        "namespace": placement.namespace,
+        "name": placement.name,
+        "requestedQueue": placement.requested or None,
+        "queue": placement.queue or None,
+        "rule": placement.rule,
+        "via": placement.via,
+        "owner": _identity(placement.owner),
+        "application": placement.application,
+        "user": user_of(placement, scope) or None,
+        "injectedQueue": placement.injected or None,
+        "observed": placement.observed,
+        "differs": placement.replayed is not None,
+        "trace": trace_words(placement, scope),
     }
 
 
@@ -117,6 +138,7 @@ def object_row(covered: CoveredObject) -> JsonRow:
         "verdict": covered.judgement.verdict,
         "rules": covered.judgement.rules,
         "reasons": rule_words(covered.judgement),
+        "scheduler": covered.scheduler,
     }
 
 
@@ -137,11 +159,12 @@ def report_document(report: Report, scope: Scope, fixes: dict[str, Sequence[Fix]
     return {
         "readAt": report.at.strftime("%Y-%m-%dT%H:%M:%SZ"),
         "scheduler": {"name": about.scheduler, "release": about.release or None},
+        "schedulers": [{"name": name, "release": release or None} for name, release in about.releases.items()],
         "unread": about.unread,
         "coverage": [coverage_row(row.namespace, cell) for row in report.coverage for cell in row.cells],
         "objects": [object_row(covered) for covered in report.objects],
         "waiting": [waiting_row(job, lines, scope, report.at, fixes.get(job.key, ())) for job in waiting],
-        "placements": [],
+        "placements": [placement_row(each, scope) for each in report.placements],
         "findings": [finding_row(finding) for finding in report.findings],
     }
 
@@ -172,6 +195,7 @@ def queue_row(queue: Queue, scope: Scope) -> JsonRow:
     def amounts(quota: Quota) -> JsonRow:
         given = {name: getattr(quota, name) for name in ("nominal", "used", "available", "borrowed", "lent")}
         given |= {"borrowingLimit": quota.borrowing_limit, "lendingLimit": quota.lending_limit}
+        given["maximum"] = quota.potential
         return {name: None if amount is None else to_units(quota.resource, amount) for name, amount in given.items()}
 
     return {
@@ -182,7 +206,8 @@ def queue_row(queue: Queue, scope: Scope) -> JsonRow:
         "fairShare": queue.share,
         "weight": queue.weight,
         "quotas": [{"flavor": quota.flavor, "resource": quota.resource, **amounts(quota)} for quota in queue.quotas],
-        "policies": [policy_words(policy, scope) for policy in queue.policies],
+        "policies": policies_words(queue, scope),
+        "scheduler": queue.scheduler,
     }
 
 
@@ -203,7 +228,11 @@ def forecast_row(forecast: Forecast, scope: Scope) -> JsonRow:
         "nodes": forecast.nodes,
         "caveats": [scope.plainly(CAVEATS[code]) for code in job.caveats],
         "rules": rule_words(forecast.judgement),
-        "notes": [note for note in (surprise(forecast.judgement), NODES[forecast.nodes]) if note],
+        "notes": [
+            note for note in (surprise(forecast.judgement), NODES[forecast.nodes], also_words(forecast, scope)) if note
+        ],
+        "scheduler": job.scheduler,
+        "placement": placement_row(job.placement, scope) if job.placement else None,
         "flavors": flavor_rows(job, forecast.queue, scope) if job.blockers else [],
     }
 
@@ -237,4 +266,10 @@ def preview_document(preview: Preview) -> JsonRow:
         "findings": [finding_row(finding) for finding in preview.findings],
         "replacementSelector": preview.replacement_selector or None,
         "assumptions": preview.assumptions,
+        "scheduler": preview.scheduler,
+        "placements": [
+            placement_row(each.after, EVERYTHING)
+            | {"before": {"queue": each.before.queue or None, "rule": each.before.rule}}
+            for each in preview.moves
+        ],
     }

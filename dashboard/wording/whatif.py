@@ -12,9 +12,20 @@ from dashboard.wording.quota import is_mismatch, mismatch_words
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Judgement
 from integrations.units import amounts_words, counted, listing
-from integrations.whatif import Fix, FlavorChoice, Forecast, Holding, Preview
+from integrations.whatif import Fix, FlavorChoice, Forecast, Holding, Move, Preview
 
 OUTCOMES = {"admitted": "Would start", "preempts": "Would preempt", "waits": "Would wait"}
+QUEUE_LABELS = {"Kueue": "kueue.x-k8s.io/queue-name", "YuniKorn": "yunikorn.apache.org/queue"}
+PREVIEW_HINTS = {
+    "Kueue": {
+        "accepts": "Kueue's Configuration or its ConfigMap, Namespaces, queues, cohorts or flavors",
+        "idea": "by adding manageJobsWithoutQueueName: true, or paste new queues",
+    },
+    "YuniKorn": {
+        "accepts": "YuniKorn's queues.yaml or its ConfigMap, or Namespaces",
+        "idea": "by moving a placement rule or raising a maximum",
+    },
+}
 NODES = {
     "free": "Nodes have room for it now.",
     "busy": "The nodes are too full for it now, so its pods would wait for them.",
@@ -36,6 +47,9 @@ SPARED = {
     "false-fit": "Kueue wrongly believes that it has found room for the waiting job, so evicts nobody.",
     "not-enough": "It could be preempted, but even all such jobs would not free enough.",
     "not-needed": "It could be preempted, but others free enough.",
+    "same-queue": "It is in the same queue, and YuniKorn preempts only for one queue against another.",
+    "no-guarantee": "The waiting job's queue is not below a guarantee, so YuniKorn preempts nothing for it.",
+    "maybe": "The waiting job's queue is below its guarantee, so YuniKorn may preempt it. That is not modelled.",
 }
 _OUTLOOKS = {
     "fit": "has room for it within the queue's own quota",
@@ -57,11 +71,33 @@ def choice_words(choice: FlavorChoice) -> str:
     return _OUTLOOKS[choice.outlook]
 
 
+def outcome_title(forecast: Forecast) -> str:
+    rejected = forecast.job.cause == "rejected"
+    return "Would be rejected" if rejected else OUTCOMES.get(forecast.outcome, forecast.outcome.capitalize())
+
+
+def also_words(forecast: Forecast, scope: Scope) -> str:
+    other = forecast.also
+    return f"It must pass {other.job.scheduler} too. {forecast_words(other, scope)}" if other else ""
+
+
+def _placed_words(forecast: Forecast, waits: str) -> str:
+    job, started = forecast.job, forecast.replicas_started
+    if job.cause == "rejected":
+        return waits.replace("YuniKorn rejected", "YuniKorn would reject", 1)
+    if not waits:
+        return f"It would start in {job.queue}."
+    some = f", where {started} of its {counted(forecast.replicas, 'pod')} would start" if started else ""
+    return f"It would be placed in {job.queue}{some}. {waits}"
+
+
 def forecast_words(forecast: Forecast, scope: Scope) -> str:
     job = forecast.job
     if forecast.outcome not in OUTCOMES and not job.blockers:
         return f"{VERDICTS[forecast.outcome]} {deciding_rule(forecast.judgement)}"
     waits = summary(job, forecast.queue, scope, job.created) if job.blockers else ""
+    if job.placement:
+        return _placed_words(forecast, waits)
     flavors = listing(list(dict.fromkeys(name for placed in forecast.pod_sets for name in placed.flavors.values())))
     admitted = f"admitted to {job.queue}{f' on {flavors}' if flavors else ''}"
     admitted += ", by borrowing" if forecast.borrows else ", within the queue's own quota"
@@ -111,6 +147,24 @@ def grouped_changes(preview: Preview) -> list[ChangeGroup]:
     for (namespace, platform, sides), names in kinds.items():
         groups.setdefault((tuple(names), sides, platform), []).append(namespace)
     return [ChangeGroup(namespaces, *rest) for rest, namespaces in groups.items()]
+
+
+class MoveGroup(NamedTuple):
+    first: Move
+    pods: int
+
+
+def grouped_moves(preview: Preview) -> list[MoveGroup]:
+    """An object's pods that move alike, together."""
+    alike: dict[tuple[object, ...], list[Move]] = {}
+    for move in preview.moves:
+        alike.setdefault((move.before.owner, move.before.queue, move.after.queue), []).append(move)
+    return [MoveGroup(moves[0], len(moves)) for moves in alike.values()]
+
+
+def verdict_words(preview: Preview) -> str:
+    refuse = "refuse to start" if preview.scheduler == "Kueue" else "refuse this configuration, and keep the one it has"
+    return f"{preview.scheduler} {preview.release} would {refuse if preview.refusals else 'accept this configuration'}"
 
 
 def _shift(before: Judgement, after: Judgement) -> str:

@@ -1,0 +1,197 @@
+"""What would happen to a job that is submitted now."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from integrations.cluster.meta import Meta
+from integrations.cluster.objects import LIMIT_RANGES
+from integrations.cluster.pods import Container, PodSpec, PodTemplate, Resources, request_amounts
+from integrations.cluster.quantity import Amounts, add_into
+from integrations.report import Blocker, Job, Judgement, Placement, Ref
+from integrations.whatif import Forecast, Placed
+from integrations.yunikorn import api
+from integrations.yunikorn.access import Person
+from integrations.yunikorn.analysis import Model
+from integrations.yunikorn.placements import decided, described, request_of
+from integrations.yunikorn.queues import queue_row
+from integrations.yunikorn.room import Claim, Room
+from integrations.yunikorn.settings import NOBODY, USER_INFO
+from integrations.yunikorn.tree import QueueNode
+from integrations.yunikorn.waiting import as_gang, asks_of, rejection
+
+MAX_PODS = 200  # weighed one by one; more are not simulated
+
+
+class Part(NamedTuple):
+    """Alike pods of a job."""
+
+    name: str
+    pods: int
+    template: PodTemplate
+
+
+def pod_amounts(spec: PodSpec) -> Amounts:
+    """As the API server completes a pod: a missing request is its limit."""
+
+    def filled(containers: tuple[Container, ...]) -> tuple[Container, ...]:
+        return tuple(
+            replace(each, resources=Resources({**each.resources.limits, **each.resources.requests}))
+            for each in containers
+        )
+
+    whole = replace(spec, containers=filled(spec.containers), init_containers=filled(spec.init_containers))
+    return {**request_amounts(whole), "pods": 1}
+
+
+def forecast(model: Model, ref: Ref, parts: Sequence[Part], *, as_tenant: bool = False) -> Forecast:
+    """A tenant learns no more than submitting it would show: nothing of other namespaces' users and applications."""
+    return _Trial(model, ref, parts, as_tenant).run()
+
+
+class _Trial:
+    def __init__(self, model: Model, ref: Ref, parts: Sequence[Part], as_tenant: bool) -> None:
+        self._model, self._state, self._ref, self._as_tenant = model, model.state, ref, as_tenant
+        self._parts, self._caveats = parts, list[str]()
+        self._near = [each for each in model.placements.by_uid.values() if each.namespace == ref.namespace]
+
+    def run(self) -> Forecast:
+        state, ref, parts = self._state, self._ref, self._parts
+        job = Job("", ref, "waiting", state.now, state.now, scheduler=api.NAME)
+        template = parts[0].template if parts else PodTemplate()
+        written = Meta(
+            ref.name,
+            ref.namespace,
+            "new",
+            labels=template.metadata.labels,
+            annotations=dict(template.metadata.annotations),
+        )
+        judgement = self._model.admission.judge_template(PodTemplate(written, template.spec))
+        if judgement.verdict != "managed":
+            return Forecast(judgement.verdict, job, judgement)
+        if not parts or state.known_config is None:
+            facts = {"kind": "YuniKorn configuration"}
+            blocker = (
+                Blocker("unknown", "admin", "unread", facts) if parts else Blocker("unknown", "owner", "no-template")
+            )
+            return Forecast("unknown", replace(job, blockers=(blocker,)), judgement)
+        placement, started = self._place(written, forced=bool(template.spec.node_name))
+        requests: Amounts = {}
+        for part in parts:
+            add_into(requests, pod_amounts(part.template.spec), part.pods)
+        job = replace(
+            job,
+            local_queue=placement.requested,
+            queue=state.shown(placement.queue),
+            pod_count=requests.pop("pods"),
+            requests=requests,
+            placement=placement,
+        )
+        if placement.via == "rejected":
+            return self._held("waits", job, judgement, rejection(placement))
+        if state.unread:
+            return self._held(
+                "unknown", job, judgement, Blocker("unknown", "admin", "unread", {"kind": state.unread[0]})
+            )
+        if gates := template.spec.gates:
+            return self._held("waits", job, judgement, Blocker("pods-gated", "owner", "unseen", {"names": gates}))
+        return self._weigh(Forecast("waits", job, judgement), written, placement, started)
+
+    def _held(self, outcome: str, job: Job, judgement: Judgement, blocker: Blocker) -> Forecast:
+        job = replace(job, blockers=(blocker,), caveats=tuple(self._caveats))
+        return Forecast("waits" if outcome == "waits" else "unknown", job, judgement)
+
+    def _person(self, pod: Meta) -> Person:
+        """Admission writes on a pod who submitted it, which a manifest seldom says."""
+        state, named = self._state, self._state.settings.person(pod)
+        known = [Person(each.user, each.groups) for each in self._near if each.follows is None]
+        stamped = state.install.webhook and not state.install.admission_is_down and state.settings.stamps_users
+        if (USER_INFO in pod.annotations or not stamped) and (
+            not self._as_tenant or named in known or named.user == NOBODY
+        ):
+            return named
+        self._caveats.append("user-assumed" if known else "user-unknown")
+        return next(
+            (each for each in known if each.user == named.user), known[-1] if known else Person(NOBODY, (NOBODY,))
+        )
+
+    def _place(self, written: Meta, *, forced: bool) -> tuple[Placement, bool]:
+        """And whether its application already counts as running."""
+        state, model = self._state, self._model
+        admitted = state.settings.labelled(written) if model.admission.fills_in(written) else written
+        name = state.settings.app_id(admitted)
+        record = state.active.get(name)
+        app = next((each for each in state.apps if each.record is record), None) if record else None
+        first = model.placements.founders(app)[0].metadata if app else None
+        if record and (not self._as_tenant or (first and first.namespace == written.namespace)):
+            row = described(state, written, admitted, self._ref, name, Person(record.user, record.groups))
+            row = replace(row, queue=record.queue_name.lower(), observed=False)
+            if first and (known := model.placements.by_uid[first.uid]):
+                row = replace(row, via=known.via, rule=known.rule, follows=Ref(first.namespace, "Pod", first.name))
+            return row, bool(record.allocations) or record.application_state not in ("New", "Accepted")
+        person = self._person(admitted)
+        outcome = model.placements.placer.place(request_of(state, admitted, person, forced=forced))
+        row = described(state, written, admitted, self._ref, name, person)
+        return decided(row, outcome, observed=False), False
+
+    def _claims(self, written: Meta, placement: Placement, queue: QueueNode, started: bool) -> Iterator[Claim]:
+        """A new gang's placeholders, or else its pods."""
+        person = Person(placement.user, placement.groups)
+        # Apart from a live application of the same id that the viewer may not see.
+        name = placement.application if placement.follows or started else ""
+        groups = () if placement.follows else self._state.settings.task_groups(written)
+        spec = self._parts[0].template.spec
+        shapes = [(each.min_member, each.each, replace(spec, node_selector=each.node_selector)) for each in groups]
+        for count, amounts, spec in shapes or [
+            (p.pods, pod_amounts(p.template.spec), p.template.spec) for p in self._parts
+        ]:
+            yield from [Claim(name, queue, person, amounts, spec, started)] * min(count, MAX_PODS + 1)
+
+    def _weigh(self, found: Forecast, written: Meta, placement: Placement, started: bool) -> Forecast:
+        state, room = self._state, self._model.room()
+        queue = state.tree.as_created(placement.queue, state.namespace(written.namespace), state.release)
+        claims = list(self._claims(written, placement, queue, started))
+        placed, blockers, stuck = 0, list[Blocker](), None
+        for claim in claims[:MAX_PODS]:
+            if not claim.spec.node_name and (blockers := room.blockers(claim)):
+                stuck = claim
+                break
+            room.take(claim)
+            placed += 1
+        is_gang = not placement.follows and bool(state.settings.task_groups(written))
+        blockers = as_gang(blockers, placed, len(claims)) if is_gang else blockers
+        # Figures for a queue that its namespace does not use are another team's.
+        hidden = self._as_tenant and state.tree.get(queue.name) and all(each.queue != queue.name for each in self._near)
+        if hidden:
+            blockers = [Blocker(each.cause, each.action, "withheld") for each in blockers]
+        job = replace(
+            found.job,
+            asks=() if hidden else asks_of(stuck),
+            blockers=tuple(blockers),
+            caveats=(*self._caveats, *self._doubts(room, queue, stuck, len(claims))),
+        )
+        return replace(
+            found,
+            outcome="waits" if blockers else "admitted",
+            job=job,
+            queue=None if hidden else queue_row(state, room, queue, queue.guaranteed),
+            pod_sets=() if blockers else tuple(Placed(each.name, each.pods, each.pods, {}) for each in self._parts),
+            replicas=job.pod_count,
+            replicas_started=job.pod_count if not blockers else 0 if is_gang or hidden else placed,
+        )
+
+    def _doubts(self, room: Room, queue: QueueNode, stuck: Claim | None, count: int) -> Iterator[str]:
+        state = self._state
+        if stuck and any(
+            room.used(each).get(name, 0) < n for each in queue.chain for name, n in each.guaranteed.items()
+        ):
+            yield "may-preempt"
+        if any(each.metadata.namespace == self._ref.namespace for each in state.snapshot.items(LIMIT_RANGES)):
+            yield "limit-range"
+        if count > MAX_PODS and not stuck:
+            yield "replicas-capped"
+        if state.is_stale:
+            yield "scheduler-unread"
+        if not state.release.is_covered:
+            yield "release-assumed"

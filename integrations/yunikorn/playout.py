@@ -1,0 +1,52 @@
+"""Lets every waiting pod try in turn, to see what a changed configuration would start."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from integrations.report import Blocker
+from integrations.yunikorn import api
+from integrations.yunikorn.analysis import Model
+from integrations.yunikorn.room import Claim
+
+
+class Turn(NamedTuple):
+    uid: str
+    claim: Claim
+
+
+def line(model: Model) -> Iterator[Turn]:
+    """By priority, then by the application's age. The scheduler also weighs queues against each other."""
+
+    def order(ask: api.Ask) -> int:
+        return -int(ask.priority) if ask.priority.removeprefix("-").isdecimal() and len(ask.priority) < 12 else 0
+
+    apps = [app for app in model.state.apps if app.record and app.record.requests and not app.rejected]
+    asks = [(ask, app, app.record.placed_nanos) for app in apps if app.record for ask in app.record.requests]
+    for ask, app, _ in sorted(asks, key=lambda each: (order(each[0]), each[2], each[0].allocation_key)):
+        if claim := model.waiting.claim(app, ask):
+            yield Turn(ask.allocation_key, claim)
+
+
+def play_out(model: Model) -> dict[str, list[Blocker]]:
+    """For each pod that waits now, by UID: what would still hold it."""
+    room, held = model.room(), {}
+    for uid, claim in line(model):
+        held[uid] = room.blockers(claim)
+        if not held[uid]:
+            room.take(claim)
+    return held
+
+
+def outcomes(model: Model) -> dict[str, Blocker | None]:
+    """For each job that the scheduler was asked about, by key: what would hold it, or None if it all starts."""
+    state, held = model.state, play_out(model)
+    found: dict[str, Blocker | None] = {}
+    for key, (_, pods) in state.families.items():
+        records = {id(app): app.record for pod in pods if (app := state.app_of[pod.metadata.uid]).record}
+        placeholders = [
+            a.allocation_key for each in records.values() if each and each.placeholder_data for a in each.requests
+        ]
+        uids = [uid for uid in (*placeholders, *(pod.metadata.uid for pod in pods)) if uid in held]
+        if uids:
+            found[key] = next((held[uid][0] for uid in uids if held[uid]), None)
+    return found

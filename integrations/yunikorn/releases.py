@@ -1,0 +1,61 @@
+"""How YuniKorn's releases differ, as data. No other module compares versions."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+Version = tuple[int, int, int]
+
+OLDEST: Version = (1, 4, 0)
+NEWEST: Version = (1, 9, 0)
+
+_VERSION = re.compile(r"(?:[a-z-]+-)?v?([1-9]\d{0,3})\.(\d{1,4})(?:\.(\d{1,4}))?(?:[-+_].*)?", re.ASCII)
+
+
+class Trait(Enum):
+    """Each with the first release that has it, and the first that no longer does."""
+
+    WRAPS_GZIP_IN_BASE64 = "wraps", (0, 0, 0), (1, 5, 0)
+    SENDS_SANDBOX = "sandbox", (0, 0, 0), (1, 5, 0)
+    # A user's wildcard limit on a queue is passed over if one further down applies.
+    NEAREST_WILDCARD_ONLY = "wildcard", (0, 0, 0), (1, 5, 0)
+    INJECTS_QUEUE = "injects", (0, 0, 0), (1, 5, 2)
+    UNIQUE_ID_SUFFIX = "suffix", (1, 5, 0), None
+    FALLS_BACK = "falls back", (1, 5, 2), None
+    CHECKS_FALL_BACK_ACL = "fall-back ACL", (1, 6, 0), None
+    CANONICAL_LABELS = "labels", (1, 6, 0), None
+    WIDER_NAMES = "names", (1, 6, 0), None
+    RULES_CHECK_NAMES = "checks names", (1, 6, 0), None
+    CHECKS_USER_NAMES = "user names", (1, 6, 0), None
+    FORCES_BOUND_PODS = "forces", (1, 6, 0), None
+    NAMESPACE_MAX_APPS = "maxApps", (1, 6, 0), None
+    SKIPS_DRAINING = "draining", (1, 7, 0), None
+    OBEYS_GATES = "gates", (1, 7, 0), None
+    PLUGIN_MODE = "plugin", (0, 0, 0), (1, 9, 0)
+
+
+@dataclass(frozen=True)
+class Release:
+    version: Version
+    known: bool = True  # False where the newest is only assumed
+
+    def has(self, trait: Trait) -> bool:
+        _, since, before = trait.value
+        return bool(since <= self.version and (before is None or self.version < before))
+
+    @property
+    def name(self) -> str:
+        return str(self) if self.known else ""
+
+    @property
+    def is_covered(self) -> bool:
+        return self.known and OLDEST[:2] <= self.version[:2] <= NEWEST[:2]
+
+    def __str__(self) -> str:
+        return ".".join(map(str, self.version))
+
+
+def release_named(text: str) -> Release | None:
+    """From a version, or an image's tag such as scheduler-1.9.0."""
+    parts = _VERSION.fullmatch(text.strip())
+    return Release((int(parts[1]), int(parts[2]), int(parts[3] or 0))) if parts else None

@@ -1,0 +1,239 @@
+"""Whether one more pod fits: its queue and those above it, its user's and group's limits, and the nodes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+
+from integrations.cluster.objects import NODES
+from integrations.cluster.pods import PodSpec
+from integrations.cluster.quantity import Amounts, add_into
+from integrations.cluster.selectors import Taint, untolerated
+from integrations.report import CAUSES, Action, Blocker
+from integrations.units import by_importance
+from integrations.yunikorn import api
+from integrations.yunikorn.access import Person
+from integrations.yunikorn.config import parse_amounts
+from integrations.yunikorn.releases import Trait
+from integrations.yunikorn.state import State
+from integrations.yunikorn.tree import QueueNode
+
+EVERYONE = "*"
+_CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+Account = tuple[str, str, str]  # "user" or "group", its name, and a queue; or "queue", "" and a queue
+
+
+class Claim(NamedTuple):
+    """One pod that wants a place."""
+
+    app: str
+    queue: QueueNode
+    person: Person
+    amounts: Amounts
+    spec: PodSpec
+    started: bool = False  # its application is already counted
+
+
+class Cap(NamedTuple):
+    """A limit on one user or group in one queue."""
+
+    account: Account
+    amounts: Amounts
+    applications: int
+    position: int  # among the queue's limits
+
+
+class Host(NamedTuple):
+    name: str
+    capacity: Amounts
+    free: Amounts
+
+
+def _fits(amounts: Amounts, room: Amounts) -> bool:
+    return all(amount <= max(0, room.get(resource, 0)) for resource, amount in amounts.items())
+
+
+class Usage:
+    """What the scheduler has handed out. It never changes, so any number of `Room`s can share it."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self._suitable: dict[bytes, tuple[list[Host], list[Host]]] = {}
+
+    @cached_property
+    def accounts(self) -> dict[Account, api.Usage]:
+        found = {}
+        for kind, part in (("user", api.USERS), ("group", api.GROUPS)):
+            for tracker in self.state.snapshot.items(part):
+                left = [tracker.queues]
+                while left:
+                    usage = left.pop()
+                    found[kind, tracker.key, usage.queue_path.lower()] = usage
+                    left += usage.children
+        return found
+
+    @cached_property
+    def group_of(self) -> dict[str, str]:
+        return {app: group for user in self.state.snapshot.items(api.USERS) for app, group in user.groups.items()}
+
+    @cached_property
+    def hosts(self) -> list[Host]:
+        nodes = self.state.snapshot.items(api.NODES)
+        return [Host(each.id, api.amounts(each.capacity), api.amounts(each.available)) for each in nodes]
+
+    @cached_property
+    def sizes(self) -> list[Amounts]:
+        return list({tuple(host.capacity.items()): host.capacity for host in self.hosts}.values())
+
+    def suitable(self, spec: PodSpec) -> tuple[bytes, list[Host], list[Host]]:
+        """A key for alike pods, the nodes that it selects, and those of them that would take it."""
+        key = msgspec.json.encode((spec.node_selector, spec.required_terms, spec.tolerations))
+        if key not in self._suitable:
+            snapshot, selected, opened = self.state.snapshot, [], []
+            for host in self.hosts:
+                node = snapshot.get(NODES, host.name)
+                if node is None or spec.selects(host.name, node.metadata.labels):
+                    selected.append(host)
+                    taints = (*node.spec.taints, *([_CORDON] if node.spec.unschedulable else [])) if node else ()
+                    usable = snapshot.source(api.NODES).items[host.name].schedulable
+                    opened += [host] if usable and not untolerated(taints, spec.tolerations) else []
+            self._suitable[key] = selected, opened
+        return key, *self._suitable[key]
+
+
+@dataclass
+class Room:
+    """What is left. `take` supposes that a pod has started."""
+
+    usage: Usage
+    _taken: defaultdict[Account, Amounts] = field(default_factory=lambda: defaultdict(dict))
+    _begun: defaultdict[Account, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _free: dict[str, Amounts] = field(default_factory=dict)
+    _verdicts: dict[tuple[bytes, tuple[tuple[str, int], ...]], Blocker | Host] = field(default_factory=dict)
+
+    def blockers(self, claim: Claim) -> list[Blocker]:
+        found = [*self._in_queues(claim), *self._by_limits(claim)]
+        if isinstance(verdict := self._on_nodes(claim), Blocker):
+            found.append(verdict)
+        first: dict[str, Blocker] = {}
+        for blocker in sorted(found, key=lambda blocker: CAUSES.index(blocker.cause)):
+            first.setdefault(blocker.cause, blocker)
+        if "exceeds-capacity" in first:  # of course there is too little free as well
+            return [first["exceeds-capacity"]]
+        return list(first.values())
+
+    def take(self, claim: Claim) -> None:
+        if isinstance(host := self._on_nodes(claim), Host):
+            self._free[host.name] = add_into(dict(self._free.get(host.name, host.free)), claim.amounts, -1)
+            self._verdicts = {key: each for key, each in self._verdicts.items() if each is not host}
+        accounts = [*(("queue", "", each.name) for each in claim.queue.chain), *(c.account for c in self.caps(claim))]
+        for account in accounts:
+            add_into(self._taken[account], claim.amounts)
+            if not claim.started:
+                self._begun[account].add(claim.app)
+
+    def used(self, queue: QueueNode) -> Amounts:
+        taken = self._taken.get(("queue", "", queue.name))
+        return add_into(dict(queue.used), taken) if taken else queue.used
+
+    def _in_queues(self, claim: Claim) -> Iterator[Blocker]:
+        """Root's maximum is the nodes' total, so a shortage there is left to them."""
+        short, facts = [], dict[str, Any]()
+        for queue in claim.queue.chain:
+            begun = self._begun.get(("queue", "", queue.name), ())
+            if not claim.started and claim.app not in begun and 0 < queue.max_apps <= queue.running + len(begun):
+                yield Blocker("application-limit", "wait", facts={"at": queue.name, "most": queue.max_apps})
+            for resource, bound in queue.maximum.items() if queue.parent else ():
+                free, amount = max(0, bound - self.used(queue).get(resource, 0)), claim.amounts.get(resource, 0)
+                if amount > free:
+                    facts = {"resource": resource, "amount": amount, "bound": bound, "at": queue.name}
+                    short.append((amount <= bound, by_importance(resource), free if amount <= bound else bound, facts))
+        if short:
+            hopeful, *_, facts = min(short, key=lambda each: each[:3])
+            cause = "quota-exhausted" if hopeful else "exceeds-capacity"
+            yield Blocker(cause, "wait" if hopeful else "owner", "maximum", facts)
+
+    def caps(self, claim: Claim) -> list[Cap]:
+        limited = [(each.name, each.config.limits) for each in claim.queue.chain if each.config and each.config.limits]
+        if not limited:
+            return []
+        user, caps = claim.person.user, list[Cap]()
+        # An application counts against one group: the first that has a limit, from its queue upwards.
+        named = (name for _, limits in limited for limit in limits for name in limit.groups)
+        group = self.usage.group_of.get(claim.app) or next(
+            (name for name in named if claim.person.groups and name in (*claim.person.groups, EVERYONE)), ""
+        )
+        for queue, limits in limited:
+            own = [index for index, limit in enumerate(limits) if user in limit.users]
+            wild = [index for index, limit in enumerate(limits) if EVERYONE in limit.users]
+            shared = [index for index, limit in enumerate(limits) if group in limit.groups]
+            lower = any(cap.account[0] == "user" and cap.amounts for cap in caps)
+            passed_over = lower and not own and self.usage.state.release.has(Trait.NEAREST_WILDCARD_ONLY)
+            for kind, name, found in (("user", user, own or wild), ("group", group, shared)):
+                for index in found[:1]:
+                    amounts = {} if passed_over and kind == "user" else parse_amounts(limits[index].max_resources)
+                    caps.append(Cap((kind, name, queue), amounts, limits[index].max_applications, index))
+        return caps
+
+    def spent(self, account: Account) -> tuple[Amounts, set[str]]:
+        """What a user or a group holds in a queue, and for which applications."""
+        usage = self.usage.accounts.get(account, api.Usage())
+        used = add_into(usage.used, self._taken.get(account, {}))
+        return used, {*usage.running_applications, *self._begun.get(account, ())}
+
+    def _by_limits(self, claim: Claim) -> Iterator[Blocker]:
+        for cap in self.caps(claim):
+            (kind, name, queue), (used, running) = cap.account, self.spent(cap.account)
+            whose = {"kind": kind, "name": name, "at": queue}
+            if not claim.started and claim.app not in running and 0 < cap.applications <= len(running):
+                yield Blocker("user-limit", "wait", "applications", {**whose, "most": cap.applications})
+            for resource in sorted(cap.amounts, key=by_importance):
+                amount, bound = claim.amounts.get(resource, 0), cap.amounts[resource]
+                facts = {**whose, "resource": resource, "amount": amount, "bound": bound}
+                if amount > bound:
+                    yield Blocker("exceeds-capacity", "owner", "user", facts)
+                elif amount > max(0, bound - used.get(resource, 0)):
+                    yield Blocker("user-limit", "wait", "resources", {**facts, "total": used.get(resource, 0)})
+
+    def _on_nodes(self, claim: Claim) -> Blocker | Host:
+        """The first node with room, or why there is none. A verdict of no room stands as more is taken."""
+        alike, selected, opened = self.usage.suitable(claim.spec)
+        key = alike, tuple(claim.amounts.items())
+        if key not in self._verdicts:
+            roomy = (host for host in opened if _fits(claim.amounts, self._free.get(host.name, host.free)))
+            self._verdicts[key] = next(roomy, None) or self._no_room(claim, selected, opened)
+        return self._verdicts[key]
+
+    def _no_room(self, claim: Claim, selected: list[Host], opened: list[Host]) -> Blocker:
+        def short(cause: str, action: Action, variant: str, rooms: list[Amounts]) -> Blocker:
+            """By the resource that no node has enough of, or else the one that the fewest have."""
+            resource = min(
+                sorted(claim.amounts, key=by_importance),
+                key=lambda name: sum(room.get(name, 0) >= claim.amounts[name] for room in rooms),
+            )
+            each, amount = [max(0, room.get(resource, 0)) for room in rooms], claim.amounts[resource]
+            facts = {"resource": resource, "amount": amount, "bound": max(each)}
+            if amount <= max(each):
+                return Blocker(cause, action, f"{variant}-together")
+            if action == "wait":
+                return Blocker(
+                    cause, action, variant if sum(each) < amount else "scattered", facts | {"total": sum(each)}
+                )
+            return Blocker(cause, action, variant, facts)
+
+        if not self.usage.hosts:
+            return Blocker("pods-unschedulable", "admin", "no-nodes")
+        if not any(_fits(claim.amounts, size) for size in self.usage.sizes):
+            return short("exceeds-capacity", "owner", "node", self.usage.sizes)
+        if not selected:
+            wanted = [f"{key}={value}" for key, value in claim.spec.node_selector.items()]
+            return Blocker("pods-unschedulable", "owner", "none-selected", {"names": wanted or ["its node affinity"]})
+        large = [host for host in selected if _fits(claim.amounts, host.capacity)]
+        if not large:
+            return short("pods-unschedulable", "owner", "small-nodes", [host.capacity for host in selected])
+        if not any(_fits(claim.amounts, host.capacity) for host in opened):
+            return Blocker("pods-unschedulable", "owner", "tainted")
+        return short("pods-unschedulable", "wait", "nodes-full", [self._free.get(h.name, h.free) for h in opened])

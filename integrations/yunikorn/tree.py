@@ -1,0 +1,116 @@
+"""The queue tree: what the scheduler reports, with the ACLs, limits and templates that only its configuration has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from integrations.cluster.meta import Meta
+from integrations.cluster.quantity import Amounts
+from integrations.yunikorn import api
+from integrations.yunikorn.access import Acl, Person
+from integrations.yunikorn.config import ROOT, ChildTemplate, Partition, QueueConfig, parse_amounts
+from integrations.yunikorn.releases import Release, Trait
+from integrations.yunikorn.settings import GUARANTEED, MAX_APPS, QUOTA, annotated_amounts
+
+DEFAULT_QUEUE, RECOVERY_QUEUE = "root.default", "root.@recovery@"
+SORT_POLICY = "application.sort.policy"
+
+
+@dataclass(eq=False, slots=True)
+class QueueNode:
+    name: str  # in full
+    parent: "QueueNode | None"
+    leaf: bool
+    managed: bool = False  # False for a queue that a rule created
+    draining: bool = False
+    guaranteed: Amounts = field(default_factory=dict)
+    maximum: Amounts = field(default_factory=dict)  # for root, all the nodes
+    max_apps: int = 0
+    properties: dict[str, str] = field(default_factory=dict)
+    used: Amounts = field(default_factory=dict)
+    pending: Amounts = field(default_factory=dict)
+    running: int = 0  # applications, with those that hold only placeholders
+    config: QueueConfig | None = None
+    acls: tuple[Acl, ...] = ()
+    chain: tuple["QueueNode", ...] = ()  # itself, then each queue above it
+
+    def __post_init__(self) -> None:
+        self.chain = (self, *(self.parent.chain if self.parent else ()))
+
+    def admits(self, person: Person) -> bool:
+        return self.name != RECOVERY_QUEUE and any(acl.admits(person) for each in self.chain for acl in each.acls)
+
+    @property
+    def is_open(self) -> bool:
+        return any(acl.everyone for each in self.chain for acl in each.acls)
+
+    @property
+    def sort_policy(self) -> str:
+        return self.properties.get(SORT_POLICY, "fifo").lower()
+
+    def set_up(self, source: QueueConfig | ChildTemplate, inherited: dict[str, str]) -> None:
+        self.guaranteed, self.max_apps = parse_amounts(source.resources.guaranteed), source.max_applications
+        self.properties = inherited | source.properties
+        if self.parent:
+            self.maximum = parse_amounts(source.resources.max)
+
+
+class Tree:
+    def __init__(self, config: Partition, live: api.Queue | None, *, reconfigured: bool = False) -> None:
+        """`reconfigured` gives the tree as it would be once the scheduler had loaded this configuration."""
+        self.queues: dict[str, QueueNode] = {}
+        for each in live.family if live else ():
+            name = each.queuename.lower()
+            self.queues[name] = QueueNode(
+                name,
+                self.queues.get(name.rpartition(".")[0]),
+                each.is_leaf,
+                each.is_managed,
+                each.status == "Draining",
+                api.amounts(each.guaranteed_resource),
+                api.amounts(each.max_resource),
+                each.max_running_apps,
+                each.properties,
+                api.amounts(each.allocated_resource),
+                api.amounts(each.pending_resource),
+                each.running_apps + len(each.allocating_accepted_apps),
+            )
+        for name, written, _ in config.walk():
+            node, parent = self.queues.get(name), self.queues.get(name.rpartition(".")[0])
+            if node is None or reconfigured:
+                node = self.queues.setdefault(name, QueueNode(name, parent, leaf=True))
+                node.leaf, node.managed, node.draining = not (written.parent or written.queues), True, False
+                node.set_up(written, parent.properties if parent else {})
+            node.config, node.acls = written, (Acl.parse(written.submit_acl), Acl.parse(written.admin_acl))
+        for node in list(self.queues.values()) if reconfigured else ():
+            node.draining = node.config is None and (node.managed or any(each.draining for each in node.chain[1:]))
+            if node.draining and not any((*node.used.values(), *node.pending.values())):
+                del self.queues[node.name]
+        self.root = self.queues[ROOT]
+
+    def get(self, name: str) -> QueueNode | None:
+        return self.queues.get(name.lower())
+
+    def below(self, top: QueueNode) -> Iterator[QueueNode]:
+        return (node for node in self.queues.values() if top in node.chain)
+
+    def as_created(self, name: str, namespace: Meta, release: Release) -> QueueNode:
+        """The leaf for a new application of this namespace. The tree is not changed."""
+        node, missing = self.get(name), []
+        name = name.lower()
+        while node is None:
+            missing.append(name)
+            name = name.rpartition(".")[0]
+            node = self.get(name)
+        templates = (each.config.child_template for each in node.chain if each.config)
+        template = next((each for each in templates if each != ChildTemplate()), ChildTemplate())
+        for name in reversed(missing):
+            node = QueueNode(name, node, leaf=name == missing[0])
+        if node.managed or node.name == RECOVERY_QUEUE:
+            return node
+        if missing:
+            node.set_up(template, {})
+        copy = QueueNode(node.name, node.parent, True, properties=node.properties, used=node.used, running=node.running)
+        copy.maximum = annotated_amounts(namespace, QUOTA) or node.maximum
+        copy.guaranteed = annotated_amounts(namespace, GUARANTEED) or node.guaranteed
+        copy.max_apps = (release.has(Trait.NAMESPACE_MAX_APPS) and namespace.count(MAX_APPS)) or node.max_apps
+        return copy
