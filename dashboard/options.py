@@ -38,7 +38,7 @@ def release(text: str) -> str:
 
 
 def any_release(text: str) -> str:
-    if release_named(text) is None:
+    if not (release_named(text) or yunikorn.release_named(text)):
         raise ValueError("must be a release, such as 0.19.2 of Kueue or 1.9.0 of YuniKorn")
     return text
 

@@ -14,6 +14,7 @@ from dashboard.access.middleware import Request
 from dashboard.api import schemas
 from dashboard.api.paging import envelope, page_of, position
 from dashboard.views import coverage as coverage_page
+from dashboard.views import placement
 from dashboard.views.listing import lines_for
 from dashboard.views.lookups import default_namespace, forecasts_of, insight_of
 from dashboard.views.outlook import likely_wait
@@ -41,7 +42,7 @@ class Bearer(HttpBearer):
 api = NinjaAPI(
     title="Queuesight",
     version="1",
-    description="What Kueue manages, and why each job waits. Read-only, within the token's scope.",
+    description="What the batch scheduler manages, and why each job waits. Read-only, within the token's scope.",
     auth=Bearer(),
     docs_url=None,  # its page loads scripts from a CDN
 )
@@ -115,6 +116,15 @@ def queues(request: Request, wanted: Query[schemas.QueueFilter]) -> rows.JsonRow
     return envelope(request, results, after)
 
 
+@api.get("/placements", response=_responses(schemas.Page[schemas.Placed], 404), by_alias=True)
+def placements(request: Request, wanted: Query[schemas.PlacementFilter]) -> rows.JsonRow:
+    """How each pod came to its queue, where a scheduler places by rule."""
+    require_jobs(request)
+    refuse_unknown(request, type(wanted).model_fields)
+    shown, after = page_of(request, wanted, placement.filtered(request, wanted.model_dump()))
+    return envelope(request, [rows.placement_row(row.record, request.scope) for row in shown], after)
+
+
 @api.get("/findings", response=_responses(schemas.Page[schemas.Finding]), by_alias=True)
 def findings(request: Request, wanted: Query[schemas.FindingFilter]) -> rows.JsonRow:
     """Set-ups that are broken, or that do not do what was meant; the most severe first."""
@@ -143,7 +153,8 @@ def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
     ]
     objects = models.CoveredObject.objects.visible_to(scope, cluster).filter(namespace=namespace)
     covered = {
-        row.record.ref: row.record for row in objects.filter(name__in={name.name, *(job.ref.name for job in jobs)})
+        row.record.ref: row.record
+        for row in objects.filter(name__in={name.name, *(job.ref.name for job in jobs)}).order_by("verdict")
     }
     jobs, ref = name.pick(
         jobs, (ref for ref in (*(job.ref for job in jobs), *covered) if name.matches(ref.kind, ref.name))
@@ -152,7 +163,7 @@ def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
         unsure = " Part of the cluster could not be read, though." if cluster.about.unread else ""
         raise HttpError(
             404,
-            "You can see no job, pod or Workload of that name that Kueue manages. Check the name and the "
+            "You can see no job, pod or Workload of that name that is managed. Check the name and the "
             f"namespace.{unsure}",
         )
     return why_document(

@@ -6,6 +6,7 @@ from ninja import Field, Schema
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
+from dashboard.views.placement import SHOWN
 from dashboard.views.waiting import SORTS
 from integrations.report import CAUSES, Action, Severity, Verdict
 
@@ -53,6 +54,14 @@ class CoverageFilter(Paging):
 
 class QueueFilter(Paging):
     q: Text = Field("", description="Part of the name of a queue or a cohort.")
+
+
+class PlacementFilter(Paging):
+    q: Text = Field("", description="Part of NAMESPACE/POD.")
+    namespace: Text = ""
+    queue: Text = ""
+    rule: int = Field(0, ge=0, le=100_000, description="Its number, from 1.")
+    via: Annotated[str, one_of(tuple(SHOWN))] = ""
 
 
 class FindingFilter(Paging):
@@ -103,6 +112,26 @@ class Identity(Shape):
     name: str
 
 
+class Placement(Shape):
+    namespace: str
+    name: str = Field(description="Of the pod.")
+    requested_queue: str | None
+    queue: str | None = Field(description="Null if it was rejected.")
+    rule: int | None = Field(description="From 1. Null unless `via` is rule.")
+    via: Literal["rule", "fall-back", "recovery", "rejected", "unknown"]
+    owner: Identity
+    application: str
+    user: str | None
+    injected_queue: str | None = Field(description="What the scheduler asked for in the pod's name.")
+    observed: bool = Field(description="False where the scheduler has no record of it, and this is the replay alone.")
+    differs: bool = Field(description="The rules of today give another queue.")
+    trace: list[str]
+
+
+class Placed(Placement):
+    cluster: str
+
+
 class Job(Identity):
     workload: str | None
     state: Literal["waiting", "running", "finished"]
@@ -124,6 +153,8 @@ class Job(Identity):
     also_blocked_by: list[Blocker]
     caveats: list[str]
     scheduler_message: str | None
+    scheduler: str
+    placement: Placement | None
 
 
 class Waiting(Job):
@@ -151,6 +182,7 @@ class Quota(Shape):
     lent: Number
     borrowing_limit: Number | None
     lending_limit: Number | None
+    maximum: Number = Field(description="What would be available if nothing ran.")
 
 
 class Queue(Shape):
@@ -163,6 +195,7 @@ class Queue(Shape):
     weight: float
     quotas: list[Quota]
     policies: list[str]
+    scheduler: str
     waiting: int | None = Field(description="A tenant's own jobs only. Null for a cohort.")
     running: int | None
 
@@ -221,6 +254,7 @@ class CoveredObject(Identity):
     verdict: Verdict
     rules: list[str]
     reasons: list[str]
+    scheduler: str
 
 
 class Why(Shape):
@@ -255,6 +289,8 @@ class Forecast(Identity):
     caveats: list[str]
     rules: list[str]
     notes: list[str]
+    scheduler: str
+    placement: Placement | None
     flavors: list[FlavorLine]
 
 

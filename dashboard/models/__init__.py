@@ -2,7 +2,7 @@ from dashboard.models.accounts import AuditEntry, FailedSignIn, Grant, Role, Sig
 from dashboard.models.history import Estimate, History, Interval, PastJob, QueueChange, Total
 from dashboard.models.notifications import Channel, Notice, StartRequest
 from dashboard.models.polling import Cluster, StoredSource
-from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Job, Member, Namespace, Queue
+from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Job, Member, Namespace, Placement, Queue
 
 __all__ = [
     "AuditEntry",
@@ -22,6 +22,7 @@ __all__ = [
     "Namespace",
     "Notice",
     "PastJob",
+    "Placement",
     "Queue",
     "QueueChange",
     "Role",

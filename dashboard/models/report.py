@@ -60,6 +60,7 @@ class Job(ReportRow):
     holds_quota = models.BooleanField()
     submitter = models.TextField()
     names = models.TextField()  # of the job, its Workload and its pods, to search
+    repeats = models.BooleanField(default=False)  # another scheduler's row for the same object is the one to count
 
     class Meta(ReportRow.Meta):
         indexes = [
@@ -140,6 +141,21 @@ class CoveredObject(ReportRow):
     @cached_property
     def record(self) -> report.CoveredObject:
         return msgspec.json.decode(self.data, type=report.CoveredObject)
+
+
+class Placement(ReportRow):
+    namespace = models.TextField()
+    queue = models.TextField()
+    via = models.CharField(max_length=16)
+    rule = models.IntegerField()  # 0 for none
+    surprising = models.BooleanField()  # rejected, not where it asked to be, or not where the rules put it
+
+    class Meta(ReportRow.Meta):
+        indexes = [models.Index(fields=["cluster", "namespace"])]
+
+    @cached_property
+    def record(self) -> report.Placement:
+        return msgspec.json.decode(self.data, type=report.Placement)
 
 
 class Finding(ReportRow):

@@ -73,6 +73,7 @@ def _job_columns(job: report.Job) -> Columns:
         "submitter": job.submitter.lower(),
         "millicores": job.requests.get("cpu", 0),
         "names": " ".join((str(job.ref), job.workload or "", *(pod.name for pod in job.pods))),
+        "repeats": job.repeats,
     }
 
 
@@ -109,11 +110,23 @@ def changes_for(cluster: models.Cluster, found: report.Report, stored: Stored | 
         changes(
             models.CoveredObject,
             found.objects,
-            lambda covered: f"{covered.ref}/{covered.ref.kind}",
+            lambda covered: f"{covered.ref}/{covered.ref.kind}/{covered.scheduler}".removesuffix("/Kueue"),
             lambda covered: {
                 "namespace": covered.ref.namespace,
                 "name": covered.ref.name,
                 "verdict": covered.judgement.verdict,
+            },
+        ),
+        changes(
+            models.Placement,
+            found.placements,
+            lambda placed: f"{placed.namespace}/{placed.name}",
+            lambda placed: {
+                "namespace": placed.namespace,
+                "queue": placed.queue,
+                "via": placed.via,
+                "rule": placed.rule or 0,
+                "surprising": placed.ignored or placed.via in ("rejected", "unknown"),
             },
         ),
         changes(

@@ -2,7 +2,15 @@
 
 from dashboard.access.scope import Scope
 from integrations.report import Placement, Step
+from integrations.units import counted
 
+WAYS = {
+    "rule": "By a rule",
+    "fall-back": "Fall-back",
+    "recovery": "Recovery",
+    "rejected": "Rejected",
+    "unknown": "Not explained",
+}
 # Each follows the rule's name. {queue} is the queue that the rule gave.
 _OUTCOMES = {
     "placed": "gives {queue}.",
@@ -94,5 +102,10 @@ def doubt_words(placement: Placement, scope: Scope) -> str:
 
 def way_words(placement: Placement) -> str:
     """In a table's cell."""
-    ways = {"fall-back": "Fall-back", "recovery": "Recovery", "rejected": "Rejected", "unknown": "Not explained"}
-    return ways.get(placement.via) or f"Rule {placement.rule}"
+    return f"Rule {placement.rule}" if placement.via == "rule" else WAYS[placement.via]
+
+
+def headline(pods: int, surprises: int) -> str:
+    if not surprises:
+        return "Every pod that asked for a queue is in it." if pods else "There are no pods to place."
+    return f"{surprises:,} of {counted(pods, 'pod')} {'was' if surprises == 1 else 'were'} rejected, or not placed as expected."

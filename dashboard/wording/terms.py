@@ -1,0 +1,65 @@
+"""Each scheduler's own words for the same things, so that no page has to ask whose a row is."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Terms:
+    group: str  # of queues
+    tree: str
+    steps: tuple[str, ...]  # from created to running
+    stuck_at: dict[str, int]  # by cause, or else by stage
+    limit_columns: tuple[str, str]
+    beyond: str  # use above a queue's own quota
+    beyond_note: str
+    reached: str
+    unreached: str
+    first_queue: str
+    searched: str
+    queue_label: str
+    previewed: str
+    preview_idea: str
+    refusal: str
+
+
+TERMS = {
+    "Kueue": Terms(
+        group="cohort",
+        tree="Cohorts and queues",
+        steps=("Created", "Managed", "Queued", "Quota", "Admitted", "Running"),
+        stuck_at={"not-managed": 1, "not-queued": 2, "admission-check-pending": 4, "holds-quota": 5},
+        limit_columns=("May borrow", "Lends"),
+        beyond="Borrowed",
+        beyond_note="Borrowed room is another team's, and may be taken back by stopping your job.",
+        reached="Reached through",
+        unreached="No LocalQueue points at it.",
+        first_queue="Create a ResourceFlavor, a ClusterQueue and a LocalQueue",
+        searched="Job, pod or Workload",
+        queue_label="kueue.x-k8s.io/queue-name",
+        previewed="Kueue's Configuration or its ConfigMap, Namespaces, queues, cohorts or flavors",
+        preview_idea="by adding manageJobsWithoutQueueName: true, or paste new queues",
+        refusal="refuse to start",
+    ),
+    "YuniKorn": Terms(
+        group="parent queue",
+        tree="Queues",
+        steps=("Created", "Released", "Placed", "Quota", "Node", "Running"),
+        stuck_at={"pods-gated": 1, "rejected": 2, "pods-unschedulable": 4, "pods-not-starting": 5},
+        limit_columns=("Guaranteed", "Maximum"),
+        beyond="Above its guarantee",
+        beyond_note="Room above a queue's guarantee is shared, and may be taken back by stopping your pods.",
+        reached="Used by",
+        unreached="No pod is in it.",
+        first_queue="Give Queuesight access to YuniKorn's REST API",
+        searched="Job or pod",
+        queue_label="yunikorn.apache.org/queue",
+        previewed="YuniKorn's queues.yaml or its ConfigMap, or Namespaces",
+        preview_idea="by moving a placement rule or raising a maximum",
+        refusal="refuse this configuration, and keep the one that it has",
+    ),
+}
+
+
+def terms_of(scheduler: str) -> Terms:
+    """Before the first poll there is no scheduler."""
+    return TERMS[scheduler or "Kueue"]
