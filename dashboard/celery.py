@@ -1,31 +1,60 @@
-"""The Celery app: `celery -A dashboard.celery worker`, and `... beat`."""
+"""The Celery app: `celery -A dashboard.celery worker`, and `... beat`.
 
+Models cannot be imported before Django is set up, so each task imports its own work.
+"""
+
+import logging.config
 import os
+import threading
+from collections.abc import Callable
 
-from celery import Celery
+from celery import Celery, signals
+from django.conf import settings
+from django.db import connection
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 
 app = Celery("queuesight")
 app.config_from_object("django.conf:settings", namespace="CELERY")
+_chores: dict[object, threading.Thread] = {}
+
+
+@signals.setup_logging.connect
+def _log_as_the_rest_does(loglevel: int, **_: object) -> None:
+    logging.config.dictConfig(settings.LOGGING)
+    logging.getLogger("celery").setLevel(loglevel)
 
 
 @app.task(name="dashboard.poll")
-def poll() -> None:
-    from dashboard.sync.poller import configured_poller  # models cannot be imported before Django is set up
+def poll(cluster: str = "") -> None:
+    from dashboard.sync.poller import configured_poller
 
-    configured_poller().poll()
+    if (name := cluster or settings.CLUSTER_NAME) in settings.CLUSTERS:  # beat may still have an older list
+        configured_poller(name).poll()
 
 
 @app.task(name="dashboard.keep_up")
 def keep_up() -> None:
     from dashboard.history.upkeep import keep_up
 
-    keep_up()
+    _beside_polls(keep_up)
 
 
 @app.task(name="dashboard.notify")
 def notify() -> None:
     from dashboard.notify.delivery import notify
 
-    notify()
+    _beside_polls(notify)
+
+
+def _beside_polls(work: Callable[[], None]) -> None:
+    """In a thread, so that a slow webhook or a long roll-up never takes a worker from the polls."""
+    from dashboard.sync.loop import attempt
+
+    def run() -> None:
+        attempt(work)
+        connection.close()
+
+    if work not in _chores or not _chores[work].is_alive():
+        _chores[work] = threading.Thread(target=run, daemon=True)
+        _chores[work].start()

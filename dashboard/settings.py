@@ -1,6 +1,7 @@
 """Django's settings, all from the environment. docs/setup.md lists them."""
 
 import os
+import re
 import secrets
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import environ
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from dashboard import options
+from dashboard import clusters, options
 from dashboard.access import identity
 from integrations.cluster.errors import QueuesightError
 from integrations.people import Conventions
@@ -20,9 +21,15 @@ PACKAGE_DIR = Path(__file__).resolve().parent
 # In the wheel, templates/ and static/ are inside the package; in a checkout they are beside it.
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
 
+
+def _number(name: str, default: int, least: int, most: int) -> int:
+    return int(options.Option(name, "", options.between(least, most), default).from_environment())
+
+
 OPTIONS = options.from_environment()
 DATA_DIR = options.data_dir(OPTIONS)
 CLUSTER_NAME: str = OPTIONS["cluster_name"] or ("demo" if OPTIONS["demo"] else "default")
+CLUSTERS = clusters.configured(OPTIONS, CLUSTER_NAME)
 POLL_SECONDS: int = OPTIONS["poll_seconds"]
 DEMO: bool = OPTIONS["demo"]
 CONVENTIONS = Conventions(
@@ -36,10 +43,13 @@ if not (PASSWORDS or PROVIDER):
     raise QueuesightError("QUEUESIGHT_PASSWORDS is off and QUEUESIGHT_OIDC_ISSUER is not set, so nobody could sign in.")
 FIRST_ADMIN_PASSWORD: str = env.str("QUEUESIGHT_ADMIN_PASSWORD", default="").rstrip("\r\n")
 SHOW_TEAMS = identity.switch("show_teams", default=False)
-_between: Any = getattr(options, "between", None) or vars(options)["_between"]
 TEAM_LABEL: str = env.str("QUEUESIGHT_TEAM_LABEL", default="") or "queuesight/team"
-HISTORY_DAYS: int = options.Option("history_days", "", _between(2, 3660), 35).from_environment()
-HISTORY_MONTHS: int = options.Option("history_months", "", _between(1, 240), 25).from_environment()
+HISTORY_DAYS: int = _number("history_days", 35, 2, 3660)
+HISTORY_MONTHS: int = _number("history_months", 25, 1, 240)
+REQUESTS_PER_MINUTE = _number("requests_per_minute", 6000, 60, 10**7)
+METRICS_TOKEN: str = env.str("QUEUESIGHT_METRICS_TOKEN", default="").strip()
+if 0 < len(METRICS_TOKEN) < 32:
+    raise QueuesightError("QUEUESIGHT_METRICS_TOKEN must have at least 32 characters.")
 ADMIN_CONTACT: str = env.str("QUEUESIGHT_ADMIN_CONTACT", default="")
 
 
@@ -102,15 +112,20 @@ _host = OPTIONS["host"]
 _listening = "127.0.0.1" if _host in ("0.0.0.0", "::") else f"[{_host}]" if ":" in _host else _host  # noqa: S104
 PUBLIC_URL: str = env.str("QUEUESIGHT_URL", default="").rstrip("/") or f"http://{_listening}:{OPTIONS['port']}"
 _public = urlsplit(PUBLIC_URL)
-if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
-    raise QueuesightError(f"QUEUESIGHT_URL must look like https://queuesight.example.com, not {PUBLIC_URL!r}.")
+PATH_PREFIX = _public.path
+_plain = re.fullmatch(r"(/[\w~-][\w.~-]*)*", PATH_PREFIX, re.ASCII) and PUBLIC_URL.endswith(PATH_PREFIX)
+if _public.scheme not in ("http", "https") or not _public.hostname or _public.query or _public.fragment or not _plain:
+    raise QueuesightError(
+        f"QUEUESIGHT_URL must look like https://example.com or https://example.com/queuesight, not {PUBLIC_URL!r}."
+    )
 ALLOWED_HOSTS = [
     "localhost",
     "127.0.0.1",
     "[::1]",
     f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname,
 ]
-CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL.removesuffix(PATH_PREFIX)]
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = PATH_PREFIX or "/"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -130,6 +145,7 @@ INSTALLED_APPS = [
     "dashboard",
 ]
 MIDDLEWARE = [
+    "dashboard.addresses.prefix_middleware",
     "dashboard.views.probes.probe_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -158,7 +174,7 @@ TEMPLATES = [
         },
     }
 ]
-STATIC_URL = "/static/"
+STATIC_URL, WHITENOISE_STATIC_PREFIX = f"{PATH_PREFIX}/static/", "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
 WHITENOISE_USE_FINDERS = True  # so that there is no collectstatic step
 CONTENT_SECURITY_POLICY = {
@@ -192,28 +208,37 @@ EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
 USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
+_FORMATTERS = {"text": "dashboard.logs.TextFormatter", "json": "dashboard.logs.JsonFormatter"}
+_log_format = env.str("QUEUESIGHT_LOG_FORMAT", default="") or "text"
+if _log_format not in _FORMATTERS:
+    raise QueuesightError(f"QUEUESIGHT_LOG_FORMAT must be text or json, not {_log_format!r}.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "formatters": {"plain": {"()": _FORMATTERS[_log_format]}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "dashboard": {"level": "INFO"},
         "django": {"handlers": [], "level": "ERROR"},
+        "gunicorn.error": {"level": "WARNING", "handlers": [], "propagate": True},
+        "gunicorn.access": {"level": "WARNING"},
         "django.security.DisallowedHost": {"level": "CRITICAL"},
     },
 }
 
 CELERY_BROKER_URL = env.str("REDIS_URL", default="redis://127.0.0.1:6379/0")
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+# Together these keep a worker that waits on a stalled cluster from holding another cluster's poll.
+CELERY_WORKER_PREFETCH_MULTIPLIER, CELERY_TASK_ACKS_LATE = 1, True
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_SYNC_EVERY = 1  # so that the age of its file tells whether beat is alive
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
 # Without `expires`, polls would pile up while the workers are down.
+_EACH_POLL = {"schedule": POLL_SECONDS, "options": {"expires": POLL_SECONDS}}
 CELERY_BEAT_SCHEDULE = {
-    name: {"task": f"dashboard.{name}", "schedule": POLL_SECONDS, "options": {"expires": POLL_SECONDS}}
-    for name in ("poll", "keep_up", "notify")
+    **{f"poll {name}": {"task": "dashboard.poll", "args": [name], **_EACH_POLL} for name in CLUSTERS},
+    **{name: {"task": f"dashboard.{name}", **_EACH_POLL} for name in ("keep_up", "notify")},
 }

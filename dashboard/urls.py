@@ -10,11 +10,11 @@ from dashboard.views import (
     capacity,
     coverage,
     exports,
+    fleet,
     health,
     job,
     jobs,
     notifications,
-    overview,
     placement,
     queues,
     waiting,
@@ -22,7 +22,8 @@ from dashboard.views import (
 )
 
 urlpatterns = [
-    path("", overview.overview, name="overview"),
+    path("", fleet.home, name="overview"),
+    path("clusters/", fleet.fleet, name="fleet"),
     path("waiting/", waiting.waiting, name="waiting"),
     path("jobs/", jobs.jobs, name="jobs"),
     path("jobs/<str:namespace>/<str:kind>/<path:name>/", job.job, name="job"),

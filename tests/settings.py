@@ -14,4 +14,5 @@ os.environ["KUBECONFIG"] = os.path.join(_scratch, "no-kubeconfig")
 
 from dashboard.settings import *  # noqa: E402, F403
 
+REQUESTS_PER_MINUTE = 10**7
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

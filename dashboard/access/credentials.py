@@ -16,8 +16,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.access import audit
-from dashboard.access.grants import scope_for, scope_of_user
-from dashboard.access.scope import Scope
+from dashboard.access.grants import Rights, rights_of
+from dashboard.addresses import absolute
 from dashboard.models import Role, SignInLink, Token, User
 from integrations.cluster.errors import QueuesightError
 
@@ -68,8 +68,8 @@ def find_token(secret: str) -> Token | None:
     return live_tokens().filter(digest=digest(secret)).first()
 
 
-def scope_of_token(token: Token) -> Scope:
-    return scope_of_user(token.user) if token.user else scope_for(token.role, token.namespaces)
+def rights_of_token(token: Token) -> Rights:
+    return rights_of(token.user) if token.user else Rights(token.role, token.namespaces)
 
 
 def start_session(request: HttpRequest, user: User, how: str) -> None:
@@ -120,7 +120,7 @@ def create_link(request: HttpRequest | None, user: User) -> str:
         user=user, defaults={"digest": digest(secret), "expires_at": timezone.now() + LINK_LIFETIME}
     )
     audit.record(request, "link-made", user)
-    return f"{settings.PUBLIC_URL}{reverse('sign-in-link', args=[secret])}"
+    return absolute(reverse("sign-in-link", args=[secret]))
 
 
 def find_link(secret: str) -> SignInLink | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from django import forms
 
+from dashboard.access.grants import fault_in
 from dashboard.models import Role, User
-from integrations.cluster.meta import NAMESPACE_NAME
 
 MAX_TOKEN_DAYS = 365
 # A person's groups are refreshed only when they sign in, so their token must not outlast that for long.
@@ -18,8 +18,8 @@ class NamespacesField(forms.CharField):
 
     def clean(self, value: Any) -> list[str]:
         names = list(dict.fromkeys(filter(None, re.split(r"[,\s]+", super().clean(value)))))
-        if wrong := [name for name in names if not NAMESPACE_NAME.fullmatch(name)]:
-            raise forms.ValidationError(f"“{wrong[0][:70]}” is not a namespace's name.")
+        if fault := next(filter(None, map(fault_in, names)), ""):
+            raise forms.ValidationError(fault)
         return names
 
 

@@ -1,30 +1,43 @@
 """Gives each request its scope, and turns away those that have none. A view is closed unless it says otherwise."""
 
+import logging
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.urls import set_script_prefix
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from dashboard.access.credentials import find_token, scope_of_token
-from dashboard.access.grants import scope_for, scope_of_user
+from dashboard.access.credentials import find_token, rights_of_token
+from dashboard.access.grants import Rights, rights_of
 from dashboard.access.scope import Scope
+from dashboard.access.throttle import Throttle
+from dashboard.addresses import CLUSTER_IN_PATH, root_of
 from dashboard.models import Cluster, Role, User
+from integrations.cluster.errors import one_line
 
 VIEW_AS = "view_as"
+
+logger = logging.getLogger(__name__)
 
 
 class Request(HttpRequest):
     """What a view behind sign-in receives."""
 
     htmx: HtmxDetails
-    scope: Scope
+    rights: Rights
+    clusters: list[Cluster]  # all that the viewer may see
+    polled_clusters: list[Cluster]  # without those that were removed from the configuration
+    names_cluster: bool
     cluster: Cluster
+    scope: Scope  # in that cluster
     actor: str  # for the audit log
     viewing_as: str  # whose view an admin has taken
     csrf_processing_done: bool
@@ -32,10 +45,10 @@ class Request(HttpRequest):
 
 class AccessMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
-        self._get_response = get_response
+        self._get_response, self._throttle = get_response, Throttle()
 
     def __call__(self, request: Request) -> HttpResponseBase:
-        if _bearer(request) is not None:
+        if bearer(request) is not None:
             # A browser never sends a token by itself, so there is nothing to forge; and no session lends it powers.
             request.csrf_processing_done, request.user = True, AnonymousUser()
         response = self._get_response(request)
@@ -44,48 +57,95 @@ class AccessMiddleware:
         return response
 
     def process_view(self, request: Request, view: Callable[..., Any], *_: Any) -> HttpResponseBase | None:
-        secret, request.viewing_as = _bearer(request), ""
+        try:
+            return self._admit(request, view)
+        except (OperationalError, InterfaceError) as error:
+            return database_down(request, error)
+
+    def _admit(self, request: Request, view: Callable[..., Any]) -> HttpResponseBase | None:
+        secret, request.viewing_as = bearer(request), ""
         if not getattr(view, "login_required", True):
-            return _unauthorised(request, "A token cannot be used here.") if secret is not None else None
+            return unauthorised(request, "A token cannot be used here.") if secret is not None else None
         if secret is not None:
             token = find_token(secret)
             if token is None:
-                return _unauthorised(
+                return unauthorised(
                     request, "The token is wrong, expired or revoked. Make another on your account page."
                 )
-            request.scope, request.actor = (
-                scope_of_token(token),
-                f"{token.user}, by {token}" if token.user else str(token),
-            )
+            request.rights = rights_of_token(token)
+            request.actor = f"{token.user}, by {token}" if token.user else str(token)
         elif isinstance(request.user, User):
-            request.scope, request.actor = scope_of_user(request.user), str(request.user)
-            if request.scope.is_admin and VIEW_AS in request.session:
-                request.scope, request.viewing_as = _borrowed_view(request.session[VIEW_AS])
+            request.rights, request.actor = rights_of(request.user), str(request.user)
+            if request.rights.role == Role.ADMIN and VIEW_AS in request.session:
+                request.rights, request.viewing_as = _borrowed_view(request.session[VIEW_AS])
         else:
             return _ask_to_sign_in(request)
-        stored = Cluster.objects.defer("doubts").filter(name=settings.CLUSTER_NAME).first()
-        request.cluster = stored or Cluster(name=settings.CLUSTER_NAME)
+        if not self._throttle.allows(request.actor):
+            text = f"Too many requests: the limit is {settings.REQUESTS_PER_MINUTE:,} a minute. Try again in a moment."
+            return _refusal(request, text, 429, {"Retry-After": "1"})
+        _choose_cluster(request)
         return None
 
+    def process_exception(self, request: Request, error: Exception) -> HttpResponse | None:
+        return database_down(request, error) if isinstance(error, OperationalError | InterfaceError) else None
 
-def _borrowed_view(choice: dict[str, Any]) -> tuple[Scope, str]:
+
+def _choose_cluster(request: Request) -> None:
+    """The one that the address names, or else the first that the viewer may see."""
+    known = Cluster.all_known()
+    request.clusters = [each for each in known if request.rights.sees(each.name)]
+    request.polled_clusters = [each for each in request.clusters if each.is_polled]
+    request.cluster = (request.polled_clusters or request.clusters or known)[0]
+    named = request.GET.get("cluster") or request.META.get(CLUSTER_IN_PATH)
+    request.names_cluster = bool(named)
+    if named:
+        chosen = next((each for each in request.clusters if each.name == named), None)
+        if chosen is None:
+            raise Http404
+        request.cluster = chosen
+    elif not request.clusters and len(settings.CLUSTERS) > 1:
+        request.cluster = Cluster()  # not even a name is theirs to see
+    request.scope = request.rights.scope(request.cluster.name)
+    set_script_prefix(root_of(request.cluster.name))
+
+
+def each_cluster(request: Request, otherwise: list[Cluster] | None = None) -> list[Request]:
+    """The request as it is for each cluster that it asks about: the one that it names, or else all that are polled."""
+    if request.names_cluster and otherwise is None:
+        return [request]
+    requests = []
+    for cluster in request.polled_clusters or [request.cluster] if otherwise is None else otherwise:
+        requests.append(each := copy(request))
+        each.cluster, each.scope = cluster, request.rights.scope(cluster.name)
+    return requests
+
+
+def _borrowed_view(choice: dict[str, Any]) -> tuple[Rights, str]:
     user = User.objects.filter(pk=choice["user"]).first() if "user" in choice else None
     if user:
-        return scope_of_user(user), str(user)
+        return rights_of(user), str(user)
     namespaces = choice.get("namespaces", [])
-    return scope_for(Role.TENANT, namespaces), f"a tenant of {', '.join(namespaces) or 'no namespace'}"
+    return Rights(Role.TENANT, namespaces), f"a tenant of {', '.join(namespaces) or 'no namespace'}"
 
 
-def _bearer(request: HttpRequest) -> str | None:
+def bearer(request: HttpRequest) -> str | None:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else None
 
 
-def _unauthorised(request: HttpRequest, text: str) -> HttpResponse:
-    challenge = {"WWW-Authenticate": "Bearer"}
+def _refusal(request: HttpRequest, text: str, status: int, headers: dict[str, str]) -> HttpResponse:
     if request.path_info.startswith("/api/"):
-        return JsonResponse({"detail": text}, status=401, headers=challenge)
-    return HttpResponse(f"{text}\n", "text/plain; charset=utf-8", 401, headers=challenge)
+        return JsonResponse({"detail": text}, status=status, headers=headers)
+    return HttpResponse(f"{text}\n", "text/plain; charset=utf-8", status, headers=headers)
+
+
+def unauthorised(request: HttpRequest, text: str) -> HttpResponse:
+    return _refusal(request, text, 401, {"WWW-Authenticate": "Bearer"})
+
+
+def database_down(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.warning("The database failed: %s", one_line(error))
+    return _refusal(request, "The database does not answer. Try again in a moment.", 503, {"Retry-After": "5"})
 
 
 def _ask_to_sign_in(request: Request) -> HttpResponseBase:
@@ -93,5 +153,5 @@ def _ask_to_sign_in(request: Request) -> HttpResponseBase:
         return HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url, status=401)
     by_script = request.path_info.startswith("/export/") and "text/html" not in request.headers.get("Accept", "")
     if by_script or request.path_info.startswith("/api/"):
-        return _unauthorised(request, "Send a token, as: Authorization: Bearer TOKEN")
+        return unauthorised(request, "Send a token, as: Authorization: Bearer TOKEN")
     return redirect_to_login(request.get_full_path())

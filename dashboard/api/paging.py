@@ -1,57 +1,73 @@
 """Paging by the last row's sort key, so that rows which come or go between requests never shift the others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.core import signing
 from django.db.models import Q, QuerySet
 from ninja.errors import HttpError
 
-from dashboard.access.middleware import Request
+from dashboard.access.middleware import Request, each_cluster
 from dashboard.api.schemas import Paging
 from dashboard.models.report import ReportRow
+from dashboard.views.page import refuse_unknown
 from dashboard.wording.rows import JsonRow
 
 RowT = TypeVar("RowT", bound=ReportRow)
+Position = Sequence[Any]  # empty at the start
 
 
-def _salt(request: Request) -> str:
-    return f"cursor {request.path_info} {request.GET.get('sort', '')}"
+class Window(NamedTuple):
+    after: Position
+    limit: int
 
 
-def position(request: Request, paging: Paging) -> list[Any] | None:
-    try:
-        return list(signing.loads(paging.cursor, salt=_salt(request))) if paging.cursor else None
-    except (signing.BadSignature, UnicodeError) as error:
-        raise HttpError(400, "The filter “cursor” is wrong. Use the address in next as it is.") from error
-
-
-def page_of(request: Request, paging: Paging, rows: QuerySet[RowT]) -> tuple[list[RowT], list[Any] | None]:
+def page_of(window: Window, rows: QuerySet[RowT]) -> tuple[list[RowT], Position]:
     """A page of an ordered queryset whose last column is unique, and the position after it if there is more."""
     order = [str(column) for column in rows.query.order_by]
     names, later = [column.lstrip("-") for column in order], Q(pk__in=[])
-    if last := position(request, paging):
+    if last := window.after:
         for index, column in enumerate(order):
             beyond = {f"{names[index]}__{'lt' if column.startswith('-') else 'gt'}": last[index]}
             later |= Q(**dict(zip(names[:index], last, strict=False)), **beyond)
         rows = rows.filter(later)
-    found = list(rows[: paging.limit + 1])
-    shown = found[: paging.limit]
-    return shown, [getattr(shown[-1], name) for name in names] if len(found) > len(shown) else None
+    found = list(rows[: window.limit + 1])
+    shown = found[: window.limit]
+    return shown, [getattr(shown[-1], name) for name in names] if len(found) > len(shown) else []
 
 
-def envelope(request: Request, results: Sequence[JsonRow], after: Sequence[Any] | None) -> JsonRow:
-    cluster, query = request.cluster, request.GET.copy()
-    if cluster.read_at is None:
+def paged(
+    request: Request, wanted: Paging, rows_of: Callable[[Request, Window], tuple[Sequence[JsonRow], Position]]
+) -> JsonRow:
+    """One cluster's rows after another's, in the order of their names."""
+    refuse_unknown(request, type(wanted).model_fields)
+    salt, asked = f"page {request.path_info} {request.GET.get('sort', '')}", each_cluster(request)
+    try:
+        first, *after = signing.loads(wanted.cursor, salt=salt) if wanted.cursor else [""]
+    except (signing.BadSignature, UnicodeError) as error:
+        raise HttpError(400, "The filter “cursor” is wrong. Use the address in next as it is.") from error
+    times = [each.cluster.read_at for each in asked if each.cluster.read_at]
+    if not times:
         raise HttpError(503, "The cluster has not been read yet.")
-    if after:
-        query["cursor"] = signing.dumps(
-            [each.isoformat() if isinstance(each, datetime) else each for each in after], salt=_salt(request)
-        )
+    results: list[JsonRow] = []
+    following: Position = []
+    for each in sorted((each for each in asked if each.cluster.name >= first), key=lambda each: each.cluster.name):
+        name, left = each.cluster.name, wanted.limit - len(results)
+        rows, more = rows_of(each, Window(after if name == first else [], left)) if left else ([], [])
+        results += [{"cluster": name, **row} for row in rows]
+        if more or not left:
+            following = [name, *(value.isoformat() if isinstance(value, datetime) else value for value in more)]
+            break
+    query = request.GET.copy()
+    query["cursor"] = signing.dumps(following, salt=salt)
     return {
-        "results": [{"cluster": cluster.name, **row} for row in results],
-        "next": request.build_absolute_uri(f"{request.path}?{query.urlencode()}") if after else None,
-        "readAt": cluster.read_at.strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "unread": cluster.about.unread,
+        "results": results,
+        "next": request.build_absolute_uri(f"{request.path}?{query.urlencode()}") if following else None,
+        "readAt": min(times).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "unread": [
+            kind if len(asked) == 1 else f"{each.cluster.name}: {kind}"
+            for each in asked
+            for kind in (each.cluster.about.unread if each.cluster.read_at else ["everything"])
+        ],
     }

@@ -10,9 +10,9 @@ from ninja.errors import HttpError, ValidationError
 from ninja.security import HttpBearer
 
 from dashboard import models
-from dashboard.access.middleware import Request
+from dashboard.access.middleware import Request, each_cluster
 from dashboard.api import schemas
-from dashboard.api.paging import envelope, page_of, position
+from dashboard.api.paging import Position, Window, page_of, paged
 from dashboard.views import coverage as coverage_page
 from dashboard.views import placement
 from dashboard.views.listing import lines_for
@@ -27,6 +27,7 @@ from integrations.cluster.errors import QueuesightError
 from integrations.report import SEVERITIES
 
 MAX_WORKLOADS = 200
+Found = tuple[list[rows.JsonRow], Position]
 
 
 class Bearer(HttpBearer):
@@ -48,9 +49,9 @@ api = NinjaAPI(
 )
 
 
-def _responses(success: Any, *more: int) -> dict[int, Any]:
+def _responses(success: Any) -> dict[int, Any]:
     # 414 comes from the web server, for a request line over 4,094 bytes.
-    return {200: success, **dict.fromkeys((400, 401, 503, *more), schemas.Problem), 414: None}
+    return {200: success, **dict.fromkeys((400, 401, 404, 429, 503), schemas.Problem), 414: None}
 
 
 @api.exception_handler(ValidationError)
@@ -69,79 +70,100 @@ def _bad_input(request: HttpRequest, error: Exception) -> HttpResponse:
     return api.create_response(request, {"detail": str(error)}, status=400)
 
 
-@api.get("/waiting", response=_responses(schemas.Page[schemas.Waiting], 404), by_alias=True)
+@api.get("/waiting", response=_responses(schemas.Page[schemas.Waiting]), by_alias=True)
 def waiting(request: Request, wanted: Query[schemas.WaitingFilter]) -> rows.JsonRow:
     """Each waiting job, with its cause."""
+
+    def rows_of(request: Request, window: Window) -> Found:
+        shown, after = page_of(window, filtered(request, wanted.model_dump()))
+        jobs = [row.record for row in shown]
+        lines, now = lines_for(request, jobs), request.cluster.now
+        return [rows.waiting_row(job, lines, request.scope, now) for job in jobs], after
+
     require_jobs(request)
-    refuse_unknown(request, type(wanted).model_fields)
-    shown, after = page_of(request, wanted, filtered(request, wanted.model_dump()))
-    jobs = [row.record for row in shown]
-    lines, now = lines_for(request, jobs), request.cluster.now
-    return envelope(request, [rows.waiting_row(job, lines, request.scope, now) for job in jobs], after)
+    return paged(request, wanted, rows_of)
 
 
-@api.get("/coverage", response=_responses(schemas.Page[schemas.Coverage], 404), by_alias=True)
+@api.get("/coverage", response=_responses(schemas.Page[schemas.Coverage]), by_alias=True)
 def coverage(request: Request, wanted: Query[schemas.CoverageFilter]) -> rows.JsonRow:
     """What would happen to a new object, for each namespace and integration."""
+
+    def rows_of(request: Request, window: Window) -> Found:
+        filters, last = wanted.model_dump(), window.after or ["", ""]
+        cells = (
+            rows.coverage_row(row.namespace, cell)
+            for row in coverage_page.namespaces(request, filters).filter(namespace__gte=last[0]).iterator(100)
+            for cell in sorted(coverage_page.matching(row.record.cells, filters), key=lambda cell: cell.integration)
+            if row.namespace != last[0] or cell.integration > last[1]
+        )
+        found = list(islice(cells, window.limit + 1))
+        shown = found[: window.limit]
+        return shown, [shown[-1]["namespace"], shown[-1]["integration"]] if len(found) > len(shown) else []
+
     require_jobs(request)
-    refuse_unknown(request, type(wanted).model_fields)
-    filters, last = wanted.model_dump(), position(request, wanted) or ["", ""]
-    cells = (
-        rows.coverage_row(row.namespace, cell)
-        for row in coverage_page.namespaces(request, filters).filter(namespace__gte=last[0]).iterator(100)
-        for cell in sorted(coverage_page.matching(row.record.cells, filters), key=lambda cell: cell.integration)
-        if row.namespace != last[0] or cell.integration > last[1]
-    )
-    found = list(islice(cells, wanted.limit + 1))
-    shown = found[: wanted.limit]
-    return envelope(
-        request, shown, [shown[-1]["namespace"], shown[-1]["integration"]] if len(found) > len(shown) else None
-    )
+    return paged(request, wanted, rows_of)
 
 
 @api.get("/queues", response=_responses(schemas.Page[schemas.Queue]), by_alias=True)
 def queues(request: Request, wanted: Query[schemas.QueueFilter]) -> rows.JsonRow:
     """Queues and cohorts, with their quota and policies."""
-    refuse_unknown(request, type(wanted).model_fields)
-    found = (
-        models.Queue.objects.visible_to(request.scope, request.cluster).filter(name__icontains=wanted.q).order_by("key")
-    )
-    shown, after = page_of(request, wanted, found)
-    counts = job_counts(request, [row.name for row in shown])
-    results = [
-        rows.queue_row(row.record, request.scope)
-        | {state: None if row.is_group else counts.get(row.name, {}).get(state, 0) for state in ("waiting", "running")}
-        for row in shown
-    ]
-    return envelope(request, results, after)
+
+    def rows_of(request: Request, window: Window) -> Found:
+        found = models.Queue.objects.visible_to(request.scope, request.cluster).filter(name__icontains=wanted.q)
+        shown, after = page_of(window, found.order_by("key"))
+        counts, states = job_counts(request, [row.name for row in shown]), ("waiting", "running")
+        results = [
+            rows.queue_row(row.record, request.scope)
+            | {state: None if row.is_group else counts.get(row.name, {}).get(state, 0) for state in states}
+            for row in shown
+        ]
+        return results, after
+
+    return paged(request, wanted, rows_of)
 
 
-@api.get("/placements", response=_responses(schemas.Page[schemas.Placed], 404), by_alias=True)
+@api.get("/placements", response=_responses(schemas.Page[schemas.Placed]), by_alias=True)
 def placements(request: Request, wanted: Query[schemas.PlacementFilter]) -> rows.JsonRow:
     """How each pod came to its queue, where a scheduler places by rule."""
+
+    def rows_of(request: Request, window: Window) -> Found:
+        shown, after = page_of(window, placement.filtered(request, wanted.model_dump()))
+        return [rows.placement_row(row.record, request.scope) for row in shown], after
+
     require_jobs(request)
-    refuse_unknown(request, type(wanted).model_fields)
-    shown, after = page_of(request, wanted, placement.filtered(request, wanted.model_dump()))
-    return envelope(request, [rows.placement_row(row.record, request.scope) for row in shown], after)
+    return paged(request, wanted, rows_of)
 
 
 @api.get("/findings", response=_responses(schemas.Page[schemas.Finding]), by_alias=True)
 def findings(request: Request, wanted: Query[schemas.FindingFilter]) -> rows.JsonRow:
     """Set-ups that are broken, or that do not do what was meant; the most severe first."""
-    refuse_unknown(request, type(wanted).model_fields)
-    found = models.Finding.objects.visible_to(request.scope, request.cluster).order_by("rank", "key")
-    found = found.filter(namespace=wanted.namespace) if wanted.namespace else found
-    found = found.filter(key__startswith=f"{wanted.code}/") if wanted.code else found
-    shown, after = page_of(
-        request, wanted, found.filter(rank=SEVERITIES.index(wanted.severity)) if wanted.severity else found
-    )
-    return envelope(request, [rows.finding_row(row.record, request.scope) for row in shown], after)
+
+    def rows_of(request: Request, window: Window) -> Found:
+        found = models.Finding.objects.visible_to(request.scope, request.cluster).order_by("rank", "key")
+        found = found.filter(namespace=wanted.namespace) if wanted.namespace else found
+        found = found.filter(key__startswith=f"{wanted.code}/") if wanted.code else found
+        shown, after = page_of(
+            window, found.filter(rank=SEVERITIES.index(wanted.severity)) if wanted.severity else found
+        )
+        return [rows.finding_row(row.record, request.scope) for row in shown], after
+
+    return paged(request, wanted, rows_of)
 
 
-@api.get("/why", response=_responses(schemas.Why, 404), by_alias=True)
+def _require_one_cluster(request: Request) -> None:
+    """The same name may be another job in another cluster, so none is guessed."""
+    if len(each_cluster(request)) > 1:
+        names = ", ".join(each.name for each in request.polled_clusters)
+        raise QueuesightError(
+            f"Say which cluster, by ending the server's address with /clusters/NAME. There are: {names}."
+        )
+
+
+@api.get("/why", response=_responses(schemas.Why), by_alias=True)
 def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
     """All that is known about one job, with fixes that the model has tried."""
     refuse_unknown(request, type(wanted).model_fields)
+    _require_one_cluster(request)
     scope, cluster, name = request.scope, request.cluster, Wanted.parse(wanted.name)
     namespace = wanted.namespace or default_namespace(request)
     if cluster.read_at is None:
@@ -180,6 +202,7 @@ def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
 @api.post("/forecast", response=_responses(schemas.Forecasts), by_alias=True)
 def forecast(request: Request, submission: schemas.Submission) -> rows.JsonRow:
     """What would happen to each manifest. Nothing is stored, or sent to the cluster."""
+    _require_one_cluster(request)
     found, skipped = forecasts_of(
         request, submission.manifests, submission.namespace, submission.filename or "The text"
     )

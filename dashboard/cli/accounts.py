@@ -25,6 +25,7 @@ def token(arguments: Namespace) -> None:
         raise QueuesightError(f"--days must be from 1 to {MAX_TOKEN_DAYS}.")
     with migrated_database():
         from dashboard.access.credentials import create_token, live_tokens, revoke_token
+        from dashboard.access.grants import fault_in
 
         _warn_if_unused()
         if arguments.list:
@@ -38,6 +39,9 @@ def token(arguments: Namespace) -> None:
             print(f"Revoked token {arguments.revoke}.")
         else:
             role = "admin" if arguments.admin else "reviewer" if arguments.reviewer else "tenant"
+            for place in arguments.namespace or ():
+                if fault := fault_in(place):
+                    raise QueuesightError(f"--namespace: {fault}")
             print(create_token(None, arguments.days, arguments.name, role=role, namespaces=arguments.namespace or ()))
 
 

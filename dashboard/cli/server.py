@@ -1,5 +1,6 @@
 """`queuesight serve`: gunicorn in this process, and the poller in a child."""
 
+import os
 import socket
 import threading
 import webbrowser
@@ -43,8 +44,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def serve(_: Namespace) -> None:
     values = options.from_environment()
-    if not values["no_poller"]:
-        options.connect(values)  # a wrong kubeconfig stops here; a cluster that is down shows on the pages
+    os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
+    if not values["no_poller"] and len(settings.CLUSTERS) == 1:
+        # A wrong kubeconfig stops here. A cluster that is down, or any fault of one among several, shows on the pages.
+        options.connect(*settings.CLUSTERS.values())
     listener = _listen(values["host"], values["port"])
     with migrated_database():
         from dashboard.access.credentials import admit_first_admin
@@ -69,6 +72,7 @@ def serve(_: Namespace) -> None:
             "preload_app": True,
             "graceful_timeout": 5,
             "loglevel": "warning",
+            "logconfig_dict": settings.LOGGING,
             "control_socket_disable": True,
             "when_ready": ready,
         }

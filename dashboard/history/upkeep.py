@@ -1,5 +1,7 @@
 """The work that follows from polls but is no part of one, so that it can never delay them."""
 
+from django.conf import settings
+
 from dashboard.history.estimates import estimate, score
 from dashboard.history.rollup import prune, roll_up
 from dashboard.models import History
@@ -10,7 +12,11 @@ ESTIMATE_SECONDS = 1
 
 
 def keep_up() -> None:
-    for history in History.objects.select_related("cluster").defer("levels", "cluster__doubts"):
+    for history in (
+        History.objects.filter(cluster__name__in=list(settings.CLUSTERS))
+        .select_related("cluster")
+        .defer("levels", "cluster__doubts")
+    ):
         roll_up(history, ROLL_SECONDS)
         prune(history, PRUNE_SECONDS)
         score(history.cluster, history.through)

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 import msgspec
 from django.conf import settings
@@ -32,6 +33,21 @@ class Cluster(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @classmethod
+    def all_known(cls) -> list["Cluster"]:
+        """Those that are configured, polled yet or not, and then those that have left a history behind."""
+        stored = {each.name: each for each in cls.objects.defer("doubts").order_by("name")}
+        configured = [stored.pop(name, None) or cls(name=name) for name in settings.CLUSTERS]
+        return [*configured, *(each for each in stored.values() if each.polled_at)]
+
+    @property
+    def is_polled(self) -> bool:
+        return self.name in settings.CLUSTERS
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(settings.CLUSTERS.get(self.name, settings.OPTIONS))
 
     @cached_property
     def about(self) -> Summary:

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db.models import F, Q
 from django.utils import timezone
 
+from dashboard.addresses import absolute
 from dashboard.models import Channel, Cluster, Notice
 from dashboard.notify.events import EVENTS, gather
 from integrations.cluster.errors import one_line
@@ -28,7 +29,7 @@ _PLAIN = str.maketrans({"<": "\u2039", ">": "\u203a", "[": "(", "]": ")", "@": "
 def notify() -> None:
     if not Channel.objects.exists():
         return
-    for cluster in Cluster.objects.filter(name=settings.CLUSTER_NAME, polled_at__isnull=False).defer("doubts"):
+    for cluster in Cluster.objects.filter(name__in=list(settings.CLUSTERS), polled_at__isnull=False).defer("doubts"):
         gather(cluster)
     deliver()
 
@@ -103,6 +104,8 @@ def _lines(notices: Sequence[Notice], *, headed: bool) -> Iterator[str]:
         if headed:
             yield f"\n{_HEADINGS[event]}:"
         for notice in shown:
-            yield f"- {one_line(notice.text, 500).translate(_PLAIN)} {settings.PUBLIC_URL}{notice.path}"
+            where = f"In {notice.cluster}: " if len(settings.CLUSTERS) > 1 else ""
+            text = one_line(notice.text, 500).translate(_PLAIN)
+            yield f"- {where}{text} {absolute(notice.path, notice.cluster.name)}"
         if len(distinct) > len(shown):
             yield f"- And {len(distinct) - len(shown):,} more: {settings.PUBLIC_URL}/"

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard import models
-from dashboard.access.grants import scope_for, scope_of_user
+from dashboard.access.grants import Rights, rights_of
 from dashboard.access.scope import Scope
 from dashboard.history.periods import DAY
 from dashboard.models import Channel, Cluster, Notice, Role, StartRequest
@@ -39,13 +39,15 @@ class _Found(NamedTuple):
     words: Callable[[list[str]], Iterator[Told]]
 
 
-def scope_of(channel: Channel) -> Scope:
-    return scope_for(Role.TENANT if channel.namespaces else Role.ADMIN, channel.namespaces)
+def scope_of(channel: Channel, cluster: Cluster) -> Scope:
+    return Rights(Role.TENANT if channel.namespaces else Role.ADMIN, channel.namespaces).scope(cluster.name)
 
 
-def channels_for(namespace: str) -> list[Channel]:
+def channels_for(namespace: str, cluster: Cluster | None = None) -> list[Channel]:
     """Those through which someone may ask to hear of a job's start."""
-    return [each for each in Channel.objects.filter(on_request=True).order_by("name") if scope_of(each).sees(namespace)]
+    cluster = cluster or Cluster.all_known()[0]
+    offered = Channel.objects.filter(on_request=True).order_by("name")
+    return [each for each in offered if scope_of(each, cluster).sees(namespace)]
 
 
 def gather(cluster: Cluster) -> None:
@@ -83,7 +85,7 @@ def _post(cluster: Cluster, channel: Channel, event: str, told: Iterator[Told]) 
 
 class _Finder:
     def __init__(self, cluster: Cluster, channel: Channel) -> None:
-        self._cluster, self._channel, self._scope = cluster, channel, scope_of(channel)
+        self._cluster, self._channel, self._scope = cluster, channel, scope_of(channel, cluster)
         self._waiting = models.Job.objects.visible_to(self._scope, cluster).filter(state="waiting")
 
     def owner(self) -> _Found:
@@ -111,7 +113,7 @@ class _Finder:
     def preempted(self) -> _Found:
         since = max(epoch(self._channel.created_at) + self._cluster.clock_ahead_seconds, epoch(self._cluster.now) - DAY)
         marks = models.Interval.objects.filter(cluster=self._cluster, kind="preempted", end__gte=since)
-        marks = marks if self._scope.is_admin else marks.filter(namespace__in=self._channel.namespaces)
+        marks = marks if self._scope.is_admin else marks.filter(namespace__in=self._scope.namespaces)
         # An interval's key is JOB/preempted-N/FLAVOR.
         times = {key.rpartition("/")[0]: at for key, at in marks.values_list("key", "end")}
 
@@ -150,8 +152,10 @@ def _gather_starts(cluster: Cluster) -> None:
             continue
         with transaction.atomic():
             told = f"start-{request.pk}"
-            allowed = life and request.user.is_active and scope_of_user(request.user).sees(life.namespace)
-            if request.delete()[0] and life and allowed and request.channel in channels_for(life.namespace):
+            allowed = (
+                life and request.user.is_active and rights_of(request.user).scope(cluster.name).sees(life.namespace)
+            )
+            if request.delete()[0] and life and allowed and request.channel in channels_for(life.namespace, cluster):
                 record = life.record
                 news = "has started" if record.admitted_at is not None else "ended without starting"
                 text = f"{record.ref} {news}. {request.user} asked to be told."

@@ -1,4 +1,4 @@
-"""The poller of `serve`, in a process of its own so that it never competes with pages for the interpreter."""
+"""The pollers of `serve`: a process for each cluster, so that none competes with pages or waits for another."""
 
 import logging
 import os
@@ -13,25 +13,28 @@ import django
 from django.conf import settings
 from django.db import Error, close_old_connections
 
+from integrations.cluster.errors import one_line
+
 RESTART_SECONDS = 2
 
 logger = logging.getLogger("dashboard.sync.loop")
 
 
 def supervise() -> None:
-    """Keeps a poller running for as long as this process lives."""
+    """Keeps the pollers running for as long as this process lives."""
 
-    def run() -> None:
+    def run(cluster: str) -> None:
         while True:
             # -P keeps a `dashboard` folder in the working directory from being imported in place of this one.
-            command = [sys.executable, "-P", "-m", __name__, str(os.getpid())]
+            command = [sys.executable, "-P", "-m", __name__, str(os.getpid()), cluster]
             # Not subprocess: a web worker forked at the same moment would inherit its pipe, and leave it waiting.
             with suppress(ChildProcessError):  # gunicorn reaps children too
                 os.waitpid(os.posix_spawn(sys.executable, command, os.environ), 0)
-            logger.warning("The poller stopped, and will be started again.")
-            time.sleep(RESTART_SECONDS)
+            time.sleep(RESTART_SECONDS)  # if this process is stopping too, it has gone by then
+            logger.warning("The poller stopped, and is being started again.", extra={"cluster": cluster})
 
-    threading.Thread(target=run, daemon=True).start()
+    for cluster in settings.CLUSTERS:
+        threading.Thread(target=run, args=(cluster,), daemon=True).start()
 
 
 def _exit_with(parent: int) -> None:
@@ -40,7 +43,7 @@ def _exit_with(parent: int) -> None:
     os._exit(0)  # a poll writes in one transaction, so stopping at any point loses nothing
 
 
-def main(parent: int) -> None:
+def main(parent: int, cluster: str) -> None:
     os.closerange(3, 256)  # the listening socket
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
@@ -49,24 +52,28 @@ def main(parent: int) -> None:
     from dashboard.notify.delivery import notify
     from dashboard.sync.poller import configured_poller
 
-    for work in (keep_up, notify):
-        threading.Thread(target=_repeat, args=(work, settings.POLL_SECONDS), daemon=True).start()
+    for work in (keep_up, notify) if cluster == next(iter(settings.CLUSTERS)) else ():
+        threading.Thread(target=_repeat, args=(work,), daemon=True).start()
     first = iter([True])  # any lease at start is most likely that of a killed predecessor
-    _repeat(lambda: configured_poller().poll(seize=next(first, False)), settings.POLL_SECONDS)
+    _repeat(lambda: configured_poller(cluster).poll(seize=next(first, False)))
 
 
-def _repeat(work: Callable[[], object], seconds: float) -> None:
+def attempt(work: Callable[[], object]) -> None:
+    try:
+        work()
+    except Error as error:
+        logger.warning("The database failed: %s", one_line(error))
+    except Exception:
+        logger.exception("Work in the background failed, and will be tried again")
+
+
+def _repeat(work: Callable[[], object]) -> None:
     while True:
-        due = time.monotonic() + seconds
-        try:
-            work()
-        except Error as error:
-            logger.warning("The database failed: %s", error)
-        except Exception:
-            logger.exception("Work in the background failed, and will be tried again")
+        due = time.monotonic() + settings.POLL_SECONDS
+        attempt(work)
         close_old_connections()
         time.sleep(max(0.1, due - time.monotonic()))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2])

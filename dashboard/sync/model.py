@@ -4,8 +4,6 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from django.conf import settings
-
 from dashboard.models import Cluster
 from dashboard.sync.snapshots import SnapshotStore
 from integrations.cluster.errors import QueuesightError
@@ -31,7 +29,7 @@ class StoredModel:
 
         Given a job, or the namespaces of new ones, it loads only the part of the backlog that bears on them.
         """
-        versions = settings.OPTIONS["kueue_version"], settings.OPTIONS["yunikorn_version"]
+        versions = cluster.options["kueue_version"], cluster.options["yunikorn_version"]
         release = release_named(versions[0])
         whole = about is None or (isinstance(about, Job) and about.placement)  # any namespace's pods may be in its way
         needed = None if whole else lambda rest: namespaces_near(State.of(rest, cluster.now, release), about or ())
@@ -42,8 +40,11 @@ class StoredModel:
             if snapshot is None or not (WORKLOADS.key in snapshot.sources or was_read(snapshot)):
                 raise QueuesightError("The cluster has not been read yet. Try again after the next poll.")
             states = {key: (source.known, source.current) for key, source in snapshot.sources.items()}
-            if self._built is None or self._built[0] != (self._snapshots.digests, states):
-                self._built = (self._snapshots.digests, states), Schedulers(snapshot, cluster.now, *versions)
+            if self._built is None or self._built[0] != (cluster.pk, self._snapshots.digests, states):
+                self._built = (
+                    (cluster.pk, self._snapshots.digests, states),
+                    Schedulers(snapshot, cluster.now, *versions),
+                )
             self._built[1].set_time(cluster.now)
             yield self._built[1]
         finally:

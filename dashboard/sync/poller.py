@@ -3,37 +3,41 @@
 import logging
 import time
 from collections.abc import Callable
+from datetime import datetime
 from functools import cache, partial
 
 import msgspec
 from django.conf import settings
-from django.db import transaction
+from django.db import Error, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from dashboard import options
 from dashboard.history.recorder import Additions
 from dashboard.history.simulated import lay_history
+from dashboard.logs import redacted
 from dashboard.models import Cluster
 from dashboard.sync.lease import lease
-from dashboard.sync.rows import changes_for
+from dashboard.sync.rows import Stored, changes_for
 from dashboard.sync.snapshots import SnapshotStore, header_of
 from dashboard.sync.survey import survey
-from integrations.cluster.errors import QueuesightError
+from integrations.cluster.errors import QueuesightError, one_line
+from integrations.cluster.garbage import collecting_afterwards
 from integrations.cluster.meta import keep_annotation
 from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.snapshot import Snapshot
 from integrations.cluster.transport import Transport
 
-logger = logging.getLogger(__name__)
-
 
 class Poller:
     def __init__(self, name: str, connect: Callable[[], Transport], *, simulate: bool = False) -> None:
         self._name, self._connect, self._simulate = name, connect, simulate
+        self._log = logging.LoggerAdapter(logging.getLogger(__name__), {"cluster": name})
         self._transport: Transport | None = None
         self._snapshots = SnapshotStore()
+        self._stored: dict[datetime | None, Stored] = {}  # what this process last wrote, by that poll's time
 
+    @collecting_afterwards()
     def poll(self, *, seize: bool = False) -> bool:
         """Whether a report was stored. After a failure the last one stays, and the cause is stored beside it."""
         cluster, _ = Cluster.objects.get_or_create(name=self._name)
@@ -45,12 +49,15 @@ class Poller:
             except QueuesightError as error:
                 message = str(error).replace("\0", "")
                 if message != cluster.error:
-                    logger.warning("%s", message)
+                    self._log.warning("%s", message)
+            except Error as error:
+                message = f"The poll could not be stored: {one_line(error, 200)}. Check the database and its disk."
+                self._log.warning("%s", message)
             except Exception as error:
-                logger.exception("The poll failed")
+                self._log.exception("The poll failed")
                 message = f"The poll failed unexpectedly ({type(error).__name__}). The poller's log has the details."
             self._transport = None  # the kubeconfig may have been corrected by the next poll
-            ours.update(error=message, failed_at=timezone.now(), poll_errors=F("poll_errors") + 1)
+            ours.update(error=redacted(message), failed_at=timezone.now(), poll_errors=F("poll_errors") + 1)
             return False
 
     def _poll(self, cluster: Cluster, ours: QuerySet[Cluster]) -> bool:
@@ -58,15 +65,16 @@ class Poller:
         self._transport = transport = self._transport or self._connect()
         traffic = transport.traffic
         keep_annotation(settings.CONVENTIONS.submitter_key)  # before the stored snapshot is decoded
-        found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), settings.OPTIONS)
+        found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), cluster.options)
         report = found.report
-        changes, teams = changes_for(cluster, report), _teams(found.snapshot)
+        changes, teams = changes_for(cluster, report, self._stored.get(cluster.polled_at)), _teams(found.snapshot)
         additions = Additions(cluster, report, () if self._simulate else found.activities, teams)
         used = transport.traffic.since(traffic)
         frozen = transport.now() == report.at
+        polled_at = timezone.now()
         with transaction.atomic():
             still_ours = ours.update(
-                polled_at=timezone.now(),
+                polled_at=polled_at,
                 read_at=report.at,
                 frozen=frozen,
                 clock_ahead_seconds=0 if frozen else round((transport.now() - timezone.now()).total_seconds()),
@@ -85,8 +93,9 @@ class Poller:
             for each in changes:
                 each.write()
             additions.write()
+        self._stored = {polled_at: {each.model: each.records for each in changes}}
         if cluster.error or cluster.polled_at is None:
-            logger.info("Read %s: %d waiting.", transport.server, sum(job.state == "waiting" for job in report.jobs))
+            self._log.info("Read %s: %d waiting.", transport.server, sum(job.state == "waiting" for job in report.jobs))
         if self._simulate:  # after the report, so that the demo opens at once
             lay_history(cluster, report, found.activities, teams)
             self._simulate = False
@@ -98,5 +107,5 @@ def _teams(snapshot: Snapshot) -> dict[str, str]:
 
 
 @cache
-def configured_poller() -> Poller:
-    return Poller(settings.CLUSTER_NAME, partial(options.connect, settings.OPTIONS), simulate=settings.DEMO)
+def configured_poller(name: str) -> Poller:
+    return Poller(name, partial(options.connect, settings.CLUSTERS[name]), simulate=settings.DEMO)

@@ -2,14 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from dashboard.access import audit
-from dashboard.access.middleware import Request
+from dashboard.access.middleware import Request, each_cluster
 from dashboard.history.questions import CapacityFilter, question_of
 from dashboard.history.table import COLUMNS, capacity_rows
 from dashboard.views import coverage as coverage_page
@@ -19,6 +19,8 @@ from dashboard.views.page import filters, reading, refuse_unknown, require_jobs
 from dashboard.wording.coverage import rule_words
 from dashboard.wording.rows import waiting_row
 from integrations.units import listing
+
+Rows = Iterable[Sequence[Any]]
 
 ROWS_PER_CHUNK = 500
 # Each column, and the field of the JSON row that fills it.
@@ -48,15 +50,25 @@ def _unavailable(text: str) -> HttpResponse:
     return HttpResponse(f"{text} An empty file would say that there is nothing.\n", "text/plain; charset=utf-8", 503)
 
 
-def _csv(request: Request, name: str, columns: Iterable[str], rows: Iterable[Sequence[Any]]) -> HttpResponseBase:
-    cluster = request.cluster
-    if cluster.read_at is None:
+def _csv(request: Request, name: str, columns: Iterable[str], rows_of: Callable[[Request], Rows]) -> HttpResponseBase:
+    """`rows_of` checks its filters at once, and makes its rows as they are sent."""
+    asked = each_cluster(request)
+    parts = [(each.cluster, rows_of(each)) for each in asked if each.cluster.read_at]
+    if not parts:
         return _unavailable("The cluster has not been read yet.")
-    read_at = cluster.read_at.strftime("%Y-%m-%dT%H:%M:%SZ")
-    return _download(request, name, ("cluster", *columns, "read_at"), ((cluster.name, *row, read_at) for row in rows))
+    lines = (
+        (cluster.name, *row, read_at)
+        for cluster, rows in parts
+        for read_at in [f"{cluster.read_at:%Y-%m-%dT%H:%M:%SZ}"]
+        for row in rows
+    )
+    response = _download(request, name, ("cluster", *columns, "read_at"), lines)
+    if unread := [each.cluster.name for each in asked if not each.cluster.read_at]:
+        response["Content-Disposition"] = f'attachment; filename="{name}-without-{"-".join(unread)[:200]}.csv"'
+    return response
 
 
-def _download(request: Request, name: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> HttpResponseBase:
+def _download(request: Request, name: str, columns: Sequence[str], rows: Rows) -> HttpResponseBase:
     audit.record(request, "exported", request.get_full_path())
     lines = chain([columns], rows)
 
@@ -75,14 +87,14 @@ def _download(request: Request, name: str, columns: Sequence[str], rows: Iterabl
 def waiting(request: Request) -> HttpResponseBase:
     require_jobs(request)
     refuse_unknown(request, waiting_page.WaitingFilter.base_fields)
-    jobs = waiting_page.filtered(request, filters(waiting_page.WaitingFilter, request).cleaned_data)
-    unread = request.cluster.about.unread
-    if unread and not jobs.exists():
+    wanted = filters(waiting_page.WaitingFilter, request).cleaned_data
+    unread = [kind for each in each_cluster(request) for kind in each.cluster.about.unread]
+    if unread and not any(waiting_page.filtered(each, wanted).exists() for each in each_cluster(request)):
         return _unavailable(f"{listing(unread)} objects could not be read.")
-    lines, now = lines_for(request), request.cluster.now
 
-    def rows() -> Iterator[list[Any]]:
-        for stored in jobs.iterator():
+    def rows_of(request: Request) -> Iterator[list[Any]]:
+        lines, now = lines_for(request), request.cluster.now
+        for stored in waiting_page.filtered(request, wanted).only("data").iterator():
             row = waiting_row(stored.record, lines, request.scope, now)
             row["shortfalls"] = "; ".join(
                 f"{each['flavor']} {each['resource']}={each['missing']}" for each in row["shortfalls"]
@@ -91,7 +103,7 @@ def waiting(request: Request) -> HttpResponseBase:
             row["caveats"] = " ".join(row["caveats"])
             yield [row[field] for field in _WAITING.values()]
 
-    return _csv(request, "waiting", _WAITING, rows())
+    return _csv(request, "waiting", _WAITING, rows_of)
 
 
 @reading
@@ -99,28 +111,40 @@ def coverage(request: Request) -> HttpResponseBase:
     require_jobs(request)
     refuse_unknown(request, coverage_page.CoverageFilter.base_fields)
     wanted = filters(coverage_page.CoverageFilter, request).cleaned_data
-    rows = (
-        (
-            row.namespace,
-            cell.integration,
-            *(side.verdict for side in sides),
-            str(cell.installed).lower(),
-            *(" ".join(rule_words(side)) for side in sides),
+
+    def rows_of(request: Request) -> Rows:
+        return (
+            (
+                row.namespace,
+                cell.integration,
+                *(side.verdict for side in sides),
+                str(cell.installed).lower(),
+                *(" ".join(rule_words(side)) for side in sides),
+            )
+            for row in coverage_page.namespaces(request, wanted).iterator()
+            for cell in coverage_page.matching(row.record.cells, wanted)
+            for sides in [(cell.labelled, cell.unlabelled)]
         )
-        for row in coverage_page.namespaces(request, wanted).iterator()
-        for cell in coverage_page.matching(row.record.cells, wanted)
-        for sides in [(cell.labelled, cell.unlabelled)]
-    )
-    return _csv(request, "coverage", _COVERAGE, rows)
+
+    return _csv(request, "coverage", _COVERAGE, rows_of)
 
 
 @reading
 def capacity(request: Request) -> HttpResponseBase:
+    """A cluster that is no longer polled is included for the periods in which it was."""
     refuse_unknown(request, CapacityFilter.base_fields)
-    wanted, cluster = filters(CapacityFilter, request).cleaned_data, request.cluster
-    question = question_of(request.scope, cluster, wanted)
-    if cluster.read_at is None:
+    wanted = filters(CapacityFilter, request).cleaned_data
+    asked = [request] if request.names_cluster else each_cluster(request, request.clusters or [request.cluster])
+    questions = [(each, question_of(each.scope, each.cluster, wanted)) for each in asked]
+    if not any(each.cluster.read_at for each in asked):
         return _unavailable("The cluster has not been read yet.")
-    rows = capacity_rows(question, cluster.name, wanted["step"] or "total", cohorts=request.scope.sees_all_queues)
-    name = "capacity-simulated" if question.history.simulated else "capacity"
-    return _download(request, name, COLUMNS[question.by], rows)
+    rows = (
+        row
+        for each, question in questions
+        if len(asked) == 1 or each.cluster.is_polled or question.history.through > question.period.start
+        for row in capacity_rows(
+            question, each.cluster.name, wanted["step"] or "total", cohorts=each.scope.sees_all_queues
+        )
+    )
+    first = questions[0][1]
+    return _download(request, "capacity-simulated" if first.history.simulated else "capacity", COLUMNS[first.by], rows)

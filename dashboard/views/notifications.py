@@ -97,7 +97,10 @@ def tell_me(request: Request, key: str) -> HttpResponse:
     if "cancel" in request.POST:
         StartRequest.objects.filter(**asked).delete()
         return redirect(job_url(row.record))
-    chosen = next((each for each in channels_for(row.namespace) if str(each.pk) == request.POST.get("channel")), None)
+    chosen = next(
+        (each for each in channels_for(row.namespace, request.cluster) if str(each.pk) == request.POST.get("channel")),
+        None,
+    )
     if chosen is None:
         raise Http404
     if StartRequest.objects.filter(user=user).count() >= MAX_REQUESTS:

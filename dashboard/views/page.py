@@ -8,11 +8,22 @@ from django import forms
 from django.conf import settings
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from dashboard.access.middleware import Request
+from dashboard.access.middleware import Request, each_cluster
+from dashboard.addresses import in_cluster, root_of
 from integrations.cluster.errors import QueuesightError, one_line
+
+_LIST_OF = {
+    "job": "waiting",
+    "queue": "queues",
+    "flavor": "queues",
+    "rules": "coverage",
+    "add-user": "users",
+    "view-as": "users",
+}
 
 P = ParamSpec("P")
 FormT = TypeVar("FormT", bound=forms.Form)
@@ -25,7 +36,7 @@ class BadFilterError(QueuesightError):
 
 def refuse_unknown(request: Request, known: Collection[str]) -> None:
     """A misspelt filter would otherwise return everything."""
-    if unknown := sorted(request.GET.keys() - set(known)):
+    if unknown := sorted(request.GET.keys() - {*known, "cluster"}):
         raise BadFilterError(f"There is no filter “{one_line(unknown[0], 60)}”. Use: {', '.join(known)}.")
 
 
@@ -45,7 +56,7 @@ def reading(view: View[P]) -> View[P]:
         try:
             return view(request, *args, **kwargs)
         except BadFilterError as error:
-            if request.accepts("text/html") and not request.path.startswith("/export/"):
+            if request.accepts("text/html") and not request.path_info.startswith("/export/"):
                 return render(request, "400.html", {"problem": str(error)}, status=400)
             return HttpResponse(f"{error}\n", "text/plain; charset=utf-8", 400)
 
@@ -59,14 +70,25 @@ def require_admin(request: Request) -> None:
 
 def require_jobs(request: Request) -> None:
     """A reviewer's totals cover every team, so an empty list would tell them that there is nothing."""
-    if request.scope.reviews and not request.scope.sees_jobs:
+    if request.scope.reviews and not any(each.scope.sees_jobs for each in each_cluster(request)):
         raise Http404
+
+
+def _same_page(request: Request, cluster: str) -> str:
+    """A list is the same list in another cluster. One job or queue is not there, so its list stands in."""
+    match = request.resolver_match
+    if match is None or match.url_name == "fleet":
+        return f"{root_of(cluster)}/"
+    name = _LIST_OF.get(match.url_name or "", "overview" if match.kwargs else match.url_name or "overview")
+    return in_cluster(cluster, reverse(name))
 
 
 def page(request: Request, template: str, context: Mapping[str, Any], status: int = 200) -> HttpResponse:
     shared = {
         "layout": "live.html" if request.htmx else "page.html",
         "cluster": request.cluster,
+        "clusters": [(each.name, _same_page(request, each.name)) for each in request.clusters],
+        "site_root": settings.PATH_PREFIX,
         "scope": request.scope,
         "admin": request.scope.is_admin,
         "demo": settings.DEMO,

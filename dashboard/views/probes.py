@@ -1,31 +1,33 @@
-"""/healthz and /readyz. They answer before the host check, since a kubelet calls a pod by its address."""
+"""/healthz, /readyz and /metrics. They answer before the host check, since they are called by a pod's address."""
 
 import logging
-from collections.abc import Callable
 
 from django.conf import settings
 from django.db import Error
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
+from dashboard.access.middleware import database_down
+from dashboard.addresses import Handler
 from dashboard.models import Cluster
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
+from dashboard.views.metrics import metrics
 
 
 def probe_middleware(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if request.path_info == "/healthz":
             return _plain("ok")
-        return _readiness() if request.path_info == "/readyz" else get_response(request)
+        if request.path_info not in ("/readyz", "/metrics"):
+            return get_response(request)
+        try:
+            return metrics(request) if request.path_info == "/metrics" else _readiness()
+        except Error as error:
+            return database_down(request, error)
 
     return middleware
 
 
 def _readiness() -> HttpResponse:
-    try:
-        polled = Cluster.objects.filter(name=settings.CLUSTER_NAME, polled_at__isnull=False).exists()
-    except Error:
-        return _plain("the database does not answer", 503)
+    polled = Cluster.objects.filter(name__in=list(settings.CLUSTERS), polled_at__isnull=False).exists()
     return _plain("ok") if polled else _plain("no poll is stored yet", 503)
 
 

@@ -1,0 +1,104 @@
+"""/metrics, from the database. No label takes a value that a tenant can invent."""
+
+import hmac
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+from django.conf import settings
+from django.db.models import Count, Min
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from dashboard import models
+from dashboard.access.credentials import digest, find_token, rights_of_token
+from dashboard.access.middleware import bearer, unauthorised
+from integrations.cluster.quantity import Amounts, to_units
+
+MAX_QUEUES = 1000  # in each cluster; the rest, and those that do not exist, count as ""
+_GAUGES = {
+    "waiting_jobs": ("Jobs that wait.", "queue", "cause", "action"),
+    "waiting_resources": ("What they ask for, in cores, bytes or units.", "queue", "cause", "resource"),
+    "oldest_wait_seconds": ("The longest present wait.", "queue"),
+    "findings": ("Findings.", "code", "severity"),
+    "stranded_objects": ("Objects that are held and will never start.",),
+    "leaking_objects": ("Objects whose pods run without admission.",),
+    "poll_ok": ("Whether the latest poll was stored.",),
+    "poll_age_seconds": ("The time since a poll was last stored.",),
+    "poll_duration_seconds": ("How long that poll took.",),
+    "failing_sources": ("Kinds that it could not read.",),
+}
+
+
+class _Asked(msgspec.Struct):
+    requests: Amounts = {}
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    secret = bearer(request)
+    if not secret:
+        return unauthorised(request, "Send a token, as: Authorization: Bearer TOKEN")
+    if not (settings.METRICS_TOKEN and hmac.compare_digest(digest(secret), digest(settings.METRICS_TOKEN))):
+        token = find_token(secret)
+        if token is None:
+            return unauthorised(request, "The token is wrong, expired or revoked.")
+        if rights_of_token(token).role != models.Role.ADMIN:
+            return HttpResponse("Not found.\n", "text/plain", 404)
+    registry = CollectorRegistry(auto_describe=False)
+    registry.register(_Collector())
+    return HttpResponse(generate_latest(registry), CONTENT_TYPE_PLAIN_0_0_4, headers={"Cache-Control": "no-store"})
+
+
+class _Collector:
+    def collect(self) -> Iterator[Metric]:
+        gauges = {
+            name: GaugeMetricFamily(f"queuesight_{name}", text, labels=["cluster", *labels])
+            for name, (text, *labels) in _GAUGES.items()
+        }
+        errors = CounterMetricFamily("queuesight_poll_errors", "Polls that failed.", labels=["cluster"])
+        for cluster in models.Cluster.all_known():
+            if cluster.is_polled:
+                errors.add_metric([cluster.name], cluster.poll_errors)
+                for name, labels, value in _samples(cluster):
+                    gauges[name].add_metric([cluster.name, *labels], value)
+        yield from (*gauges.values(), errors)
+        failing = models.Channel.objects.exclude(error="").count()
+        yield GaugeMetricFamily("queuesight_failing_channels", "Notification channels whose last send failed.", failing)
+
+
+def _samples(cluster: models.Cluster) -> Iterator[tuple[str, tuple[str, ...], float]]:
+    """Until a cluster has been read, its figures are absent rather than zero."""
+    yield "poll_ok", (), bool(cluster.polled_at and not cluster.error)
+    if cluster.polled_at is None:
+        return
+    yield "poll_age_seconds", (), max(0, (timezone.now() - cluster.polled_at).total_seconds())
+    yield "poll_duration_seconds", (), cluster.poll_took_seconds or 0
+    yield "failing_sources", (), len(cluster.failing_sources)
+    for verdict in ("stranded", "leaking"):
+        yield f"{verdict}_objects", (), models.CoveredObject.objects.filter(cluster=cluster, verdict=verdict).count()
+    findings = (row.record for row in models.Finding.objects.filter(cluster=cluster))
+    yield from (("findings", labels, n) for labels, n in Counter((f.code, f.severity) for f in findings).items())
+    yield from _waiting(cluster)
+
+
+def _waiting(cluster: models.Cluster) -> Iterator[tuple[str, tuple[str, ...], float]]:
+    jobs = models.Job.objects.filter(cluster=cluster, state="waiting")
+    groups = list(jobs.values_list("queue", "cause", "action").annotate(Count("pk"), Min("since")).order_by())
+    exists = set(models.Queue.objects.filter(cluster=cluster, is_group=False).values_list("name", flat=True))
+    named = {name: name for name in sorted(exists & {group[0] for group in groups})[:MAX_QUEUES]}
+    counts, oldest = Counter[tuple[str, ...]](), dict[str, float]()
+    for name, cause, action, count, since in groups:
+        queue = named.get(name, "")
+        counts[queue, cause, action] += count
+        oldest[queue] = max(oldest.get(queue, 0), (cluster.now - since).total_seconds())
+    yield from (("waiting_jobs", labels, count) for labels, count in counts.items())
+    yield from (("oldest_wait_seconds", (queue,), seconds) for queue, seconds in oldest.items())
+    resources = {"cpu", "memory"}.union(*(row.record.nominal for row in models.Flavor.objects.filter(cluster=cluster)))
+    asked, decode = Counter[tuple[str, str, str]](), msgspec.json.Decoder(_Asked).decode
+    for name, cause, data in jobs.values_list("queue", "cause", "data").iterator(5000):
+        for resource, amount in decode(data).requests.items():
+            if resource in resources:
+                asked[named.get(name, ""), cause, resource] += amount
+    yield from (("waiting_resources", labels, to_units(labels[2], amount)) for labels, amount in asked.items())
