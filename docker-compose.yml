@@ -1,5 +1,5 @@
 # POSTGRES_PASSWORD=... KUBECONFIG_FILE=./kubeconfig docker compose up --build
-# For the demo, set QUEUESIGHT_DEMO=true instead of KUBECONFIG_FILE. docs/setup.md has the rest.
+# For the demo, set QUEUESIGHT_DEMO=true instead of KUBECONFIG_FILE. docs/install.md has the rest.
 
 x-queuesight: &queuesight
   build: .
@@ -15,6 +15,16 @@ x-queuesight: &queuesight
     QUEUESIGHT_URL: ${QUEUESIGHT_URL:-http://127.0.0.1:8000}
     # These are passed on if they are set.
     QUEUESIGHT_CLUSTER_NAME:
+    QUEUESIGHT_CONTEXTS:
+    QUEUESIGHT_CLUSTERS:  # /run/clusters.yaml, to use CLUSTERS_FILE
+    QUEUESIGHT_YUNIKORN_URL:
+    QUEUESIGHT_YUNIKORN_VERSION:
+    QUEUESIGHT_METRICS_TOKEN:
+    QUEUESIGHT_LOG_FORMAT:
+    QUEUESIGHT_TEAM_LABEL:
+    QUEUESIGHT_HISTORY_DAYS:
+    QUEUESIGHT_HISTORY_MONTHS:
+    QUEUESIGHT_REQUESTS_PER_MINUTE:
     QUEUESIGHT_SECRET_KEY:
     QUEUESIGHT_ADMIN_PASSWORD:
     QUEUESIGHT_ADMIN_CONTACT:
@@ -36,6 +46,7 @@ x-queuesight: &queuesight
     QUEUESIGHT_OIDC_GROUP_PREFIX:
   volumes:
     - data:/data
+    - &clusters ${CLUSTERS_FILE:-/dev/null}:/run/clusters.yaml:ro
   depends_on:
     migrate:
       condition: service_completed_successfully
@@ -73,8 +84,11 @@ services:
   worker:
     <<: *queuesight
     command: [celery, --app, dashboard.celery, worker, --concurrency, "1", --loglevel, WARNING]
+    deploy:
+      replicas: ${WORKERS:-1}  # each polls one cluster at a time
     volumes:
       - data:/data
+      - *clusters
       - ${KUBECONFIG_FILE:-/dev/null}:/run/kubeconfig:ro
     healthcheck:
       <<: *checked

@@ -1,0 +1,18 @@
+{{- /*
+Not a hook, which would run before the NetworkPolicy and any Secret that is deployed with the chart.
+A Job cannot be changed, so its name follows the revision, and the values for tools that always render revision 1.
+*/ -}}
+{{- if eq .Values.mode "postgres" -}}
+{{- $migration := dict "root" . "component" "migration" "command" (list "queuesight" "migrate") -}}
+{{- $hash := list .Release.Revision .Chart.Version .Chart.AppVersion .Values | toJson | sha256sum | trunc 8 -}}
+apiVersion: batch/v1
+kind: Job
+{{ include "queuesight.metadata" (dict "root" . "suffix" (print "-migrate-" $hash)) }}
+spec:
+  template:
+    {{- include "queuesight.pod" $migration | nindent 4 }}
+      restartPolicy: Never
+      containers:
+        - name: migration
+          {{- include "queuesight.container" $migration | nindent 10 }}
+{{- end }}
