@@ -1,28 +1,104 @@
-"""Sets Django up for the commands that use the database."""
+"""Sets Django up for the commands that use the database, and migrates it one process at a time."""
 
+import fcntl
 import os
+import sys
+import time
+from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import django
 from django.conf import settings
 from django.core.management import call_command
-from django.db import Error
+from django.db import Error, connection
+from django.db.migrations.executor import MigrationExecutor
 
 from integrations.cluster.errors import QueuesightError, one_line
+
+WAIT_SECONDS = 1
+_ADVISORY_LOCK = int.from_bytes(b"qsight")
+
+
+@contextmanager
+def database() -> Iterator[None]:
+    """As it is, whichever release made it."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
+    django.setup()
+    try:
+        settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        if connection.vendor == "sqlite":
+            raise _no_folder(error) from error
+    try:
+        yield
+    except Error as error:
+        advice = (
+            f"Check {settings.DATA_DIR}"
+            if connection.vendor == "sqlite"
+            else "Check DATABASE_URL, and that Postgres is running"
+        )
+        raise QueuesightError(f"The database cannot be used: {one_line(error, 200)}. {advice}.") from error
+
+
+def _no_folder(error: OSError) -> QueuesightError:
+    return QueuesightError(
+        f"Cannot use the data folder {settings.DATA_DIR}: {error.strerror}. Choose another with --data-dir."
+    )
+
+
+@contextmanager
+def exclusively() -> Iterator[None]:
+    """Waits for any other process that is in here. The lock goes when its holder dies."""
+    if connection.vendor == "sqlite":
+        try:
+            lock = (settings.DATA_DIR / "migration-lock").open("a")
+        except OSError as error:
+            raise _no_folder(error) from error
+        with lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        return
+    # A transaction's lock, on a connection of its own: a pooler would hand a session's lock to another client.
+    with closing(connection.copy()) as holder:
+        holder.set_autocommit(False)
+        with holder.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+        yield
+
+
+def pending_migrations() -> int:
+    executor = MigrationExecutor(connection)
+    return len(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def apply_migrations() -> int:
+    if pending := pending_migrations():
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    return pending
 
 
 @contextmanager
 def migrated_database() -> Iterator[None]:
-    os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
-    django.setup()
-    try:
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    """The lock covers the block too, so that replicas that start together make one first admin."""
+    with database(), exclusively():
+        apply_migrations()
         yield
-    except Error as error:
-        advice = (
-            "Check DATABASE_URL, and that Postgres is running"
-            if os.environ.get("DATABASE_URL")
-            else f"Check {settings.DATA_DIR}"
-        )
-        raise QueuesightError(f"The database cannot be used: {one_line(error, 200)}. {advice}.") from error
+
+
+def migrate(arguments: Namespace) -> None:
+    with database():
+        if arguments.wait:
+            _wait_for_migrations()
+        else:
+            with exclusively():
+                if applied := apply_migrations():
+                    print(f"Applied {applied} migration{'s' * (applied > 1)}.")
+    print("The database is up to date.")
+
+
+def _wait_for_migrations() -> None:
+    if pending_migrations():
+        print("Waiting for `queuesight migrate` to run elsewhere.", file=sys.stderr, flush=True)
+        while pending_migrations():
+            time.sleep(WAIT_SECONDS)

@@ -1,0 +1,149 @@
+"""`queuesight backup` and `restore`. A backup is a SQLite file, and restoring one into Postgres is the move."""
+
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.core.management.color import no_style
+from django.db import DataError, IntegrityError, connection, transaction
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+
+from dashboard.cli.database import apply_migrations, database, exclusively
+from integrations.cluster.errors import QueuesightError, one_line
+
+STREAM = "-"
+
+
+def backup(arguments: Namespace) -> None:
+    """It does not migrate, so a new release can save the database before it upgrades it."""
+    name: str = arguments.file
+    with database():
+        if connection.vendor != "sqlite":
+            raise QueuesightError("DATABASE_URL names a Postgres database. Back it up with pg_dump.")
+        if not MigrationRecorder(connection).has_table():
+            raise QueuesightError(f"There is no database in {settings.DATA_DIR}. Check --data-dir.")
+        if name != STREAM and os.path.lexists(name):
+            raise QueuesightError(f"{name} exists. Choose a new name.")
+        try:
+            with _draft(settings.DATA_DIR if name == STREAM else Path(name).parent) as draft:
+                # Without a write-ahead log or free pages, and as of one instant, while polls go on.
+                connection.connection.execute("VACUUM INTO ?", [os.fsencode(draft)])
+                with draft.open("rb") as copy:
+                    if name == STREAM:
+                        shutil.copyfileobj(copy, sys.stdout.buffer)
+                    else:
+                        os.fsync(copy.fileno())
+                        draft.rename(name)
+        except (OSError, sqlite3.Error) as error:
+            raise QueuesightError(f"The backup to {name} failed: {_reason(error)}.") from error
+    if name != STREAM:
+        print(f"Saved {name}.")
+
+
+def restore(arguments: Namespace) -> None:
+    with database(), _opened(arguments.file) as source, exclusively():
+        _check(source)
+        if not arguments.replace and _holds_data():
+            raise QueuesightError("The database is not empty. Add --replace to discard what it holds.")
+        if connection.vendor == "sqlite":
+            connection.ensure_connection()
+            with connection.wrap_database_errors:
+                source.backup(connection.connection)  # one transaction
+            apply_migrations()
+        else:
+            apply_migrations()
+            _copy_to_postgres(source)
+    print("Restored. Restart whatever was using the database.")
+
+
+def _reason(error: Exception) -> str:
+    return str(getattr(error, "strerror", "") or one_line(error, 200))
+
+
+@contextmanager
+def _draft(folder: Path) -> Iterator[Path]:
+    """Only its owner can read it: a backup holds password hashes and the addresses of notification channels."""
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".backup-") as scratch:
+        path = Path(scratch, "draft")
+        path.touch(mode=0o600)
+        yield path
+
+
+@contextmanager
+def _opened(name: str) -> Iterator[sqlite3.Connection]:
+    try:
+        if name != STREAM:
+            with _read_only(Path(name)) as source:
+                yield source
+            return
+        with _draft(settings.DATA_DIR) as draft:
+            with draft.open("wb") as copy:
+                shutil.copyfileobj(sys.stdin.buffer, copy)
+            with _read_only(draft) as source:
+                yield source
+    except (OSError, sqlite3.Error) as error:
+        raise QueuesightError(f"{name} cannot be read as a backup: {_reason(error)}. Nothing was changed.") from error
+
+
+def _read_only(path: Path) -> closing[sqlite3.Connection]:
+    path = path.resolve(strict=True)
+    if connection.vendor == "sqlite" and path == Path(connection.settings_dict["NAME"]).resolve():
+        raise QueuesightError(f"{path} is the database itself. To move it to Postgres, set DATABASE_URL.")
+    source = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
+    source.execute("BEGIN")  # every table as of one instant, should a server be writing to the file
+    return closing(source)
+
+
+def _check(source: sqlite3.Connection) -> None:
+    [verdict] = source.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise sqlite3.DatabaseError("it is damaged")
+    applied = set(source.execute("SELECT app, name FROM django_migrations"))
+    known = set(MigrationLoader(None).graph.nodes)
+    if ("dashboard", "0001_initial") not in applied:
+        raise sqlite3.DatabaseError("Queuesight did not make it")
+    if applied - known:
+        raise QueuesightError("A newer release made this backup. Restore it with that release.")
+    if known - applied and connection.vendor != "sqlite":
+        raise QueuesightError(
+            "An older release made this backup. Restore it into SQLite, which upgrades it, and back that up."
+        )
+
+
+def _holds_data() -> bool:
+    with connection.cursor() as cursor:
+        return any(
+            cursor.execute(f"SELECT 1 FROM {connection.ops.quote_name(table)} LIMIT 1").fetchone()  # noqa: S608
+            for table in connection.introspection.table_names(cursor)
+            if table.startswith("dashboard_")
+        )
+
+
+def _copy_to_postgres(source: sqlite3.Connection) -> None:
+    """COPY parses text, so SQLite's 0 and 1, JSON and times in UTC need no converting."""
+    models, quote = apps.get_models(include_auto_created=True), connection.ops.quote_name
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(f"TRUNCATE {', '.join(quote(model._meta.db_table) for model in models)}")
+        for model in models:
+            table = quote(model._meta.db_table)
+            columns = ", ".join(quote(str(field.column)) for field in model._meta.concrete_fields)
+            try:
+                with connection.wrap_database_errors, cursor.copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+                    for row in source.execute(f"SELECT {columns} FROM {table}"):  # noqa: S608
+                        copy.write_row(row)
+            except (DataError, IntegrityError) as error:
+                reason = str(error).partition("\n")[0]  # the rest quotes the row
+                raise QueuesightError(f"Postgres refused a row of {table}: {reason}. Nothing was changed.") from error
+        for statement in connection.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+    with connection.cursor() as cursor:
+        cursor.execute(f"ANALYZE {', '.join(quote(model._meta.db_table) for model in models)}")
