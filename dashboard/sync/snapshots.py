@@ -4,7 +4,6 @@ Each kind has a head row, which names its parts, and a row for each part. A poll
 The backlog is parted by namespace, so that a web process can load only what bears on one answer.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -25,7 +24,7 @@ from integrations.observe import RESOURCES
 
 # Raise this when a record gains a field. Older blobs are then set aside, and their kinds are listed again.
 SCHEMA = 4
-PART_SIZE = 64  # objects, about
+PART_SIZE = 32  # objects, about
 BATCH = 200
 LOAD_ATTEMPTS = 3
 _APART = "|"  # between a kind's key and a part's name. A part is named NAMESPACE/N, or /N outside the backlog
@@ -147,7 +146,11 @@ class SnapshotStore:
         written, states = [], []
         for key, source in snapshot.sources.items():
             last = self._kinds.get(key)
-            kind = self._kinds[key] = last if last and last.items is source.items else _parted(key, source, last)
+            kind = self._kinds[key] = (
+                last
+                if last and last.items is source.items and last.head.malformed == source.malformed
+                else _parted(key, source, last or _Kind())
+            )
             for name, part in kind.parts.items():
                 # A kind that did not load may have a damaged row under the right digest.
                 if stored.pop(f"{key}{_APART}{name}", (0, ""))[1] != part.digest or last is None:
@@ -186,26 +189,40 @@ def _fetch(rows: QuerySet[StoredSource], key: str, digests: dict[str, str]) -> I
                     yield name, _Part(digests[name], msgspec.msgpack.decode(blob, type=dict[str, record]))
 
 
-def _parted(key: str, source: Source[Any], last: _Kind | None) -> _Kind:
-    in_backlog, groups = backlog_test(key), defaultdict[str, Items](dict)
-    for name, item in source.items.items():
-        groups[item.metadata.namespace if in_backlog(item) else ""][name] = item
-    for namespace in [each for each in groups if each and not NAMESPACE_NAME.fullmatch(each)]:
-        groups[""] |= groups.pop(namespace)  # only a made-up recording has such a name, and it is no fit key
+def _parted(key: str, source: Source[Any], last: _Kind) -> _Kind:
+    """Only the groups with a change are parted again. A group is a namespace's backlog, or "" for all the rest."""
+    in_backlog, before, now = backlog_test(key), last.items, source.items
+
+    def group_of(item: Object) -> str:
+        namespace = item.metadata.namespace  # only a made-up recording has one that is no fit key
+        return namespace if in_backlog(item) and NAMESPACE_NAME.fullmatch(namespace) else ""
+
+    new = [name for name, item in now.items() if before.get(name) is not item]
+    old = {*before.keys() - now.keys(), *(name for name in new if name in before)}
+    groups: dict[str, Items] = {group_of(before[name]): {} for name in old}
+    for name in new:
+        groups.setdefault(group_of(now[name]), {})[name] = now[name]
     parts = {}
-    for namespace, group in sorted(groups.items()):
-        count = 1 << (len(group) // (2 * PART_SIZE)).bit_length()
-        pieces = [group] if count == 1 else [Items() for _ in range(count)]
-        for name, item in group.items() if count > 1 else ():
-            pieces[crc32(name.encode()) % count][name] = item
-        for index, items in enumerate(pieces):
-            name = f"{namespace}/{index}"
-            old = last.parts.get(name) if last else None
-            parts[name] = _Part(
-                old.digest if old and old.items == items else digest_of(msgspec.msgpack.encode(items)), items
-            )
-    head = _Head({name: part.digest for name, part in parts.items()}, source.malformed)
-    return _Kind(digest_of(msgspec.msgpack.encode(head)), head, parts, head.parts, source.items)
+    for name, part in last.parts.items():
+        if (group := groups.get(name.rpartition("/")[0])) is None:
+            parts[name] = part
+        else:
+            group |= {each: item for each, item in part.items.items() if each not in old}
+    for namespace, group in groups.items():
+        for index, items in enumerate(_pieces(group)):
+            same = last.parts.get(f"{namespace}/{index}")
+            digest = same.digest if same and same.items == items else digest_of(msgspec.msgpack.encode(items))
+            parts[f"{namespace}/{index}"] = _Part(digest, items)
+    head = _Head({name: parts[name].digest for name in sorted(parts)}, source.malformed)
+    return _Kind(digest_of(msgspec.msgpack.encode(head)), head, parts, head.parts, now)
+
+
+def _pieces(group: Items) -> list[Items]:
+    """By a hash of the name, so that a change moves nothing else until the group doubles or halves."""
+    pieces: list[Items] = [{} for _ in range(1 << (len(group) // (2 * PART_SIZE)).bit_length() if group else 0)]
+    for name in sorted(group):
+        pieces[crc32(name.encode()) % len(pieces)][name] = group[name]
+    return pieces
 
 
 def header_of(snapshot: Snapshot) -> dict[str, Any]:

@@ -125,13 +125,14 @@ class Ownership:
         owner = self.owner_of(workload)
         return owner.top.ref if owner else Ref(workload.namespace, "Workload", workload.name)
 
-    def pods_of(self, workload: Workload) -> list[Pod]:
-        meta, owner = workload.metadata, self.owner_of(workload.metadata)
+    def pods_of(self, workload: Workload, owner: Live | None = None) -> list[Pod]:
+        meta, owner = workload.metadata, owner or self.owner_of(workload.metadata)
         if self.groups and (meta.namespace, meta.name) in self.groups:
             return self.groups[meta.namespace, meta.name]
         if owner is None or (not owner.children and owner.kind != "Pod"):
             return []
-        return [pod for pod in owner.pods if owner.kind == "Pod" or not group_name(pod.metadata)]
+        pods = owner.pods
+        return [pod for pod in pods if not group_name(pod.metadata)] if self.groups and owner.kind != "Pod" else pods
 
     def is_orphan(self, workload: Meta) -> bool:
         """Its job has gone. A Workload that never had one is no orphan."""

@@ -115,7 +115,7 @@ class Ledger:
 
     def priority(self, workload: Workload) -> int:
         boost = workload.metadata.annotations.get(labels.PRIORITY_BOOST)
-        if not boost:
+        if not (boost and boost.isascii()):
             return workload.spec.priority
         boosted = boost.removeprefix("-").isdecimal() and len(boost) < 12 and self.settings.gate("PriorityBoost")
         return workload.spec.priority + (int(boost) if boosted else 0)

@@ -37,9 +37,10 @@ class Room:
         self._holds: dict[Profile, bool] = {}
 
     def holds(self, profile: Profile) -> bool:
-        if profile not in self._holds:
-            self._holds[profile] = can_place(profile.choices, self.amounts.__getitem__)
-        return self._holds[profile]
+        answer = self._holds.get(profile)
+        if answer is None:
+            answer = self._holds[profile] = _can_place(profile.choices, self.amounts)
+        return answer
 
 
 class Fits:
@@ -151,11 +152,15 @@ def _torn_between_topologies(assigner: Assigner, needs: list[Need], choices: lis
     return None
 
 
-def can_place(choices: Sequence[Choice], room: Callable[[Key], int]) -> bool:
-    alone = [
-        [flavor for flavor in flavors if all(amount <= room((flavor, name)) for name, amount in amounts.items())]
-        for amounts, flavors in choices
-    ]
+def _within(room: Usage, flavor: str, amounts: Amounts) -> bool:
+    for name, amount in amounts.items():  # noqa: SIM110 (a loop takes a third of the time, and this is the hottest)
+        if amount > room[flavor, name]:
+            return False
+    return True
+
+
+def _can_place(choices: Sequence[Choice], room: Usage) -> bool:
+    alone = [[flavor for flavor in flavors if _within(room, flavor, amounts)] for amounts, flavors in choices]
     if len(choices) == 1 or not all(alone):
         return all(alone)
     tried = 0
@@ -164,6 +169,6 @@ def can_place(choices: Sequence[Choice], room: Callable[[Key], int]) -> bool:
         for (amounts, _), flavor in zip(choices, flavors, strict=True):
             for name, amount in amounts.items():
                 usage[flavor, name] = usage.get((flavor, name), 0) + amount
-        if all(amount <= room(key) for key, amount in usage.items()):
+        if all(amount <= room[key] for key, amount in usage.items()):
             return True
     return tried == MAX_COMBINATIONS  # not disproved, so left to the scheduler's model

@@ -58,8 +58,14 @@ class KeptRows:
             meta = workload.metadata
             way = meta.namespace, workload.spec.queue_name
             lane = lanes.get(way) or lanes.setdefault(way, self._lane(queueing, way, orphaned))
-            owner, pods = ownership.owner_of(meta), ownership.pods_of(workload)
-            footing = lane.facts, tuple(pods), owner and owner.kind, owner and (objects.get(owner.top) or owner.top.ref)
+            owner = ownership.owner_of(meta)
+            pods = ownership.pods_of(workload, owner)
+            footing = (
+                lane.facts,
+                tuple(pods),
+                owner and owner.kind,
+                owner and (objects.get(owner) or objects.get(owner.top) or owner.top.ref),
+            )
             last = self._rows.get(key)
             if (
                 last

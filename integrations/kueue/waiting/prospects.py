@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from integrations.kueue.model.ledger import Applicant, Ledger
+from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.preemption import may_evict
 from integrations.kueue.model.quota import Node
 from integrations.kueue.waiting.fit import Fits, Profile, Room, keys_of
@@ -15,6 +15,7 @@ class Prospects:
         self._ledger, self._fits = ledger, fits
         self._least: dict[Node, tuple[Profile, Applicant]] = {}
         self._dormant: dict[Node, bool] = {}
+        self._weakest: dict[Node, Holder | None] = {}  # in each tree, the borrower that is easiest to evict
 
     def expect(self, line: Sequence[Applicant]) -> None:
         """Notes the least that anything in a queue asks for, and which of them may evict most."""
@@ -30,6 +31,7 @@ class Prospects:
     def usage_changed(self) -> None:
         self._fits.usage_changed()
         self._dormant.clear()
+        self._weakest.clear()
 
     def is_dormant(self, node: Node) -> bool:
         """Whether nothing in the queue can start."""
@@ -38,7 +40,11 @@ class Prospects:
         return self._dormant[node]
 
     def may_start(self, applicant: Applicant) -> bool:
-        return not self.is_dormant(applicant.node) and self._may_start(self._fits.profile(applicant), applicant)
+        """For one of a line that is expected."""
+        return not self.is_dormant(applicant.node) and self.could_start(applicant)
+
+    def could_start(self, applicant: Applicant) -> bool:
+        return self._may_start(self._fits.profile(applicant), applicant)
 
     def _may_start(self, profile: Profile, applicant: Applicant) -> bool:
         if self._fits.available(applicant.node).holds(profile):
@@ -50,17 +56,23 @@ class Prospects:
         """At least as much as it could have by evicting others. None if it may evict nobody."""
         ledger, node, policy = self._ledger, applicant.node, applicant.queue.spec.preemption
 
-        def has_victim(rule: str, queue: Node) -> bool:
-            holders = ledger.holders.get(queue.name, ()) if rule != "Never" else ()
-            return any(may_evict(ledger, applicant, rule, holder) for holder in holders)
-
-        if has_victim(policy.within_cluster_queue, node):
+        if any(
+            may_evict(ledger, applicant, policy.within_cluster_queue, each)
+            for each in ledger.holders.get(node.name, ())
+        ):
             return self._fits.potential(node)
-        others = node.root.borrowers if policy.reclaim_within_cohort != "Never" else ()
-        if not any(queue is not node and has_victim(policy.reclaim_within_cohort, queue) for queue in others):
+        if policy.reclaim_within_cohort == "Never" or not self._may_evict_a_borrower(applicant):
             return None
         if policy.while_borrowing or ledger.settings.fair_strategies or node.parent is not node.root:
             return self._fits.potential(node)
         # Directly under the root, a queue reclaims only what fits in its own quota. Some releases overlook pods.
         own = {key: max(0, node.quota.get(key, 0) - node.usage.get(key, 0)) for key in keys_of(applicant.queue)}
         return Room({key: node.potential(key) if key[1] == "pods" else amount for key, amount in own.items()})
+
+    def _may_evict_a_borrower(self, applicant: Applicant) -> bool:
+        root, ledger = applicant.node.root, self._ledger
+        if root not in self._weakest:
+            holders = (holder for queue in root.borrowers for holder in ledger.holders.get(queue.name, ()))
+            self._weakest[root] = max(holders, key=lambda each: (-each.priority, each.queued_at), default=None)
+        weakest, rule = self._weakest[root], applicant.queue.spec.preemption.reclaim_within_cohort
+        return weakest is not None and may_evict(ledger, applicant, rule, weakest)

@@ -9,7 +9,7 @@ from functools import cached_property
 from integrations.cluster.objects import NODES, PODS
 from integrations.kueue import api
 from integrations.kueue.api import ClusterQueue, Workload
-from integrations.kueue.model.assignment import Assigner, Mode
+from integrations.kueue.model.assignment import Assigner, Mode, avoids_borrowing
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Node
 from integrations.kueue.model.scheduler import Decision, attempts, decide, goes_first, set_aside
@@ -18,6 +18,7 @@ from integrations.kueue.state import State
 from integrations.kueue.visibility import ORDERS
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.fit import Fits, smallest_size
+from integrations.kueue.waiting.prospects import Prospects
 from integrations.kueue.waiting.unqueued import is_plain, unqueued, unread
 from integrations.report import Action, Ask, Blocker, Ref
 
@@ -43,6 +44,7 @@ class Queueing:
         self.state = state
         self.ledger: Ledger = Ledger(state, like.ledger.requests if like else None)
         self.fits: Fits = Fits(self.ledger, like.fits if like else None)
+        self.prospects = Prospects(self.ledger, self.fits)
         self._ways_in: dict[tuple[str, str], ClusterQueue | None] = {}
         self._unread: dict[str, str] = {}
         self.sorted: SortedLines = dict(like.sorted) if like else {}
@@ -52,7 +54,7 @@ class Queueing:
 
     def usage_changed(self) -> None:
         """Forgets what was worked out from the ledger's usage."""
-        self.fits.usage_changed()
+        self.prospects.usage_changed()
         self._decisions.clear()
         self._standing.clear()
 
@@ -129,7 +131,8 @@ class Queueing:
         blockers, head = explanation.blockers, self.head_before(applicant)
         leaving = self._evicted_for.get(applicant.workload.metadata.uid, [])
         has_quota = self.fits.has_quota_now(applicant)
-        decision = self.decision(applicant) if has_quota or thorough or leaving or head is None else None
+        weighed = has_quota or thorough or leaving or (head is None and not self._only_short(applicant))
+        decision = self.decision(applicant) if weighed else None
         blocked = self.held_up_by(head) if head else None
         explanation.decision = decision
         if (
@@ -149,6 +152,15 @@ class Queueing:
             blockers.append(blocked)
         if decision and not blockers:
             self._take_turn(explanation, decision)
+
+    def _only_short(self, head: Applicant) -> bool:
+        """Whether trying a head that lacks quota could show nothing more: no victims, no nodes and no false fit."""
+        spec, ledger = head.queue.spec, self.ledger
+        return not (
+            self.prospects.could_start(head)
+            or avoids_borrowing(ledger.settings, spec.flavor_fungibility)
+            or any(ledger.flavors[name].spec.topology_name for name in spec.flavor_names)
+        )
 
     def held_up_by(self, head: Applicant) -> Blocker | None:
         """Only a StrictFIFO head, or one whose victims are on their way out, keeps others from being tried."""

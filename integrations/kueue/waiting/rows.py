@@ -62,7 +62,8 @@ class Rows:
 
     def of_workload(self, workload: Workload) -> tuple[Job, Explanation]:
         meta, status, admission = workload.metadata, workload.status, workload.reservation
-        owner, pods = self._ownership.owner_of(meta), self._ownership.pods_of(workload)
+        owner = self._ownership.owner_of(meta)
+        pods = self._ownership.pods_of(workload, owner)
         shape = self._queueing.ledger.requests.shape(workload)
         explanation, caveats = Explanation([]), list[str]()
         if admission:

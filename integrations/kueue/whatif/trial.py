@@ -16,7 +16,6 @@ from integrations.kueue.backlog import narrowed
 from integrations.kueue.model.playout import Playout, play
 from integrations.kueue.ownership import Live
 from integrations.kueue.waiting.held import manifest_fault, stranded
-from integrations.kueue.waiting.prospects import Prospects
 from integrations.kueue.waiting.queued import Explanation, Queueing
 from integrations.kueue.whatif.forecast import MAX_REPLICAS, Forecaster
 from integrations.kueue.whatif.submission import Submission, workload_of
@@ -29,7 +28,7 @@ def play_out(queueing: Queueing) -> Playout:
     for name, line in whole.items():
         strict = bool(line) and line[0].queue.spec.strict
         lines[name] = list((takewhile if strict else filter)(lambda each: not never(each), line))
-    playout = play(queueing.ledger, lines, Prospects(queueing.ledger, queueing.fits))
+    playout = play(queueing.ledger, lines, queueing.prospects)
     queueing.usage_changed()
     left = ((each for each in line if each.workload.metadata.uid not in playout.admitted) for line in whole.values())
     queueing.heads = {head.node.name: head for line in left if (head := next(line, None))}
