@@ -1,6 +1,7 @@
 """The rows of capacity.csv. The column names are a contract: add, but never rename or remove."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +18,7 @@ _JOBS = (
     *("preemptions", "preempted_hours", "unmet_quota_hours", "unmet_other_hours"),
 )
 _EVIDENCE = ("observed_seconds", "estimated_seconds", "gap_seconds")
+_KEYS_AT_ONCE = 300
 _NO_KEY = Key("", "", "", "", "", "")
 _LEAD = ("period_start", "period_end", "cluster")
 _LAST = (*_EVIDENCE, "unmet_short_hours")
@@ -32,24 +34,39 @@ COLUMNS: dict[By, tuple[str, ...]] = {
 
 def capacity_rows(question: Question, cluster: str, step: str, *, cohorts: bool) -> Iterator[list[Any]]:
     """A step of which nothing is known has its rows too, with every figure empty."""
-    history, by, only = question.history, question.by, question.only
-    evidence, all_keys = evidence_for(history, question.period), list[Key]()
+    evidence, all_keys = evidence_for(question.history, question.period), list[Key]()
     for period in map(Period._make, pairwise(question.period.edges(step))):
         covered, estimated = evidence.covered(*period), evidence.estimated(*period)
         shared: dict[str, Any] = dict(zip(_LEAD, (iso(period.start), iso(period.end), cluster), strict=True))
         shared |= dict(zip(_EVIDENCE, (covered - estimated, estimated, period.seconds - covered), strict=True))
         if covered:
-            [found] = figures(history, by, period, only)
+            found = _totals(question, period)
         else:
-            all_keys = all_keys or list(figures(history, by, question.period, only, detail=False)[0]) or [_NO_KEY]
-            found = dict.fromkeys(all_keys, Tally())
+            all_keys = all_keys or _keys(question, question.period) or [_NO_KEY]
+            found = ((key, Tally()) for key in all_keys)
         end_known = bool(evidence.covered(period.end - 1, period.end))
-        for key in sorted(found, key=lambda key: (key.namespace, key)):
-            cells = {**shared, **_names(key), "cohort": (found[key].cohort or key.pool) if cohorts else ""}
+        for key, total in found:
+            cells = {**shared, **_names(key), "cohort": (total.cohort or key.pool) if cohorts else ""}
             if covered:
-                cells |= _use(found[key], key.resource, covered)
-                cells |= {} if question.shared else _demand(found[key], key.resource, end_known)
-            yield [cells.get(column) for column in COLUMNS[by]]
+                cells |= _use(total, key.resource, covered)
+                cells |= {} if question.shared else _demand(total, key.resource, end_known)
+            yield list(map(cells.get, COLUMNS[question.by]))
+
+
+def _keys(question: Question, period: Period) -> list[Key]:
+    [found] = figures(question.history, question.by, period, question.only, detail=False)
+    return sorted(found, key=lambda key: (key.namespace, key))
+
+
+def _totals(question: Question, period: Period) -> Iterator[tuple[Key, Tally]]:
+    """A few at a time, since each holds every distinct wait of its period."""
+    keys = _keys(question, period)
+    for start in range(0, len(keys), _KEYS_AT_ONCE):
+        batch = keys[start : start + _KEYS_AT_ONCE]
+        only = replace(question.only, queue={key.queue for key in batch})
+        only = replace(only, namespace={key.namespace for key in batch}) if question.by == "namespace" else only
+        [found] = figures(question.history, question.by, period, only)
+        yield from ((key, found[key]) for key in batch if key in found)
 
 
 def _names(key: Key) -> dict[str, Any]:
@@ -68,7 +85,7 @@ def _use(total: Tally, resource: str, covered: int) -> dict[str, Any]:
         "borrowed_hours": _hours(total.borrowed, resource),
         "unused_hours": _hours(total.unused, resource),
         "peak_reserved": f"{total.peak / unit:.6f}",
-        "p95_reserved": f"{total.level(0.95, covered) / unit:.6f}",
+        "p95_reserved": f"{total.high_level(covered) / unit:.6f}",
         "allocatable_hours": _hours(total.allocatable, resource) if nodes_known else None,
         "unmanaged_hours": _hours(total.unmanaged, resource) if nodes_known else None,
     }
@@ -79,8 +96,7 @@ def _demand(total: Tally, resource: str, end_known: bool) -> dict[str, Any]:
         "started": total.started,
         "abandoned": total.abandoned,
         "still_waiting": total.still_waiting if end_known else None,
-        "wait_p50_seconds": total.wait(0.5),
-        "wait_p95_seconds": total.wait(0.95),
+        **dict(zip(("wait_p50_seconds", "wait_p95_seconds"), total.usual_and_long_wait, strict=True)),
         "preemptions": total.preemptions,
         "preempted_hours": _hours(total.preempted, resource),
         "unmet_quota_hours": _hours(total.unmet_quota, resource),

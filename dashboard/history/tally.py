@@ -1,15 +1,17 @@
 """From spans to totals. Amounts times seconds are floats: a year of bytes is past any integer column."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from math import ceil
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from dashboard.history.spans import EVIDENCE, Span
 
+ValueT = TypeVar("ValueT", int, float)
 By = Literal["queue", "namespace", "flavor"]
 GROUPINGS: tuple[By, ...] = ("queue", "namespace", "flavor")
 QUOTA_CAUSES = ("quota-exhausted", "exceeds-capacity", "awaiting-preemption")
@@ -60,11 +62,14 @@ class Tally(msgspec.Struct, gc=False):
         _join(self.waits, other.waits)
         _join(self.causes, other.causes)
 
-    def wait(self, share: float) -> int | None:
-        return int(_percentile(self.waits, share)) if self.waits else None
+    @property
+    def usual_and_long_wait(self) -> tuple[int | None, ...]:
+        """The median and the 95th percentile."""
+        return _percentiles(self.waits, 0.5, 0.95) if self.waits else (None, None)
 
-    def level(self, share: float, covered_seconds: int) -> float:
-        return _percentile({0: max(0, covered_seconds - sum(self.levels.values())), **self.levels}, share)
+    def high_level(self, covered_seconds: int) -> float:
+        """The 95th percentile of what was reserved, by time."""
+        return _percentiles({0.0: max(0, covered_seconds - sum(self.levels.values())), **self.levels}, 0.95)[0]
 
 
 SUMS = Tally.__struct_fields__[: Tally.__struct_fields__.index("peak")]
@@ -86,14 +91,11 @@ def total_of(tallies: Iterable[Tally]) -> Tally:
     return total
 
 
-def _percentile(weights: Mapping[float, int] | Mapping[int, int], share: float) -> float:
+def _percentiles(weights: Mapping[ValueT, int], *shares: float) -> tuple[ValueT, ...]:
     """By nearest rank, so always a value that occurred."""
-    left = ceil(round(share * sum(weights.values()), 6))
-    for value, weight in sorted(weights.items()):
-        left -= weight
-        if left <= 0 and weight:
-            return value
-    return 0
+    values = sorted(weights)
+    reached = list(accumulate(map(weights.__getitem__, values)))
+    return tuple(values[bisect_left(reached, ceil(round(share * reached[-1], 6)))] for share in shares)
 
 
 def rounded_wait(seconds: int) -> int:

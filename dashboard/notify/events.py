@@ -113,7 +113,7 @@ class _Finder:
     def preempted(self) -> _Found:
         since = max(epoch(self._channel.created_at) + self._cluster.clock_ahead_seconds, epoch(self._cluster.now) - DAY)
         marks = models.Interval.objects.filter(cluster=self._cluster, kind="preempted", end__gte=since)
-        marks = marks if self._scope.is_admin else marks.filter(namespace__in=self._scope.namespaces)
+        marks = marks if self._scope.is_admin else marks.filter(namespace__in=self._scope.namespaces or ())
         # An interval's key is JOB/preempted-N/FLAVOR.
         times = {key.rpartition("/")[0]: at for key, at in marks.values_list("key", "end")}
 

@@ -137,9 +137,8 @@ def _row(key: Key, total: Tally, measure: Measure, compared: Tallies | None, the
         "nodes_known": total.node_seconds == measure.covered,
         "change": "" if earlier is None else change_words(measure.mean(total.reserved), earlier),
         "peak": number(measure.amount(total.peak)).removesuffix(".0"),
-        "p95": number(measure.amount(total.level(0.95, measure.covered))).removesuffix(".0"),
-        "median": total.wait(0.5),
-        "slow": total.wait(0.95),
+        "p95": number(measure.amount(total.high_level(measure.covered))).removesuffix(".0"),
+        "waits": total.usual_and_long_wait,
     }
 
 

@@ -77,9 +77,10 @@ class Timeline:
         return self._chart("Unmet demand", f"{Measure(resource, 0).units} waiting, mean", series)
 
     def waits(self) -> Chart:
+        usual, long = zip(*(total.usual_and_long_wait for total in self._totals), strict=True)
         series = [
-            Series("used", "Median", [total.wait(0.5) for total in self._totals]),
-            Series("quota", "95th percentile", [total.wait(0.95) for total in self._totals], line=True),
+            Series("used", "Median", usual),
+            Series("quota", "95th percentile", long, line=True),
         ]
         return self._chart("Waits", "of the jobs that started", series, timed=True)
 

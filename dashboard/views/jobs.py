@@ -16,6 +16,7 @@ from integrations.activity import epoch
 from integrations.report import Ref
 
 PAGE_SIZE = 50
+MAX_LISTED = 10_000  # of those that match. To count a month of jobs takes longer than all the rest
 MAX_RUNS = 50
 STATES = ("waiting", "running", "finished", "deleted")
 SORTS: dict[str, tuple[str, Any]] = {
@@ -62,12 +63,15 @@ def jobs(request: Request) -> HttpResponse:
     rows = rows.exclude(state="replaced")
     if wanted["q"]:
         rows = rows.filter(name__icontains=wanted["q"]) | rows.filter(workload=wanted["q"])
-    shown = Paginator(rows.order_by(SORTS[wanted["sort"]][1], "-pk"), PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = Paginator(rows.order_by(SORTS[wanted["sort"]][1], "-pk")[:MAX_LISTED], PAGE_SIZE).get_page(
+        request.GET.get("page")
+    )
     context = {
         "wanted": wanted,
         "is_filtered": any(value for name, value in wanted.items() if name != "sort"),
         "page": shown,
         "rows": [_times(row.record, epoch(request.cluster.now)) for row in shown],
+        "most": MAX_LISTED,
         "states": STATES,
         "sorts": [(key, label) for key, (label, _) in SORTS.items()],
     }

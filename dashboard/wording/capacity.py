@@ -170,7 +170,7 @@ def _what_would_help(now: Review) -> str:
 
 
 def _waits(total: Tally) -> Conclusion:
-    median, slow = total.wait(0.5), total.wait(0.95)
+    median, slow = total.usual_and_long_wait
     if median is None or slow is None:
         return Conclusion("Usual wait", "\N{EN DASH}", "", "No job started.")
     text = f"Of {counted(total.started, 'job')} that started, one in twenty waited {duration(slow)} or more."

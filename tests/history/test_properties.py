@@ -112,7 +112,7 @@ def test_figures_equal_a_count_of_every_second(db, seed):
     for key, total in totals.items():
         seconds = sorted(levels.get((key.queue, key.flavor), [0]))
         assert (total.reserved, total.peak) == (sum(seconds), seconds[-1])
-        assert total.level(0.95, period.seconds) == seconds[-(-len(seconds) * 95 // 100) - 1]
+        assert total.high_level(period.seconds) == seconds[-(-len(seconds) * 95 // 100) - 1]
     assert sum(total.borrowed for total in totals.values()) + sum(total.started for total in totals.values()) > 0
 
 

@@ -1,0 +1,164 @@
+"""Whatever happens to the workers, Redis or Postgres, polling recovers unaided and counts everything once."""
+
+import json
+import os
+import subprocess
+import threading
+from contextlib import contextmanager
+
+import psycopg
+import pytest
+
+from tests.clusters import GPU
+from tests.running.processes import eventually, fetch
+from tests.webhook import Webhook
+
+WORKERS = ("worker-1", "worker-2")
+
+
+def recovers(rig):
+    rig.await_fresh()
+    rig.await_fresh()
+    rig.assert_whole()
+
+
+def test_two_workers_at_once_never_overlap(rig):
+    inside, most, lock = [], [], threading.Lock()
+
+    def count(path, *_):
+        with lock:
+            if path == "/apis":
+                inside.append(path)
+                most.append(len(inside))
+            elif path.endswith("/events"):
+                inside.pop()
+
+    rig.api.intercept = count
+    for _ in range(10):
+        rig.run_a_job()
+        for _ in WORKERS:
+            rig.ask("poll", "main")
+        eventually(lambda: len(most) > rig.ran - 1 or rig.ask("poll", "main"))
+    rig.api.intercept = lambda *_: None
+    eventually(
+        lambda: (
+            rig.one("SELECT count(*) FROM dashboard_pastjob WHERE name LIKE 'ran-%%'") == rig.ran
+            or rig.ask("poll", "main")
+        )
+    )
+
+    assert set(most) == {1}
+    rig.assert_whole()
+
+
+@contextmanager
+def halted_while_writing(rig):
+    """The poll's transaction has written the snapshot and the report, and waits to write history."""
+    with psycopg.connect(rig.env["DATABASE_URL"]) as blocker:
+        blocker.execute("LOCK dashboard_interval IN EXCLUSIVE MODE")
+        rig.run_a_job()
+        rig.ask("poll", "main")
+        eventually(lambda: rig.one("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        yield
+        blocker.close()
+
+
+def test_kill_9_in_the_middle_of_a_poll_and_a_notice_arrives_once(rig):
+    with Webhook() as hook:
+        columns = "name, url, service, namespaces, events, wait_minutes, on_request, created_at, error, failures"
+        values = """'hook', %s, '', '["main/vision"]', '["owner"]', 60, false, now(), '', 0"""
+        rig.sql(f"INSERT INTO dashboard_channel ({columns}) VALUES ({values})", hook.url)
+        hook.open.clear()  # so that its sender is killed before it learns that the notice arrived
+        with halted_while_writing(rig):
+            rig.ask("notify")
+            eventually(lambda: hook.messages)
+            for name in WORKERS:
+                rig.kill(name)
+        hook.open.set()
+        assert "too-big" in rig.page("/waiting/")
+        assert "ran-" + str(rig.ran) not in rig.page("/jobs/")
+
+        for name in WORKERS:
+            rig.start(name)
+        rig.api.builder.job("vision", "later", {GPU: 32})
+        rig.api.publish()
+        with rig.beating():
+            recovers(rig)
+            eventually(lambda: len(hook.messages) > 1)
+        rig.sql("DELETE FROM dashboard_notice; DELETE FROM dashboard_channel")
+
+    assert [("too-big" in each, "later" in each) for each in hook.messages] == [(True, False), (False, True)]
+
+
+def test_redis_is_restarted(rig):
+    with rig.beating():
+        rig.await_fresh()
+        rig.kill("redis")
+        rig.run_a_job()
+        assert "too-big" in rig.page("/waiting/")
+        rig.start("redis")
+        recovers(rig)
+
+
+def test_postgres_is_restarted_in_the_middle_of_a_poll(rig):
+    with halted_while_writing(rig):
+        rig.postgres("stop", "-m", "immediate")
+    with rig.beating():
+        assert (fetch(f"{rig.url}/healthz"), fetch(f"{rig.url}/readyz")) == ("ok\n", "")
+        assert rig.page("/waiting/") == ""
+        rig.start_postgres()
+        eventually(lambda: "too-big" in rig.page("/waiting/"))
+        recovers(rig)
+
+
+def test_the_disk_fills_up(rig):
+    disk = rig.data / "small"
+    disk.mkdir()
+    if (
+        os.geteuid()
+        or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "small", disk], check=False).returncode
+    ):
+        pytest.skip("needs to mount a small file system")
+    try:
+        rig.own(disk)
+        rig.sql(f"CREATE TABLESPACE small LOCATION '{disk}'")
+        rig.sql("ALTER TABLE dashboard_job SET TABLESPACE small")
+        with pytest.raises(OSError, match="No space"):
+            (disk / "filler").write_bytes(bytes(2**25))
+        for index in range(100):
+            rig.api.builder.job("vision", f"zz-{index}", {GPU: 16}, minutes=1)
+        rig.run_a_job()
+        rig.poll()
+
+        page = rig.page("/waiting/")
+        assert ("too-big" in page, "zz-" in page, "No space left" in page) == (True, False, True)
+        (disk / "filler").unlink()
+        rig.poll()
+        assert "zz-" in rig.page("/waiting/")
+        rig.assert_whole()
+    finally:
+        (disk / "filler").unlink(missing_ok=True)
+        rig.sql("ALTER TABLE dashboard_job SET TABLESPACE pg_default")
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_on_sigterm_a_worker_finishes_its_poll_and_all_logs_are_json(rig):
+    entered, release, codes = threading.Event(), threading.Event(), []
+    rig.api.intercept = lambda path, *_: (entered.set(), release.wait())[:0] or None
+    rig.run_a_job()
+    rig.ask("poll", "main")
+    assert entered.wait(30)
+    stopping = [threading.Thread(target=lambda name=name: codes.append(rig.terminate(name))) for name in WORKERS]
+    for each in stopping:
+        each.start()
+    eventually(lambda: codes)  # the idle one
+    release.set()
+    for each in stopping:
+        each.join()
+
+    assert codes == [0, 0]
+    rig.assert_whole()
+    assert rig.terminate("web") == 0
+    lines = [line for line in (rig.folder / "web.log").read_text().splitlines() if "database failed" in line]
+    assert lines
+    assert {json.loads(line)["level"] for line in lines} == {"warning"}
