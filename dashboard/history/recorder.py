@@ -26,10 +26,38 @@ _JOB_COLUMNS = (
 )
 
 
+class Marks:
+    """A digest of what history cares for in each job's row. An unchanged row is not digested again."""
+
+    def __init__(self) -> None:
+        self._jobs: Mapping[str, Job] = {}
+        self._teams: Mapping[str, str] = {}
+        self._marks: dict[str, str] = {}
+
+    def of(self, jobs: Mapping[str, Job], teams: Mapping[str, str]) -> dict[str, str]:
+        before = self._jobs if teams == self._teams else {}
+        marks = {key: self._marks[key] if before.get(key) is job else _mark(job, teams) for key, job in jobs.items()}
+        self._jobs, self._teams, self._marks = jobs, teams, marks
+        return marks
+
+
+def _mark(job: Job, teams: Mapping[str, str]) -> str:
+    telling = job.state, job.cause, job.queue, job.since, job.requests, job.holds, job.preemptions, job.ref
+    return blake2b(msgspec.json.encode((telling, teams.get(job.ref.namespace))), digest_size=8).hexdigest()
+
+
 class Additions:
     """Worked out outside any transaction. `teams` has each namespace's value of the team label."""
 
-    def __init__(self, cluster: Cluster, report: Report, activities: Sequence[Activity], teams: Mapping[str, str]):
+    def __init__(
+        self,
+        cluster: Cluster,
+        report: Report,
+        activities: Sequence[Activity],
+        teams: Mapping[str, str],
+        marks: Marks | None = None,
+    ):
+        self._marks = marks or Marks()
         self._cluster, self._history = cluster, None
         times = [activity.at for activity in activities if activity.at is not None]
         if not times:
@@ -56,7 +84,7 @@ class Additions:
         book, rows = self._book, PastJob.objects.filter(cluster=self._cluster)
         known = dict(rows.filter(gone_at=None).values_list("key", "digest"))
         current = {job.key: job for job in report.jobs}
-        marks = {key: _mark(job, teams) for key, job in current.items()}
+        marks = self._marks.of(current, teams)
         passed = [seen for activity in activities for seen in activity.between]
         changed = {key for key, mark in marks.items() if known.get(key) != mark} | {seen.key for seen in passed}
         missing = known.keys() - current.keys()
@@ -66,7 +94,11 @@ class Additions:
         fresh = (seen for seen in passed if not _is_repeat(lives.get(seen.key), seen))
         for seen in chain(fresh, filter(None, sightings)):
             lives[seen.key] = advance(lives.get(seen.key), seen, teams.get(seen.ref.namespace, ""), book)
-        taken_up = {job.ref for job in report.jobs if job.workload} if missing else set()
+        taken_up = (
+            {job.ref for job in report.jobs if job.workload}
+            if any(lives[key].role == "held" for key in missing)
+            else set()
+        )
         for key in missing:
             if not lives[key].gone:
                 lose(lives[key], book.now if continuous else book.since, book, exact=continuous)
@@ -108,11 +140,6 @@ class Additions:
 
 def _is_repeat(life: Life | None, seen: Sighting) -> bool:
     return life is not None and (life.gone or seen.version < life.version)
-
-
-def _mark(job: Job, teams: Mapping[str, str]) -> str:
-    telling = job.state, job.cause, job.queue, job.since, job.requests, job.holds, job.preemptions, job.ref
-    return blake2b(msgspec.json.encode((telling, teams.get(job.ref.namespace))), digest_size=8).hexdigest()
 
 
 def _columns(life: Life, replaced: bool, now: int) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from dashboard import options
-from dashboard.history.recorder import Additions
+from dashboard.history.recorder import Additions, Marks
 from dashboard.history.simulated import lay_history
 from dashboard.logs import redacted
 from dashboard.models import Cluster
@@ -34,7 +34,7 @@ class Poller:
         self._name, self._connect, self._simulate = name, connect, simulate
         self._log = logging.LoggerAdapter(logging.getLogger(__name__), {"cluster": name})
         self._transport: Transport | None = None
-        self._snapshots = SnapshotStore()
+        self._snapshots, self._marks = SnapshotStore(), Marks()
         self._stored: dict[datetime | None, Stored] = {}  # what this process last wrote, by that poll's time
 
     @collecting_afterwards()
@@ -68,7 +68,7 @@ class Poller:
         found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), cluster.options)
         report = found.report
         changes, teams = changes_for(cluster, report, self._stored.get(cluster.polled_at)), _teams(found.snapshot)
-        additions = Additions(cluster, report, () if self._simulate else found.activities, teams)
+        additions = Additions(cluster, report, () if self._simulate else found.activities, teams, self._marks)
         used = transport.traffic.since(traffic)
         frozen = transport.now() == report.at
         polled_at = timezone.now()
