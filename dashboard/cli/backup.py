@@ -35,8 +35,9 @@ def backup(arguments: Namespace) -> None:
             raise QueuesightError(f"{name} exists. Choose a new name.")
         try:
             with _draft(settings.DATA_DIR if name == STREAM else Path(name).parent) as draft:
-                # Without a write-ahead log or free pages, and as of one instant, while polls go on.
-                connection.connection.execute("VACUUM INTO ?", [os.fsencode(draft)])
+                with closing(sqlite3.connect(draft)) as target:
+                    connection.connection.backup(target)  # as of one instant, while polls go on
+                    target.execute("PRAGMA journal_mode=DELETE")  # so that it opens from a read-only folder
                 with draft.open("rb") as copy:
                     if name == STREAM:
                         shutil.copyfileobj(copy, sys.stdout.buffer)

@@ -45,6 +45,7 @@ settings:
   groupLabel: ""
   submitterKey: ""
   adminContact: ""
+  clusterName: ""  # the cluster that a grant means when it names none (default: default)
   showTeams: false
   roleBindings: false  # also lets the ClusterRole list roles and bindings
   passwords: true

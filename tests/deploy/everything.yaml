@@ -20,6 +20,7 @@ settings:
   groupLabel: example.com/group
   submitterKey: example.com/user
   adminContact: 'the "platform" team: #help, $(HOME)'
+  clusterName: hub
   showTeams: true
   roleBindings: true
 oidc:

@@ -1,0 +1,138 @@
+"""Each test restores into the database of the test run: with DATABASE_URL, that is the move to Postgres."""
+
+import io
+import shutil
+import sqlite3
+import stat
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from django.apps import apps
+from django.db import connection
+
+from dashboard.cli import main
+from dashboard.models import Cluster, Token, User
+from tests.deploy import first_release
+from tests.deploy.first_release import holder, waiting_names
+from tests.deploy.programs import ROOT
+from tests.running.processes import environment
+
+pytestmark = pytest.mark.django_db(transaction=True)
+on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="for SQLite")
+on_postgres = pytest.mark.skipif(connection.vendor == "sqlite", reason="needs DATABASE_URL")
+
+# The connection stays open, so the poll is still in the write-ahead log when it is backed up.
+FILL = """
+import django; django.setup()
+from dashboard.cli import main
+from dashboard.sync.poller import Poller
+from integrations.cluster.recording import RecordedTransport
+from tests import clusters
+from tests.deploy import first_release
+import sys
+
+first_release.lay()
+assert main(["backup", sys.argv[1] + "/old"]) == main(["migrate"]) == 0
+builder = clusters.one_team()
+builder.job("vision", "caf\\u00e9\\ttab", {clusters.GPU: 8}, on="a100")
+assert Poller("east", lambda: RecordedTransport(builder.recording(), "east")).poll()
+assert main(["backup", sys.argv[1] + "/new"]) == 0
+"""
+
+
+@pytest.fixture(scope="module")
+def backups(tmp_path_factory):
+    """`old` has the first release's schema. `new` has today's, and a second cluster with history."""
+    folder = tmp_path_factory.mktemp("backups")
+    env = environment(QUEUESIGHT_DATA_DIR=str(folder / "data"), DJANGO_SETTINGS_MODULE="dashboard.settings")
+    subprocess.run([sys.executable, "-c", FILL, folder], env=env, cwd=ROOT, check=True)
+    return folder
+
+
+def edited(backups, tmp_path, *statements):
+    path = shutil.copy(backups / "new", tmp_path / "edited")
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(";".join(statements))
+    return str(path)
+
+
+def test_a_restore_has_every_row_and_new_ones_follow(backups):
+    assert stat.S_IMODE((backups / "new").stat().st_mode) == 0o600
+    assert main(["restore", str(backups / "new")]) == 0
+
+    with closing(sqlite3.connect(backups / "new")) as source:
+        for model in apps.get_models():
+            [count] = source.execute(f"SELECT count(*) FROM {model._meta.db_table}").fetchone()
+            assert (model, model.objects.count()) == (model, count)
+    east = Cluster.objects.get(name="east")
+    assert [job.record.ref.name for job in east.job_set.all()] == [job.name for job in east.pastjob_set.all()]
+    assert (east.job_set.get().name, east.frozen, east.read_at.hour) == ("café\ttab", True, 12)
+    assert waiting_names("speech") == {"too-big", "typo"}
+    assert holder("revoked").get("/waiting/").status_code == 401
+    assert User.objects.create_user("kim").pk == 3
+
+
+def test_a_database_in_use_is_replaced_only_when_asked(backups, capsys, monkeypatch):
+    User.objects.create_user("kim")
+    assert main(["restore", str(backups / "new")]) == 1
+    assert "--replace" in capsys.readouterr().err
+    assert [user.username for user in User.objects.all()] == ["kim"]
+
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((backups / "new").read_bytes())))
+    assert main(["restore", "--replace", "-"]) == 0
+    assert {user.username for user in User.objects.all()} == {"ada", "lin"}
+
+
+def test_what_is_not_a_whole_backup_changes_nothing(backups, tmp_path, capsys):
+    User.objects.create_user("kim")
+    whole = (backups / "new").read_bytes()
+    middle = len(whole) // 8192 * 4096
+    damaged = whole[:middle] + b"\xff" * 16384 + whole[middle + 16384 :]
+    for name, content in {"empty": b"", "text": b"PGDMP" * 99, "cut": whole[:middle], "damaged": damaged}.items():
+        (tmp_path / name).write_bytes(content)
+    for name in ("empty", "text", "cut", "damaged", "missing", "."):
+        assert main(["restore", "--replace", str(tmp_path / name)]) == 1
+        assert "cannot be read as a backup" in capsys.readouterr().err
+
+    newer = edited(
+        backups, tmp_path, "INSERT INTO django_migrations VALUES (999, 'dashboard', '9999_next', '2126-01-01')"
+    )
+    assert main(["restore", "--replace", newer]) == 1
+    assert "A newer release" in capsys.readouterr().err
+    assert [user.username for user in User.objects.all()] == ["kim"]
+
+
+@on_sqlite
+def test_an_older_backup_is_upgraded(backups):
+    assert main(["restore", str(backups / "old")]) == 0
+    assert Token.objects.count() == len(first_release.ROWS["dashboard_token"])
+    assert waiting_names("lin") == {"next"}
+
+
+@on_sqlite
+def test_a_backup_goes_to_standard_output_and_never_over_a_file(tmp_path, capsysbinary):
+    User.objects.create_user("kim")
+    path = tmp_path / "backup"
+    assert main(["backup", "-"]) == 0
+    path.write_bytes(streamed := capsysbinary.readouterr().out)
+    with closing(sqlite3.connect(path)) as copy:
+        assert copy.execute("SELECT username FROM dashboard_user").fetchall() == [("kim",)]
+
+    assert main(["backup", str(path)]) == main(["backup", str(tmp_path / "no" / "folder")]) == 1
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (streamed, [path])
+
+
+@on_postgres
+def test_a_move_that_cannot_be_made_says_why_and_changes_nothing(backups, tmp_path, capsys):
+    User.objects.create_user("kim")
+    too_long = edited(backups, tmp_path, f"UPDATE dashboard_token SET role = '{'x' * 17}'")
+    for arguments, reason in (
+        (["restore", "--replace", too_long], "dashboard_token"),
+        (["restore", "--replace", str(backups / "old")], "An older release"),
+        (["backup", str(tmp_path / "backup")], "pg_dump"),
+    ):
+        assert main(arguments) == 1
+        assert reason in capsys.readouterr().err
+    assert [user.username for user in User.objects.all()] == ["kim"]
