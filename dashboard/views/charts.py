@@ -21,6 +21,7 @@ class Series(NamedTuple):
     label: str
     values: Sequence[float | None]  # None is unknown
     line: bool = False  # drawn as steps, and not stacked
+    behind: bool = False  # it includes what is below it, and is not added to it
 
 
 class Stretch(NamedTuple):
@@ -80,7 +81,7 @@ class Timeline:
         usual, long = zip(*(total.usual_and_long_wait for total in self._totals), strict=True)
         series = [
             Series("used", "Median", usual),
-            Series("quota", "95th percentile", long, line=True),
+            Series("lent", "95th percentile", long, behind=True),
         ]
         return self._chart("Waits", "of the jobs that started", series, timed=True)
 
@@ -93,7 +94,10 @@ class Timeline:
         timed: bool = False,
         marks: Mapping[int, str] | None = None,
     ) -> Chart:
-        stacked = [sum(each.values[i] or 0 for each in series if not each.line) for i in range(len(self._steps))]
+        stacked = [
+            sum(each.values[i] or 0 for each in series if not (each.line or each.behind))
+            for i in range(len(self._steps))
+        ]
         highest = max([*stacked, *(value or 0 for each in series for value in each.values)])
         top = next((each for each in _TIME_TOPS if timed and each >= highest), 0) or _round_up(highest)
         say = duration if timed else _plain
@@ -137,7 +141,10 @@ class Timeline:
                 parts.append(f"V{y:.1f}H{right:.1f}" if joined else f"M{left:.1f} {y:.1f}H{right:.1f}")
             elif value:
                 inset = (right - left) * 0.08 if len(self._steps) <= 60 else 0
-                low, high = _HEIGHT * (1 - below / top), _HEIGHT * (1 - (below + value) / top)
+                low, high = (
+                    _HEIGHT * (1 - below / top),
+                    _HEIGHT * (1 - (value if series.behind else below + value) / top),
+                )
                 parts.append(f"M{left + inset:.1f} {low:.1f}V{high:.1f}H{right - inset:.1f}V{low:.1f}z")
             joined = value is not None
         return "".join(parts)

@@ -76,7 +76,11 @@ def _download(request: Request, name: str, columns: Sequence[str], rows: Rows) -
         yield "\N{BYTE ORDER MARK}"
         while batch := list(islice(lines, ROWS_PER_CHUNK)):
             text = io.StringIO()
-            csv.writer(text).writerows(map(_as_text, line) for line in batch)
+            plain, quoted = csv.writer(text), csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+            for line in batch:
+                # LibreOffice also splits at semicolons and tabs, unless they are in quotes.
+                splits = any(isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in line)
+                (quoted if splits else plain).writerow(map(_as_text, line))
             yield text.getvalue()
 
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}

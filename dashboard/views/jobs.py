@@ -49,7 +49,7 @@ def _lives(request: Request) -> QuerySet[models.PastJob]:
 
 def _times(life: Life, now: int) -> Times:
     first_start = life.started if life.has_run else life.ended or now
-    running = life.ended is None and life.admitted_at is not None
+    running = life.state == "running"
     ran = now - (life.admitted_at or now) if running else life.ran_seconds
     return Times(life, None if first_start is None else first_start - life.created, ran)
 

@@ -122,3 +122,10 @@ def test_cores_and_bytes_are_given_in_cores_and_gib(stage, admin):
 
 def test_before_any_history_it_says_so(stage, admin):
     assert "There is no history yet" in text(admin.get("/capacity/"))
+
+
+def test_a_semicolon_never_starts_a_cell_of_its_own(stage, admin):
+    stage.submit("vision", "odd", 1, queue="a;=1+1")
+    stage.poll()
+
+    assert ',"a;=1+1",' in body(admin.get("/export/waiting.csv"))
