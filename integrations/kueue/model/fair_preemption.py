@@ -33,7 +33,7 @@ class FairSearch(Search):
         within_nominal = self.ledger.settings.gate("FairSharingPreemptWithinNominal") and not self.node.borrows_any(
             self.short
         )
-        lines = _lines(candidates)
+        lines = self._line_up(candidates)
         while queue := self._next_queue(self.node.root, lines):
             if queue is self.node or within_nominal:
                 if self._evict_and_test(lines[queue].popleft()):
@@ -54,7 +54,7 @@ class FairSearch(Search):
 
     def _second_pass(self, candidates: list[Holder]) -> bool:
         """At most one more victim from each queue whose share is above ours."""
-        lines = _lines(candidates)
+        lines = self._line_up(candidates)
         while queue := self._next_queue(self.node.root, lines):
             ours, theirs = self._branches(queue)
             holder = lines.pop(queue)[0]
@@ -64,6 +64,7 @@ class FairSearch(Search):
 
     def _evict_and_test(self, holder: Holder) -> bool:
         self.evict(holder)
+        self._turns.clear()
         self.node.use_all(self.usage, -1)
         fits = self.fits()
         self.node.use_all(self.usage)
@@ -83,21 +84,29 @@ class FairSearch(Search):
         """Descends to the highest share that still has a candidate. A cohort wins a tie with a queue."""
         if not node.is_cohort:
             return node if lines.get(node) else None
+        if node not in self._turns:
+            self._turns[node] = deque(self._by_share(node, lines))
+        turns = self._turns[node]
+        while turns:
+            if found := self._next_queue(turns[0], lines):
+                return found
+            turns.popleft()
+        return None
+
+    def _by_share(self, cohort: Node, lines: Lines) -> list[Node]:
         own_path = {self.node, *self.node.ancestors()}
         open_ = [
             each
-            for each in node.children
+            for each in cohort.children
             if (each.is_cohort or lines.get(each)) and (each in own_path or is_borrowing(each))
         ]
         queues = sorted((each for each in open_ if not each.is_cohort), key=lambda each: self.order(lines[each][0]))
-        for child in sorted([*(each for each in open_ if each.is_cohort), *queues], key=self._share, reverse=True):
-            if found := self._next_queue(child, lines):
-                return found
-        return None
+        return sorted([*(each for each in open_ if each.is_cohort), *queues], key=self._share, reverse=True)
 
-
-def _lines(holders: Iterable[Holder]) -> Lines:
-    lines: Lines = {}
-    for holder in holders:
-        lines.setdefault(holder.node, deque()).append(holder)
-    return lines
+    def _line_up(self, holders: Iterable[Holder]) -> Lines:
+        # Each cohort's children in turn. A queue leaves only with its line empty, so this holds until an eviction.
+        self._turns: dict[Node, deque[Node]] = {}
+        lines: Lines = {}
+        for holder in holders:
+            lines.setdefault(holder.node, deque()).append(holder)
+        return lines

@@ -78,7 +78,7 @@ class Fits:
 
     def _room(self, node: Node, measure: Callable[[Key], int]) -> Room:
         queue = self._ledger.state.cluster_queue(node.name)
-        amounts = {key: measure(key) for key in keys_of(queue)} if queue else {}
+        amounts = {key: measure(key) for key in _keys_of(queue)} if queue else {}
         return self._rooms.setdefault(tuple(amounts.items()), Room(amounts))
 
     def never(self, applicant: Applicant) -> tuple[Blocker, ...]:
@@ -93,7 +93,7 @@ class Fits:
         return self.available(applicant.node).holds(self.profile(applicant))
 
 
-def keys_of(queue: ClusterQueue) -> list[Key]:
+def _keys_of(queue: ClusterQueue) -> list[Key]:
     groups = queue.spec.resource_groups
     return [(flavor.name, name) for group in groups for flavor in group.flavors for name in group.covered_resources]
 

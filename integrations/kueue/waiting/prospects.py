@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.preemption import may_evict
-from integrations.kueue.model.quota import Node
-from integrations.kueue.waiting.fit import Fits, Profile, Room, keys_of
+from integrations.kueue.model.quota import Node, Usage
+from integrations.kueue.model.shares import Share, share
+from integrations.kueue.releases import Trait
+from integrations.kueue.waiting.fit import Fits, Profile
 
 
 class Prospects:
@@ -16,6 +18,7 @@ class Prospects:
         self._least: dict[Node, tuple[Profile, Applicant]] = {}
         self._dormant: dict[Node, bool] = {}
         self._weakest: dict[Node, Holder | None] = {}  # in each tree, the borrower that is easiest to evict
+        self._highest: dict[Node, Share] = {}
 
     def expect(self, line: Sequence[Applicant]) -> None:
         """Notes the least that anything in a queue asks for, and which of them may evict most."""
@@ -32,6 +35,7 @@ class Prospects:
         self._fits.usage_changed()
         self._dormant.clear()
         self._weakest.clear()
+        self._highest.clear()
 
     def is_dormant(self, node: Node) -> bool:
         """Whether nothing in the queue can start."""
@@ -47,27 +51,36 @@ class Prospects:
         return self._may_start(self._fits.profile(applicant), applicant)
 
     def _may_start(self, profile: Profile, applicant: Applicant) -> bool:
-        if self._fits.available(applicant.node).holds(profile):
-            return True
-        room = self._by_preempting(applicant)
-        return room is not None and room.holds(profile)
-
-    def _by_preempting(self, applicant: Applicant) -> Room | None:
-        """At least as much as it could have by evicting others. None if it may evict nobody."""
         ledger, node, policy = self._ledger, applicant.node, applicant.queue.spec.preemption
-
-        if any(
-            may_evict(ledger, applicant, policy.within_cluster_queue, each)
-            for each in ledger.holders.get(node.name, ())
-        ):
-            return self._fits.potential(node)
+        if self._fits.available(node).holds(profile):
+            return True
+        own = ledger.holders.get(node.name, ())
+        if any(may_evict(ledger, applicant, policy.within_cluster_queue, each) for each in own):
+            return self._fits.potential(node).holds(profile)
         if policy.reclaim_within_cohort == "Never" or not self._may_evict_a_borrower(applicant):
-            return None
-        if policy.while_borrowing or ledger.settings.fair_strategies or node.parent is not node.root:
-            return self._fits.potential(node)
-        # Directly under the root, a queue reclaims only what fits in its own quota. Some releases overlook pods.
-        own = {key: max(0, node.quota.get(key, 0) - node.usage.get(key, 0)) for key in keys_of(applicant.queue)}
-        return Room({key: node.potential(key) if key[1] == "pods" else amount for key, amount in own.items()})
+            return False
+        fair = ledger.settings.fair_strategies
+        if node.parent is not node.root or len(profile.choices) != 1 or (policy.while_borrowing and not fair):
+            return self._fits.potential(node).holds(profile)
+        [(amounts, flavors)] = profile.choices
+        asked = {name: amount for name, amount in amounts.items() if amount and name != "pods"}  # as some releases do
+        ways = ({(flavor, name): amount for name, amount in asked.items()} for flavor in flavors)
+        if fair:
+            return any(self._has_fair_claim(node, usage) for usage in ways)
+        # Directly under the root, a queue reclaims only what fits in its own quota.
+        return any(not any(node.over_quota(*each) for each in usage.items()) for usage in ways)
+
+    def _has_fair_claim(self, node: Node, usage: Usage) -> bool:
+        """What it lacks is within its own quota, or its share would be no higher than the highest there is."""
+        root, precise = node.root, self._ledger.settings.has(Trait.PRECISE_SHARES)
+        if not any(amount > node.available(key) and node.over_quota(key, amount) for key, amount in usage.items()):
+            return True
+        if root not in self._highest:
+            self._highest[root] = max(share(child, precise=precise) for child in root.children)
+        node.use_all(usage)
+        ours = share(node, precise=precise)
+        node.use_all(usage, -1)
+        return ours <= self._highest[root]
 
     def _may_evict_a_borrower(self, applicant: Applicant) -> bool:
         root, ledger = applicant.node.root, self._ledger
