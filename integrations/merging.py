@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from integrations.report import SEVERITIES, Job, NamespaceCoverage, Ref, Report
+from integrations.report import SEVERITIES, Blocker, Job, NamespaceCoverage, Ref, Report
 
 
 def merged(first: Report, second: Report) -> Report:
@@ -40,10 +40,18 @@ def _linked(first: list[Job], second: list[Job]) -> list[Job]:
     for job in first:
         if other := later.get(job.ref):
             earlier.setdefault(job.ref, []).append(job)
-        jobs.append(replace(job, counterpart=other.key) if other else job)
+            job = replace(job, counterpart=other.key, blockers=_deferring(job, other))
+        jobs.append(job)
     for job in second:
         if others := earlier.get(job.ref):
             alike = [each for each in others if each.state == job.state]
             job = replace(job, counterpart=(alike or others)[0].key, repeats=bool(alike))
         jobs.append(job)
     return sorted(jobs, key=lambda job: (job.ref.namespace, job.ref.name, job.ref.kind))
+
+
+def _deferring(job: Job, other: Job) -> tuple[Blocker, ...]:
+    """Why admitted pods get no node is for the scheduler that has them to say."""
+    if job.cause != "pods-unschedulable" or not other.blockers:
+        return job.blockers
+    return Blocker(job.cause, other.action, "by-yunikorn"), *job.blockers[1:]

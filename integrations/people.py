@@ -30,8 +30,8 @@ class Conventions:
 def with_people(report: Report, state: State, conventions: Conventions) -> Report:
     submitters, foreign = _submitters(state, conventions.submitter_key), _ForeignNames(report, state)
     jobs = []
-    for job in report.jobs:
-        if not submitters and foreign.telling.isdisjoint(_texts(job)):
+    for job, texts in zip(report.jobs, foreign.texts, strict=True):
+        if not submitters and foreign.telling.isdisjoint(texts):
             jobs.append(job)
             continue
         parts = (("Workload", job.workload or ""), *(("Pod", pod.name) for pod in job.pods[:1])) if submitters else ()
@@ -78,7 +78,8 @@ class _ForeignNames:
     def __init__(self, report: Report, state: State) -> None:
         self._owners: defaultdict[str, set[str]] = defaultdict(set)  # the namespaces that may see each name
         self._kinds: dict[str, str] = {}
-        texts = {text for job in report.jobs for text in _texts(job)}
+        self.texts = [_texts(job) for job in report.jobs]
+        texts = set[str]().union(*self.texts)
         said = {word["name"] for text in texts for word in NAME_IN_TEXT.finditer(text)}
         owners = [live.meta for live in state.ownership.by_uid.values()]
         for meta in (*owners, *state.snapshot.source(WORKLOADS).metadata()):

@@ -284,7 +284,7 @@ class Entrance(Row, frozen=True):
     namespace: str
     name: str
     queue: str
-    label: str = "kueue.x-k8s.io/queue-name"  # with which a job asks for `name`
+    scheduler: str = "Kueue"
 
 
 class Member(Row, frozen=True, order=True):

@@ -50,7 +50,8 @@ def test_inspect_prints_tables(run):
     code, out, _ = run("inspect", "--demo")
     assert code == 0
     for expected in (
-        "Waiting: 31",
+        "Waiting: 39",
+        "Kueue v0.19.2 and YuniKorn 1.5.1",
         "language/pretrain-70b",
         "Owner must act",
         "PyTorchJob ads/legacy-ranker",
@@ -145,3 +146,11 @@ def test_a_secret_in_a_bundle_is_not_sent_to_the_server(run, tmp_path, monkeypat
     monkeypatch.setattr("dashboard.cli.remote.ask", lambda *_, body: sent.append(body["manifests"]) or {})
     run("forecast", "--server", "http://127.0.0.1", "-n", "vision", "-f", str(bundle), "-o", "json")
     assert ("probe" in sent[0], "hunter2" in sent[0]) == (True, False)
+
+
+@pytest.mark.parametrize("part", ["config", "proxy"])
+def test_yunikorns_roles_are_shipped_apart_and_only_one_opens_the_proxy(run, part):
+    printed = run("rbac", "--yunikorn", part)[1]
+    assert printed == (Path(__file__).parents[1] / f"deploy/rbac-yunikorn-{part}.yaml").read_text()
+    assert ("services/proxy" in printed) == (part == "proxy")
+    assert "services/proxy" not in run("rbac")[1]

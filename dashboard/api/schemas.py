@@ -28,6 +28,7 @@ class Problem(Shape):
 
 
 class Paging(Schema):
+    cluster: Text = Field("", description="By default, every cluster that the caller may see.")
     limit: int = Field(100, ge=1, le=1000)
     cursor: str = Field(
         "", max_length=4000, description="Taken from `next`. Rows that come or go never shift the others."
@@ -71,6 +72,7 @@ class FindingFilter(Paging):
 
 
 class WhyFilter(Schema):
+    cluster: Text = Field("", description="Needed if the caller sees several.")
     name: Text = Field(..., description="[KIND/]NAME of a job, a pod or a Workload.")
     namespace: Text = Field("", description="By default the caller's only namespace, or else `default` if they see it.")
 

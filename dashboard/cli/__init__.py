@@ -120,9 +120,8 @@ def build_parser() -> argparse.ArgumentParser:
     scope.add_argument(
         "--namespace",
         action="append",
-        type=_checked(_namespace),
         metavar="NS",
-        help="it sees this namespace; repeat for more",
+        help="it sees this namespace, or CLUSTER/NS; repeat for more",
     )
     scope.add_argument("--list", action="store_true", help="list the tokens instead")
     scope.add_argument("--revoke", type=int, metavar="ID", help="revoke this token instead")
@@ -130,7 +129,13 @@ def build_parser() -> argparse.ArgumentParser:
     token.add_argument("--name", default="", help="what it is for")
     link = command("link", "accounts", "print a one-time link that signs in an admin, to set a password", stored)
     link.add_argument("--username", default="admin", metavar="NAME", help="who; made if new (default: admin)")
-    command("migrate", "accounts", "create or upgrade the database", stored)
+    migrate = command("migrate", "database", "create or upgrade the database", stored)
+    migrate.add_argument("--wait", action="store_true", help="change nothing, and wait until another process has")
+    backup = command("backup", "backup", "copy the SQLite database, even while it is in use", stored)
+    backup.add_argument("file", metavar="FILE", help="a new file, or - for standard output")
+    restore = command("restore", "backup", "load a backup into the database, be it SQLite or Postgres", stored)
+    restore.add_argument("file", metavar="FILE", help="made by backup, or - for standard input")
+    restore.add_argument("--replace", action="store_true", help="discard what the database holds now")
     return parser
 
 

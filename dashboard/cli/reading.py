@@ -117,7 +117,8 @@ def _why(schedulers: Schedulers, namespace: str, text: str) -> rows.JsonRow:
         names = {live.top.meta.name for live in lives} - {wanted.name}
         hints += [f"Did you mean {name}?" for name in get_close_matches(wanted.name, names, 1)]
         hint = next(iter(hints), "Check the name and -n.")
-        raise QueuesightError(f"There is no job, pod or Workload {text} in the namespace {namespace}. {hint}")
+        kinds = "job, pod or Workload" if schedulers.kueue else "job or pod"
+        raise QueuesightError(f"There is no {kinds} {text} in the namespace {namespace}. {hint}")
     covered = next((schedulers.covered(live, report) for live in lives if live.ref == ref), None)
     return why_document(jobs, covered, rows.Lines(report.queues), EVERYTHING, report.at, schedulers.insight)
 

@@ -179,6 +179,7 @@ def _show_job(row: JsonRow, now: datetime, alike: int) -> None:
         f"queue {row['queue']}" if row["queue"] else "",
         causes.position_words(row["position"]),
         counted(alike, "Workload") if alike > 1 else "",
+        f"under {row['scheduler']}" if row.get("placement") else "",
     )
     _say(f"{row['kind']} {row['namespace']}/{row['name']}: {', '.join(filter(None, facts))}", "bold")
     if row["cause"]:

@@ -1,7 +1,7 @@
 """Writes Kubernetes objects for a cluster with Kueue in it."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,6 +14,7 @@ from integrations.kueue import api, labels
 from integrations.kueue.frameworks import DEPLOYMENT, FRAMEWORKS
 from integrations.kueue.reading import RESOURCES
 from integrations.kueue.visibility import ORDERS
+from integrations.yunikorn.api import SERVICES
 
 Json = dict[str, Any]
 # By flavor, then resource: the nominal quota, or (nominal, borrowing limit, lending limit).
@@ -44,15 +45,20 @@ def resource_groups(*groups: Quotas) -> list[Json]:
 
 
 class Builder:
-    """Each method returns the object's JSON, which may be changed until `replies` is called."""
+    """Each method returns the object's JSON, which may be changed until `replies` is called.
+
+    With no `release`, the cluster has no Kueue.
+    """
 
     def __init__(self, now: datetime, release: str = "v0.19.2", version: str = "v1beta2", **config: Any) -> None:
         self.now, self.version = now, version
         self.items: dict[str, list[Json]] = {each.name: [] for each in RESOURCES if each.kind not in _NOT_INSTALLED}
-        self._serial = 0
-        for name in ("default", "kube-system", HOME):
+        self.more_replies: list[Callable[[], Mapping[str, Any]]] = []
+        self._serial, self._has_kueue = 0, bool(release)
+        for name in ("default", "kube-system", *([HOME] if release else [])):
             self.namespace(name)
-        self._install(release, config)
+        if release:
+            self._install(release, config)
 
     def ago(self, minutes: float) -> str:
         return (self.now - timedelta(minutes=minutes)).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -212,7 +218,8 @@ class Builder:
         """The body for each path."""
         bodies: dict[str, Json] = {"/version": {"gitVersion": "v1.34.1"}}
         groups: dict[str, dict[str, None]] = {}
-        known: list[Resource[Any]] = [*RBAC_RESOURCES, *RESOURCES]
+        known: list[Resource[Any]] = [*RBAC_RESOURCES, SERVICES, *RESOURCES]
+        known = [each for each in known if self._has_kueue or not each.group.endswith(labels.GROUP)]
         for resource in {each.name: each for each in known if each.name in self.items}.values():
             version = self.api_version(resource).rpartition("/")[2]
             groups.setdefault(resource.group, {})[version] = None
@@ -233,6 +240,8 @@ class Builder:
             for name, versions in groups.items()
             if name
         ]
+        for more in self.more_replies:
+            bodies |= more()
         return {**bodies, "/apis": {"groups": named}}
 
     def recording(self) -> Recording:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from dashboard.demo.analytics import add_analytics
 from dashboard.demo.builder import HOME, Json
 from dashboard.demo.jobs import JobBuilder, Requests, owned_by, pod_spec
 from integrations.cluster import objects
@@ -41,13 +42,21 @@ def build(now: datetime) -> JobBuilder:
     skipped = {"key": "kueue", "operator": "NotIn", "values": ["off"]}
     system = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", HOME]}
     cluster = JobBuilder(now, managedJobsNamespaceSelector={"matchExpressions": [system, skipped]})
-    for part in (_hardware, _research, _products, _frontier, _shared_services, _platform):
+    for part in (_hardware, _research, _products, _frontier, _shared_services, _platform, add_analytics):
         part(cluster)
-    for namespace in cluster.items[objects.NAMESPACES.name]:
-        if (name := namespace["metadata"]["name"]) in {
+    for each in cluster.items[objects.NAMESPACES.name]:
+        if (name := each["metadata"]["name"]) in {
             queue["metadata"]["name"] for queue in cluster.items[api.CLUSTER_QUEUES.name]
         }:
-            namespace["metadata"]["labels"]["queuesight/group"] = name
+            each["metadata"]["labels"]["queuesight/group"] = name
+    cohorts = {
+        each["metadata"]["name"]: each["spec"].get("cohortName") for each in cluster.items[api.CLUSTER_QUEUES.name]
+    }
+    for local in cluster.items[api.LOCAL_QUEUES.name]:
+        cohort = cohorts.get(local["spec"]["clusterQueue"])
+        if namespace := cluster.find(objects.NAMESPACES, local["metadata"]["namespace"]):
+            team = cohort if cohort in ("research", "products") else "platform"
+            namespace["metadata"]["labels"].setdefault("queuesight/team", team)
     return cluster
 
 

@@ -33,6 +33,8 @@ def segments(parts: Iterable[tuple[str, int]], total: int) -> Iterator[Segment]:
 
 def quota_bar(quota: Quota) -> Bar:
     """Owned quota, split into used, lent and idle; then what is borrowed beyond it."""
+    if quota.is_guarantee:
+        return _bounded_bar(quota)
     used = min(quota.used, quota.nominal)
     parts = {"used": used, "lent": quota.lent, "idle": quota.nominal - used - quota.lent, "borrowed": quota.borrowed}
     detail = ", ".join(f"{figure(quota.resource, parts[kind])} {kind}" for kind in ("borrowed", "lent") if parts[kind])
@@ -40,6 +42,15 @@ def quota_bar(quota: Quota) -> Bar:
     return Bar(
         quota.flavor, quota.resource, headline, detail, list(segments(parts.items(), max(quota.nominal, quota.used)))
     )
+
+
+def _bounded_bar(quota: Quota) -> Bar:
+    """Use against the most that it could have, marking what is above a guarantee."""
+    above, resource = quota.borrowed if quota.nominal else 0, quota.resource
+    headline = f"{figure(resource, quota.used)} of at most {words(resource, quota.potential)}"
+    detail = f"{figure(resource, quota.nominal)} guaranteed" if quota.nominal else ""
+    parts = segments([("used", quota.used - above), ("borrowed", above)], max(quota.potential, quota.used))
+    return Bar(quota.flavor, resource, headline, detail, list(parts))
 
 
 def main_bars(quotas: Iterable[Quota]) -> list[Bar]:
@@ -54,7 +65,11 @@ def main_quotas(quotas: Iterable[Quota]) -> list[Quota]:
     chosen = []
     for each in by_flavor.values():
         each.sort(
-            key=lambda quota: (not (quota.nominal or quota.used or quota.potential), by_importance(quota.resource))
+            key=lambda quota: (
+                not (quota.nominal or quota.used or quota.potential),
+                quota.binds == "nodes" and not quota.nominal,  # nothing was set for it
+                by_importance(quota.resource),
+            )
         )
         chosen += [
             each[0],

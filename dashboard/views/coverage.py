@@ -34,7 +34,7 @@ def _in_namespaces(wanted: dict[str, str]) -> dict[str, str]:
 
 
 def namespaces(request: Request, wanted: dict[str, str]) -> QuerySet[models.Namespace]:
-    known = request.cluster.about.integrations
+    known = {name: None for cluster in request.clusters for name in cluster.about.integrations}
     if known and wanted["integration"] not in ("", *known):
         raise BadFilterError(f"The filter “integration” is wrong. Use one of: {', '.join(known)}.")
     return (

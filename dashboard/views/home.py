@@ -46,7 +46,8 @@ def _headroom(request: Request, queues: list[Queue]) -> list[Headroom]:
     for queue in queues[:MAX_QUEUES]:
         for quota in main_quotas(queue.quotas):
             own, usable = mine[queue.name, quota.flavor, quota.resource], 0 if queue.problem else quota.available
-            free = min(usable, max(0, quota.nominal - quota.used))
+            unpromised = quota.is_guarantee and not quota.nominal  # there is no line to borrow beyond
+            free = usable if unpromised else min(usable, max(0, quota.nominal - quota.used))
             rows.append(Headroom(queue, quota, own, max(0, quota.used - own) + quota.lent, free, usable - free))
     return rows
 
@@ -57,7 +58,7 @@ def tenant_home(request: Request) -> HttpResponse:
         return no_namespace(request)
     queues = [row.record for row in models.Queue.objects.visible_to(scope, cluster).order_by("name")]
     jobs, is_mine = waiting_jobs(request), Q(submitter__in=["\n", *scope.submitters])
-    totals = jobs.aggregate(
+    totals = jobs.filter(repeats=False).aggregate(
         waiting=Count("pk"),
         mine=Count("pk", filter=is_mine),
         **{who: Count("pk", filter=Q(action=who)) for who in ("owner", "admin", "wait")},

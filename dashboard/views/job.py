@@ -13,8 +13,9 @@ from dashboard.views.listing import lines_for
 from dashboard.views.lookups import insight_of
 from dashboard.views.outlook import likely_wait
 from dashboard.views.page import page, reading
-from dashboard.wording.causes import sentence, summary
+from dashboard.wording.causes import also_blocked, summary
 from dashboard.wording.quota import gaps
+from dashboard.wording.terms import terms_of
 from dashboard.wording.whatif import by_job, split_holders
 from dashboard.wording.why import outlook_of
 from integrations.cluster.errors import QueuesightError
@@ -23,15 +24,7 @@ from integrations.report import STAGE_OF, Job, Queue, Ref
 MAX_SIBLINGS = 50
 MAX_PODS = 50
 MAX_HOLDERS = 15
-_STEPS = ("Created", "Managed", "Queued", "Quota", "Admitted", "Running")
-_STUCK_AT = {
-    "not-managed": 1,
-    "not-queued": 2,
-    "cannot-fit": 3,
-    "does-not-fit-now": 3,
-    "not-its-turn": 3,
-    "holds-quota": 5,
-}
+_QUOTA_STEP = 3
 
 
 class Step(NamedTuple):
@@ -40,14 +33,15 @@ class Step(NamedTuple):
 
 
 def _steps(job: Job) -> list[Step]:
-    stuck = _STUCK_AT.get(STAGE_OF.get(job.cause, ""), 3) if job.blockers else len(_STEPS)
-    if job.cause == "admission-check-pending":
-        stuck = 4
-    elif job.workload is None:
+    terms = terms_of(job.scheduler)
+    stuck = terms.stuck_at.get(job.cause) or terms.stuck_at.get(STAGE_OF.get(job.cause, ""), _QUOTA_STEP)
+    if not job.blockers:
+        stuck = len(terms.steps)
+    elif not (job.workload or job.placement):  # its scheduler has not taken it up
         stuck = 1
     return [
         Step(name, "done" if index < stuck else "stuck" if index == stuck else "todo")
-        for index, name in enumerate(_STEPS)
+        for index, name in enumerate(terms.steps)
     ]
 
 
@@ -59,7 +53,7 @@ def _while_waiting(request: Request, job: Job) -> dict[str, Any]:
     context: dict[str, Any] = {"likely": outlook_of(job, partial(likely_wait, request.cluster))}
     if isinstance(request.user, models.User):
         asked = models.StartRequest.objects.filter(cluster=request.cluster, job=job.key, user=request.user)
-        context |= {"start_request": asked.first(), "channels": channels_for(job.ref.namespace)}
+        context |= {"start_request": asked.first(), "channels": channels_for(job.ref.namespace, request.cluster)}
     return context
 
 
@@ -80,8 +74,11 @@ def job(request: Request, namespace: str, kind: str, name: str) -> HttpResponse:
         if len(siblings) < MAX_SIBLINGS
         else [row.record for row in rows.filter(names__contains=f" {wanted}")[:MAX_SIBLINGS]]
     )
-    shown = next((each for each in candidates if each.workload == wanted), siblings[0])
-    lines = lines_for(request, [shown])
+    first = next((each for each in siblings if each.scheduler == request.GET.get("scheduler")), siblings[0])
+    shown = next((each for each in candidates if each.workload == wanted), first)
+    others = [row.record for row in rows.filter(key=shown.counterpart)] if shown.counterpart else []
+    siblings = [each for each in siblings if each.scheduler == shown.scheduler]
+    lines = lines_for(request, [shown, *others])
     queue = lines.queue(shown)
     context = {
         "job": shown,
@@ -89,7 +86,8 @@ def job(request: Request, namespace: str, kind: str, name: str) -> HttpResponse:
         "summary": summary(shown, queue, scope, now),
         "position": lines.position(shown),
         "steps": _steps(shown),
-        "also": [(blocker.cause, sentence(blocker, shown, queue, scope, now)) for blocker in shown.blockers[1:]],
+        "also": also_blocked(shown, queue, scope, now),
+        "counterparts": [(each, summary(each, lines.queue(each), scope, now)) for each in others],
         "flavors": flavor_rows(shown, queue),
         "siblings": siblings if len(siblings) > 1 else [],
         "pods": sorted(shown.pods, key=lambda pod: pod.state in ("Running", "Succeeded"))[:MAX_PODS],

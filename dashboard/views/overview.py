@@ -31,7 +31,7 @@ def overview(request: Request) -> HttpResponse:
     if not scope.sees_all_queues:
         return tenant_home(request)
     is_waiting, countable = Q(state="waiting"), models.Job.objects.countable_by(scope, cluster)
-    totals = countable.aggregate(
+    totals = countable.filter(repeats=False).aggregate(
         waiting=Count("pk", filter=is_waiting),
         needy=Count("pk", filter=is_waiting & ~Q(action="wait")),
         running=Count("pk", filter=Q(state="running")),

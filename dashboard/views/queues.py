@@ -16,6 +16,8 @@ from dashboard.views.capacity import queue_history
 from dashboard.views.listing import listed
 from dashboard.views.page import filters, page, reading
 from dashboard.views.waiting import waiting_jobs
+from dashboard.wording.queues import limit_cells, policies_words
+from dashboard.wording.terms import terms_of
 from integrations.report import Domain, Queue
 from integrations.units import by_importance
 
@@ -98,12 +100,14 @@ def queue(request: Request, name: str) -> HttpResponse:
     quotas = sorted(record.quotas, key=lambda quota: (flavors.index(quota.flavor), by_importance(quota.resource)))
     context = {
         "queue": record,
-        "quotas": [(quota, quota_bar(quota)) for quota in quotas],
+        "quotas": [(quota, quota_bar(quota), limit_cells(quota, record)) for quota in quotas],
+        "policies": policies_words(record, scope),
+        "terms": terms_of(record.scheduler),
         "rows": line,
         "counts": job_counts(request, [row.name]).get(row.name, {}),
         "running": [each.record for each in running[:MAX_JOBS]],
         "entrances": [
-            each.key
+            each.key.removesuffix(f"/{row.name}") if each.record.name == row.name else each.key
             for each in models.Entrance.objects.visible_to(scope, cluster)
             .filter(queue=row.name)
             .order_by("key")[:MAX_JOBS]

@@ -9,7 +9,7 @@ from django.utils.http import urlencode
 from dashboard.access.scope import Scope
 from dashboard.history import periods
 from dashboard.history.lives import Life
-from dashboard.wording import causes, caveats, coverage, queues, quota, whatif
+from dashboard.wording import causes, caveats, coverage, placement, queues, quota, terms, whatif
 from integrations import units
 from integrations.report import Job, Quota, Ref
 
@@ -23,7 +23,9 @@ register.filter("listing", units.listing)
 register.filter("rule_words", coverage.rule_words)
 register.filter("deciding_rule", coverage.deciding_rule)
 register.filter("surprise", coverage.surprise)
-register.filter("policy_words", queues.policy_words)
+register.filter("terms", terms.terms_of)
+register.filter("way_words", placement.way_words)
+register.filter("trace_words", placement.trace_words)
 register.filter("problem_words", queues.problem_words)
 register.filter("choice_words", whatif.choice_words)
 register.filter("forecast_words", whatif.forecast_words)
@@ -79,7 +81,9 @@ def ref_url(ref: Ref) -> str:
 
 @register.filter
 def job_url(job: Job | Life) -> str:
-    """A Deployment has a Workload for each pod, so the address says which is meant."""
+    """A Deployment has a Workload for each pod, and two schedulers a row each, so the address says which."""
+    if isinstance(job, Job) and job.counterpart and not job.workload:
+        return f"{ref_url(job.ref)}?{urlencode({'scheduler': job.scheduler})}"
     return ref_url(job.ref) + (f"?{urlencode({'workload': job.workload})}" if job.workload else "")
 
 

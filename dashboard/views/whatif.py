@@ -13,9 +13,8 @@ from dashboard.views.job import flavor_rows
 from dashboard.views.lookups import forecasts_of
 from dashboard.views.page import page, require_admin
 from dashboard.wording.placement import trace_words
+from dashboard.wording.terms import terms_of
 from dashboard.wording.whatif import (
-    PREVIEW_HINTS,
-    QUEUE_LABELS,
     also_words,
     grouped_changes,
     grouped_moves,
@@ -48,6 +47,12 @@ def _cleaned(form: forms.Form) -> dict[str, Any]:
     return form.cleaned_data
 
 
+def _example_labels(request: Request, ways_in: list[Entrance]) -> dict[str, str]:
+    """Lines of the example's YAML, for the job or for its pod template."""
+    terms = terms_of(ways_in[0].scheduler if ways_in else request.cluster.about.scheduler)
+    return {terms.labelled: terms.label_lines.format(queue=ways_in[0].name if ways_in else terms.example_queue)}
+
+
 @require_http_methods(["GET", "HEAD", "POST"])
 def check(request: Request) -> HttpResponse:
     entrances = models.Entrance.objects.visible_to(request.scope, request.cluster).order_by("key")
@@ -55,9 +60,7 @@ def check(request: Request) -> HttpResponse:
     context: dict[str, Any] = {
         "layout": "static.html",
         "namespaces": list(dict.fromkeys(each.namespace for each in ways_in)),
-        "example": ways_in[0]
-        if ways_in
-        else Entrance("", "main", "", QUEUE_LABELS[request.cluster.about.scheduler or "Kueue"]),
+        "example_labels": _example_labels(request, ways_in[:1]),
         "sent": request.POST,
     }
     if request.method != "POST":
@@ -89,8 +92,8 @@ def preview(request: Request) -> HttpResponse:
         with stored_model.use(request.cluster, None if request.method == "POST" else ()) as schedulers:
             texts = schedulers.configurations
             name = request.GET["scheduler"] if request.GET.get("scheduler") in texts else next(iter(texts))
-            context |= {"schedulers": list(texts), "scheduler": name, "current": texts[name], **PREVIEW_HINTS[name]}
-            context["newest"] = NEWEST[name]
+            context |= {"schedulers": list(texts), "scheduler": name, "current": texts[name]}
+            context |= {"newest": NEWEST[name], "terms": terms_of(name)}
             if request.method != "POST":
                 return page(request, "preview.html", context)
             wanted = _cleaned(PreviewForm(request.POST))

@@ -29,7 +29,7 @@ TEXTS = {
         ("rejected/leaf-parent", "rejected/under-draining", "rejected/bad-user"),
         ("YuniKorn rejected its application{because}.", _SEE_PLACEMENT),
     ),
-    "application-limit": ("{at} runs {applications}, which is as many as it may{above}.", _ONE_ENDS),
+    "application-limit": ("{at} runs {applications}, which is as many as it may.{above}", _ONE_ENDS),
     "user-limit": ("YuniKorn says that its user or group is at a limit, whose figures could not be read.", _FREED),
     "user-limit/applications": ("{Whose} runs {applications} in {at}, which is the limit.", _ONE_ENDS),
     "user-limit/resources": (
@@ -40,9 +40,9 @@ TEXTS = {
         "Its gang has {made} of its {pods} placeholders placed, and no pod starts until all are.{held_by}",
         "It starts when the rest fit. If they time out first, it runs pod by pod, or fails if its style is Hard.",
     ),
-    "quota-exhausted/maximum": ("A pod needs {amount}; {free} of {at}'s maximum of {bound}{above}.", _FREED),
+    "quota-exhausted/maximum": ("A pod needs {amount}; {free} in {at}, whose maximum is {bound}.{above}", _FREED),
     "exceeds-capacity/maximum": (
-        "A pod needs {amount}, but the maximum of {at} is {bound}{above}.",
+        "A pod needs {amount}, but the maximum of {at} is {bound}.{above}",
         "Resubmit it smaller or to a larger queue, or have the maximum raised.",
     ),
     "exceeds-capacity/user": (
@@ -68,6 +68,10 @@ TEXTS = {
     "pods-gated/by-kueue": (
         "Kueue's gate still holds it, so YuniKorn's turn has not come.",
         "See what Kueue says of it.",
+    ),
+    "pods-unschedulable/by-yunikorn": (
+        "It is admitted and holds Kueue's quota, but YuniKorn has not started its pods.",
+        "See what YuniKorn says of it.",
     ),
     "pods-unschedulable/no-nodes": ("YuniKorn knows of no node at all.", "Add nodes, or read the scheduler's log."),
     "pods-unschedulable/none-selected": (
@@ -150,11 +154,7 @@ def fields(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope) -> dic
         reason = rejection_words(job.placement, scope) if job.placement else ""
         found["because"] = f": {reason}" if reason else ""
     if "at" in facts:
-        found["above"] = (
-            ""
-            if job.queue.startswith(f"{facts['at']} ") or facts["at"] == job.queue
-            else f", counting {job.queue} and the other queues under it"
-        )
+        found["above"] = f" That covers its queue, {job.queue}." if job.queue.startswith(f"{facts['at']}.") else ""
     if "most" in facts:
         found["applications"] = counted(facts["most"], "application")
     if facts.get("kind") in ("user", "group"):

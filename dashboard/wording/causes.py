@@ -400,6 +400,12 @@ def _sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now
     return _text(blocker)[0].format_map({**_fields(blocker, job, scope, now), "others": others}).strip()
 
 
+def also_blocked(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> list[tuple[str, str]]:
+    """Each further cause and its sentence. A gang's sentence has already said what holds it."""
+    rest = job.blockers[2 if job.cause == "gang-incomplete" else 1 :]
+    return [(blocker.cause, sentence(blocker, job, queue, scope, now)) for blocker in rest]
+
+
 def summary(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
     """The verdict in a sentence or two."""
     if not job.blockers and job.placement and job.state == "running":

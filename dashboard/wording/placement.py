@@ -108,4 +108,5 @@ def way_words(placement: Placement) -> str:
 def headline(pods: int, surprises: int) -> str:
     if not surprises:
         return "Every pod that asked for a queue is in it." if pods else "There are no pods to place."
-    return f"{surprises:,} of {counted(pods, 'pod')} {'was' if surprises == 1 else 'were'} rejected, or not placed as expected."
+    verb = "was" if surprises == 1 else "were"
+    return f"{surprises:,} of {counted(pods, 'pod')} {verb} rejected, or not placed as expected."

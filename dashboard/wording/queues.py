@@ -1,9 +1,10 @@
 """A queue's policies and faults in plain words."""
 
 from dashboard.access.scope import Scope
-from integrations.report import Policy, Queue
-from integrations.units import amounts_words, counted, listing
+from integrations.report import Policy, Queue, Quota
+from integrations.units import amounts_words, counted, figure, listing
 
+_NONE = "\N{EN DASH}"
 _POLICIES = {
     ("namespaces", "all"): "Any namespace may submit.",
     ("namespaces", "none"): "No namespace may submit: the queue has no namespaceSelector.",
@@ -98,6 +99,18 @@ def _about_people(policy: Policy, scope: Scope) -> str:
 
 def policies_words(queue: Queue, scope: Scope) -> list[str]:
     return list(dict.fromkeys(policy_words(policy, scope) for policy in queue.policies))
+
+
+def limit_cells(quota: Quota, queue: Queue) -> tuple[str, str]:
+    """Under the scheduler's two `limit_columns`."""
+
+    def cell(amount: int | None, unset: str) -> str:
+        return unset if amount is None else figure(quota.resource, amount)
+
+    if quota.is_guarantee:
+        own = None if quota.borrowing_limit is None else quota.nominal + quota.borrowing_limit
+        return cell(quota.nominal or None, _NONE), cell(own, _NONE)
+    return (cell(quota.borrowing_limit, "any"), cell(quota.lending_limit, "all")) if queue.parent else (_NONE, _NONE)
 
 
 def problem_words(queue: Queue) -> str:

@@ -10,13 +10,14 @@ class Terms:
     steps: tuple[str, ...]  # from created to running
     stuck_at: dict[str, int]  # by cause, or else by stage
     limit_columns: tuple[str, str]
-    beyond: str  # use above a queue's own quota
-    beyond_note: str
+    beyond_note: str  # about use above a queue's own quota
     reached: str
     unreached: str
     first_queue: str
     searched: str
-    queue_label: str
+    labelled: str  # "job" or "pod": which of them names the queue
+    label_lines: str
+    example_queue: str
     previewed: str
     preview_idea: str
     refusal: str
@@ -29,13 +30,14 @@ TERMS = {
         steps=("Created", "Managed", "Queued", "Quota", "Admitted", "Running"),
         stuck_at={"not-managed": 1, "not-queued": 2, "admission-check-pending": 4, "holds-quota": 5},
         limit_columns=("May borrow", "Lends"),
-        beyond="Borrowed",
         beyond_note="Borrowed room is another team's, and may be taken back by stopping your job.",
         reached="Reached through",
         unreached="No LocalQueue points at it.",
         first_queue="Create a ResourceFlavor, a ClusterQueue and a LocalQueue",
         searched="Job, pod or Workload",
-        queue_label="kueue.x-k8s.io/queue-name",
+        labelled="job",
+        label_lines="  labels:\n    kueue.x-k8s.io/queue-name: {queue}\n",
+        example_queue="main",
         previewed="Kueue's Configuration or its ConfigMap, Namespaces, queues, cohorts or flavors",
         preview_idea="by adding manageJobsWithoutQueueName: true, or paste new queues",
         refusal="refuse to start",
@@ -46,13 +48,14 @@ TERMS = {
         steps=("Created", "Released", "Placed", "Quota", "Node", "Running"),
         stuck_at={"pods-gated": 1, "rejected": 2, "pods-unschedulable": 4, "pods-not-starting": 5},
         limit_columns=("Guaranteed", "Maximum"),
-        beyond="Above its guarantee",
         beyond_note="Room above a queue's guarantee is shared, and may be taken back by stopping your pods.",
         reached="Used by",
         unreached="No pod is in it.",
         first_queue="Give Queuesight access to YuniKorn's REST API",
         searched="Job or pod",
-        queue_label="yunikorn.apache.org/queue",
+        labelled="pod",
+        label_lines="    metadata:\n      labels:\n        applicationId: my-job\n        queue: {queue}\n",
+        example_queue="root.default",
         previewed="YuniKorn's queues.yaml or its ConfigMap, or Namespaces",
         preview_idea="by moving a placement rule or raising a maximum",
         refusal="refuse this configuration, and keep the one that it has",

@@ -9,23 +9,13 @@ from dashboard.access.scope import Scope
 from dashboard.wording.causes import TITLES, summary
 from dashboard.wording.coverage import VERDICTS, deciding_rule
 from dashboard.wording.quota import is_mismatch, mismatch_words
+from dashboard.wording.terms import terms_of
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Judgement
 from integrations.units import amounts_words, counted, listing
 from integrations.whatif import Fix, FlavorChoice, Forecast, Holding, Move, Preview
 
 OUTCOMES = {"admitted": "Would start", "preempts": "Would preempt", "waits": "Would wait"}
-QUEUE_LABELS = {"Kueue": "kueue.x-k8s.io/queue-name", "YuniKorn": "yunikorn.apache.org/queue"}
-PREVIEW_HINTS = {
-    "Kueue": {
-        "accepts": "Kueue's Configuration or its ConfigMap, Namespaces, queues, cohorts or flavors",
-        "idea": "by adding manageJobsWithoutQueueName: true, or paste new queues",
-    },
-    "YuniKorn": {
-        "accepts": "YuniKorn's queues.yaml or its ConfigMap, or Namespaces",
-        "idea": "by moving a placement rule or raising a maximum",
-    },
-}
 NODES = {
     "free": "Nodes have room for it now.",
     "busy": "The nodes are too full for it now, so its pods would wait for them.",
@@ -163,7 +153,7 @@ def grouped_moves(preview: Preview) -> list[MoveGroup]:
 
 
 def verdict_words(preview: Preview) -> str:
-    refuse = "refuse to start" if preview.scheduler == "Kueue" else "refuse this configuration, and keep the one it has"
+    refuse = terms_of(preview.scheduler).refusal
     return f"{preview.scheduler} {preview.release} would {refuse if preview.refusals else 'accept this configuration'}"
 
 

@@ -73,13 +73,14 @@ def why_document(
     insight_of: Callable[[Job], Insight],
     likely_wait: Callable[[Job], JsonRow] = _without_history,
 ) -> JsonRow:
-    insights: dict[tuple[str, str], Insight] = {}
+    insights: dict[tuple[str, str, str], Insight] = {}
     rows = []
     for job in jobs:
-        if (job.state, job.cause) not in insights:  # replicas that wait for the same reason have the same fixes
-            insights[job.state, job.cause] = insight_of(job)
+        alike = job.state, job.cause, job.scheduler  # replicas that wait for the same reason have the same fixes
+        if alike not in insights:
+            insights[alike] = insight_of(job)
         likely = outlook_of(job, likely_wait) if job.state == "waiting" else None
-        rows.append(_explained(job, insights[job.state, job.cause], lines, scope, now) | {"likelyWait": likely})
+        rows.append(_explained(job, insights[alike], lines, scope, now) | {"likelyWait": likely})
     return {
         "readAt": now.strftime("%Y-%m-%dT%H:%M:%SZ"),
         "waiting": [row for row in rows if row["state"] == "waiting"],

@@ -22,7 +22,7 @@ NAME = "YuniKorn"
 SCHEDULER_NAME = "yunikorn"
 FLAVOR = "YuniKorn nodes"  # it has one pool of nodes. No Kubernetes object can have this name
 APP_LABEL = "app=yunikorn"
-_POD_WEBHOOK = "admission-webhook.yunikorn.mutate-pods"
+POD_WEBHOOK = "admission-webhook.yunikorn.mutate-pods"
 
 
 def amounts(counts: Counts) -> Amounts:
@@ -312,4 +312,4 @@ def component(snapshot: Snapshot, name: str) -> Deployment | None:
 def pod_webhooks(configurations: Iterable[WebhookConfiguration]) -> Iterator[tuple[WebhookConfiguration, Webhook]]:
     """The admission controller registers its webhook itself, always under this name."""
     for configuration in configurations:
-        yield from ((configuration, hook) for hook in configuration.webhooks if hook.name == _POD_WEBHOOK)
+        yield from ((configuration, hook) for hook in configuration.webhooks if hook.name == POD_WEBHOOK)

@@ -219,7 +219,7 @@ def job_findings(jobs: Sequence[Job], objects: Sequence[CoveredObject]) -> Itera
         "note",
         (f"{job.ref.kind} {job.ref}" for job in hopeless),
         "object",
-        "A pod of {} is larger than its queue's maximum, its user's limit or every node.",
+        "In {}, a pod is larger than its queue's maximum, its user's limit or every node.",
         "Each job's page has fixes.",
     )
     escaped = (each for each in objects if {"predates-admission", "missed-admission"} & set(each.judgement.rules))

@@ -22,7 +22,7 @@ from integrations.cluster.pods import Pod, PodTemplate
 from integrations.cluster.quantity import Amounts, add_into, to_quantity
 from integrations.cluster.yamltext import with_scalar
 from integrations.report import Blocker, Job, Ref
-from integrations.units import figure, listing, noun, words
+from integrations.units import figure, listing, words
 from integrations.whatif import Fix, Holding, Insight
 from integrations.yunikorn import api
 from integrations.yunikorn.access import ACL_GROUP, ACL_USER
@@ -118,12 +118,13 @@ class _Case:
         notes = {key: value for key, value in self._pod.metadata.annotations.items() if key == USER_INFO}
         meta = replace(changed.metadata, annotations=changed.metadata.annotations | notes)
         live = sum(not pod.ended for pod in self._pods)
-        if self._tried(PodTemplate(meta, changed.spec), max(count, live), admin):
-            return None
+        then = self._tried(PodTemplate(meta, changed.spec), max(count, live), admin)
+        if then and not (then.action == "wait" and self._blockers[0].action != "wait" and then.cause != "unknown"):
+            return None  # trading one wait for another is no progress
         in_place = owner.ref.kind == "Deployment"
         placed = [((*path, *inner), value) for inner, value in changes]
         edit = edits.Edit(owner.resource, owner.resource.versions[0], owner.item, placed, from_file=not in_place)
-        return Fix("owner", summary, edit.command(), edit.diff(), resubmit=not in_place)
+        return Fix("owner", summary, edit.command(), edit.diff(), resubmit=not in_place, then=then)
 
     def _smaller(self, blocker: Blocker) -> Iterator[tuple[str, edits.Changes]]:
         resource, containers = blocker.facts.get("resource", ""), self._owner.templates[0].template.spec.containers
@@ -202,7 +203,7 @@ class _Case:
                 amount = max(total.get(resource, 0) if resource in claim.amounts else 0, floor.get(resource, 0))
                 if amount > bound:
                     floor[resource] = amount
-                    change = f"{what} of {noun(resource)} from {figure(resource, bound)} to {figure(resource, amount)}"
+                    change = f"{what} from {figure(resource, bound)} to {words(resource, amount)}"
                     yield (*path, api.own_name(resource)), to_quantity(resource, amount), change
 
         for queue in claim.queue.chain:
@@ -214,21 +215,21 @@ class _Case:
                 used, running = room.spent(cap.account)
                 sharing = [each for each in inside if any(other.account == cap.account for other in room.caps(each))]
                 (total, apps), at = needs(sharing, used, len(running)), (*path, "limits", cap.position)
-                whose = f"the limit on the {kind} {name} in {queue.name}"
-                yield from raised((*at, "maxresources"), cap.amounts, total, f"{whose},")
+                whose = f"the {kind} {name}'s limit in {queue.name}"
+                yield from raised((*at, "maxresources"), cap.amounts, total, whose)
                 if 0 < cap.applications < apps and not claim.started:
                     floor_apps = max(floor_apps, apps)
                     yield (*at, "maxapplications"), str(apps), f"{whose} from {cap.applications} to {apps} applications"
             total, apps = needs(inside, queue.used, queue.running)
             if queue.parent and queue.config:
                 most = parse_amounts(queue.config.resources.max)
-                yield from raised((*path, "resources", "max"), most, total, f"{queue.name}'s maximum")
+                yield from raised((*path, "resources", "max"), most, total, f"the maximum of {queue.name}")
             if 0 < queue.max_apps < (apps := max(0 if claim.started else apps, floor_apps)):
                 floor_apps = apps
                 yield (
                     (*path, "maxapplications"),
                     str(apps),
-                    f"{queue.name}'s maxapplications from {queue.max_apps} to {apps}",
+                    f"maxapplications in {queue.name} from {queue.max_apps} to {apps}",
                 )
 
     def _grants(self) -> Iterator[list[Setting]]:

@@ -90,8 +90,7 @@ def _policies(queue: QueueNode) -> Iterator[Policy]:
 def entrance_rows(state: State, placements: Iterable[Placement]) -> list[Entrance]:
     """YuniKorn ties no queue to a namespace, so a namespace's queues are those that its pods are in."""
     ways = {(each.namespace, each.queue) for each in placements if each.observed and each.queue in state.tree.queues}
-    label = state.settings.queue_label
-    return [Entrance(namespace, state.shown(queue), state.shown(queue), label) for namespace, queue in sorted(ways)]
+    return [Entrance(namespace, state.shown(queue), state.shown(queue), api.NAME) for namespace, queue in sorted(ways)]
 
 
 def flavor_rows(state: State, room: Room) -> list[Flavor]:

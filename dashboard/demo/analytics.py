@@ -1,0 +1,79 @@
+"""The demo's analytics teams, whose pods YuniKorn schedules. It is 1.5.1, which still injects a default queue."""
+
+from typing import Any
+
+from dashboard.demo.builder import Json
+from dashboard.demo.jobs import JobBuilder, Requests
+from dashboard.demo.yunikorn import YuniKorn
+from integrations.yunikorn.settings import ENABLE, FILTERING
+
+POOL = {"pool": "analytics"}
+TEAMS = ("clickstream", "reporting", "bi-notebooks", "fraud", "feature-store")
+_DEFAULT = "root.default"
+
+
+def _cores(count: int) -> Requests:
+    return {"cpu": count, "memory": f"{4 * count}Gi"}
+
+
+def _sized(name: str, guaranteed: int, most: int, **more: Any) -> Json:
+    resources = {"guaranteed": {"vcore": str(guaranteed)}, "max": {"vcore": str(most)}}
+    return {"name": name, "resources": resources, **more}
+
+
+def add_analytics(c: JobBuilder) -> None:
+    for index in range(1, 5):
+        c.node(f"analytics-{index:02}", {"cpu": 64, "memory": "256Gi"}, POOL)
+    for name in TEAMS:
+        namespace = c.namespace(name, {"queuesight/group": name, "queuesight/team": "analytics"})
+        namespace["metadata"]["annotations"] = {ENABLE: "true"}
+    each_user = {"limit": "fair use", "users": ["*"], "maxresources": {"vcore": "12"}}
+    queues = [
+        _sized("default", 8, 24),
+        _sized("data", 64, 96, parent=True, queues=[_sized("etl", 48, 80), _sized("features", 16, 32)]),
+        _sized("reports", 16, 32, maxapplications=2),
+        _sized("notebooks", 16, 48, limits=[each_user]),
+        _sized("scoring", 24, 48),
+    ]
+    partition = {
+        "placementrules": [{"name": "provided", "create": True}, {"name": "tag", "value": "namespace", "create": True}],
+        "queues": [{"name": "root", "submitacl": "*", "queues": queues}],
+    }
+    y = YuniKorn(c, partition, "1.5.1", {f"{FILTERING}processNamespaces": "^analytics-"})
+
+    def job(namespace: str, name: str, cores: int, pods: int, queue: str, node: int = 0, **how: Any) -> None:
+        how |= {"injected": _DEFAULT} if queue == _DEFAULT else {"asks": queue}
+        on = f"analytics-{node:02}" if node else ""
+        y.job(namespace, name, _cores(cores), pods, queue=queue, on=on, nodeSelector=POOL, **how)
+
+    short = "Not enough queue quota"
+    job("clickstream", "sessionize", 8, 7, "root.data.etl", 1, user="mara", minutes=95)
+    job("clickstream", "backfill-q3", 16, 2, "root.data.etl", user="mara", minutes=38, says=short)
+    job("clickstream", "dedupe", 4, 3, _DEFAULT, 2, user="ivo", minutes=140)
+    job("fraud", "rules-refresh", 4, 2, _DEFAULT, 2, user="noor", minutes=70)
+    job("fraud", "graph-features", 8, 1, _DEFAULT, user="noor", minutes=26, says=short)
+    job("fraud", "score-stream", 8, 2, "root.scoring", 3, user="noor", minutes=400)
+    job("fraud", "retrain", 8, 6, "root.scoring", 3, placed=4, gang=True, user="teo", minutes=9, says=short)
+    for name, node, minutes in (("daily-revenue", 4, 50), ("churn-weekly", 4, 33), ("board-pack", 0, 21)):
+        job("reporting", name, 4, 1, "root.reports", node, user="jules", minutes=minutes)
+    job("bi-notebooks", "dana-explore", 8, 1, "root.notebooks", 4, user="dana", minutes=180)
+    job("bi-notebooks", "dana-cohorts", 8, 1, "root.notebooks", user="dana", minutes=14, says="Not enough user quota")
+    refusal = "failed to create rule based queue root.reports.adhoc for application reporting-adhoc-export"
+    job("reporting", "adhoc-export", 2, 1, "root.reports.adhoc", user="jules", minutes=64, rejected=refusal)
+    job("feature-store", "materialize", 8, 4, "root.data.features", 2, user="ravi", minutes=120)
+    _under_both(c, y)
+
+
+def _under_both(c: JobBuilder, y: YuniKorn) -> None:
+    """Kueue has admitted it, and YuniKorn keeps its pod waiting."""
+    c.flavor("analytics", nodeLabels=POOL)
+    own = {"matchLabels": {"kubernetes.io/metadata.name": "feature-store"}}
+    c.cluster_queue("feature-store", {"analytics": {"cpu": 32, "memory": "128Gi"}}, namespaceSelector=own)
+    c.local_queue("feature-store", "main", "feature-store")
+    [pod] = c.job("feature-store", "embed-users", _cores(8), on="analytics", minutes=17).pods
+    del pod["spec"]["nodeName"]
+    pod["status"] = {"phase": "Pending"}
+    pod["metadata"].setdefault("labels", {}).update(applicationId="embed-users", queue="root.data.features")
+    y.ask(
+        y.application("embed-users", "root.data.features", "nobody", ["nobody"], 17), pod, "", "Not enough queue quota"
+    )

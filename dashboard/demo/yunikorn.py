@@ -1,0 +1,243 @@
+"""Adds YuniKorn to a made-up cluster: its objects, its pods, and the REST replies that add up to them.
+
+It decides nothing. Whoever calls it says which queue each application is in, and which pods are placed.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dashboard.demo.builder import Builder, Json
+from dashboard.demo.jobs import Requests, owned_by, pod_spec
+from integrations.cluster import objects
+from integrations.cluster.quantity import Amounts, add_into, amounts_of
+from integrations.cluster.yamltext import dump
+from integrations.kueue.frameworks import JOB
+from integrations.yunikorn import api
+from integrations.yunikorn.config import Partition, parse_amounts, parse_file
+from integrations.yunikorn.reading import HOME, PORT, SERVICE
+from integrations.yunikorn.settings import OLD_APP_ID, OLD_QUEUE, TASK_GROUPS, USER_INFO
+
+REST = f"/api/v1/namespaces/{HOME}/services/{SERVICE}:{PORT}/proxy/ws/v1"
+
+
+def _counts(amounts: Amounts) -> Amounts:
+    return {api.own_name(resource): amount for resource, amount in amounts.items()}
+
+
+def _lineage(queue: str) -> list[str]:
+    parts = queue.split(".")
+    return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
+
+
+@dataclass
+class Submitted:
+    owner: Json
+    app: Json  # its REST record, which may be changed
+    pods: list[Json] = field(default_factory=list)
+
+
+class YuniKorn:
+    def __init__(
+        self, cluster: Builder, partition: Json, release: str = "1.9.0", settings: Mapping[str, str] | None = None
+    ) -> None:
+        """`partition` is as in queues.yaml."""
+        self.cluster, self.release = cluster, release
+        self.running = {"name": "default", **partition}
+        self.apps: dict[str, Json] = {}
+        self.queues: dict[str, Json] = {}  # fields to lay over a queue's reply; also makes one that is not configured
+        self.health = [{"Name": "Scheduling errors", "Succeeded": True}]
+        cluster.namespace(HOME)
+        self.scheduler, self.admission = (self._deployment(name) for name in ("scheduler", "admission-controller"))
+        ports = [{"name": "yunikorn-core", "port": PORT}]
+        self.service = cluster.add(api.SERVICES, SERVICE, HOME, spec={"ports": ports})
+        data = {**(settings or {}), "queues.yaml": dump({"partitions": [self.running]})}
+        self.config_map = cluster.add(objects.CONFIG_MAPS, "yunikorn-configs", HOME, data=data)
+        self.webhook: Json = {
+            "name": api.POD_WEBHOOK,
+            "clientConfig": {"service": {"namespace": HOME, "name": "yunikorn-admission-controller-service"}},
+            "failurePolicy": "Ignore",
+        }
+        cluster.add(objects.WEBHOOKS, "yunikorn-admission-controller-mutations", webhooks=[self.webhook])
+        cluster.more_replies.append(self.replies)
+
+    def _deployment(self, name: str) -> Json:
+        marks = {"app": "yunikorn", "component": f"yunikorn-{name}"}
+        image = f"apache/yunikorn:{name.partition('-')[0]}-{self.release}"
+        template = {"metadata": {"labels": marks}, "spec": {"containers": [{"name": name, "image": image}]}}
+        return self.cluster.add(
+            api.DEPLOYMENTS,
+            f"yunikorn-{name}",
+            HOME,
+            meta={"labels": {"app": "yunikorn"}},
+            spec={"template": template},
+            status={"readyReplicas": 1},
+        )
+
+    def job(
+        self,
+        namespace: str,
+        name: str,
+        requests: Requests,
+        pods: int = 1,
+        *,
+        queue: str = "",
+        asks: str = "",
+        injected: str = "",
+        on: str = "",
+        placed: int | None = None,
+        user: str = "alice",
+        groups: Sequence[str] = ("dev",),
+        app: str = "",
+        says: str = "",
+        rejected: str = "",
+        gang: bool = False,
+        minutes: float = 10,
+        **spec: Any,
+    ) -> Submitted:
+        """A Job that `asks` for one queue and is in `queue`, with `placed` pods (or placeholders) `on` a node."""
+        app = app or f"{namespace}-{name}"
+        marks = {OLD_APP_ID: app, **({OLD_QUEUE: asks} if asks else {})}
+        notes = {USER_INFO: json.dumps({"user": user, "groups": list(groups)})}
+        if gang:
+            each = {key: str(amount) for key, amount in requests.items()}
+            notes[TASK_GROUPS] = json.dumps([{"name": "main", "minMember": pods, "minResource": each}])
+        template = {"metadata": {"labels": marks, "annotations": notes}, "spec": pod_spec(requests, **spec)}
+        owner = self.cluster.add(
+            JOB.resource, name, namespace, minutes=minutes, spec={"parallelism": pods, "template": template}
+        )
+        meta = {"labels": marks | ({OLD_QUEUE: injected} if injected else {}), "annotations": notes, **owned_by(owner)}
+        made = [
+            self.cluster.add(
+                objects.PODS,
+                f"{name}-{index}",
+                namespace,
+                minutes=minutes,
+                meta=json.loads(json.dumps(meta)),
+                spec=pod_spec(requests, **spec),
+                status={"phase": "Pending"},
+            )
+            for index in range(pods)
+        ]
+        record = self.application(app, queue, user, groups, minutes)
+        for index, pod in enumerate(made):
+            node = on if placed is None or index < placed else ""
+            if rejected:
+                pod["spec"]["schedulerName"] = api.SCHEDULER_NAME
+                pod["status"] = {"phase": "Failed", "reason": "ApplicationRejected", "message": rejected.split(":")[0]}
+                record |= {"applicationState": "Rejected", "rejectedMessage": rejected}
+            else:
+                self.ask(record, pod, node, says, placeholder=gang)
+        return Submitted(owner, record, made)
+
+    def application(self, name: str, queue: str, user: str, groups: Sequence[str], minutes: float) -> Json:
+        at = int((self.cluster.now.timestamp() - 60 * minutes) * 10**9) + len(self.apps) * 1000 + 1
+        fresh = {"applicationID": name, "queueName": queue, "user": user, "groups": list(groups), "submissionTime": at}
+        return self.apps.setdefault(name, fresh | {"applicationState": "Accepted", "requests": [], "allocations": []})
+
+    def ask(self, app: Json, pod: Json, node: str = "", says: str = "", *, placeholder: bool = False) -> None:
+        """Hands a pod to YuniKorn. For a gang it is a placeholder that is asked for, and the pod stays as it is."""
+        spec, meta = pod["spec"], pod["metadata"]
+        spec["schedulerName"] = api.SCHEDULER_NAME
+        if spec.get("schedulingGates"):
+            return
+        resource = _counts({**amounts_of(spec["containers"][0]["resources"]["requests"]), "pods": 1})
+        ask = {"allocationKey": f"{'tg-' * placeholder}{meta['uid']}", "resource": resource, "placeholder": placeholder}
+        if placeholder:
+            app["placeholderData"] = [{"count": 1}]
+        if not node:
+            app["requests"].append(ask | {"allocationLog": [{"message": says, "lastOccurrence": 1}] if says else []})
+            return
+        app["allocations"].append(ask | {"nodeId": node})
+        if not placeholder:
+            scheduled = {"type": "PodScheduled", "status": "True", "lastTransitionTime": meta["creationTimestamp"]}
+            spec["nodeName"], app["applicationState"] = node, "Running"
+            pod["status"] = {"phase": "Running", "conditions": [scheduled]}
+
+    def replies(self) -> dict[str, Any]:
+        config = parse_file(dump({"partitions": [self.running]}), "the made-up queues.yaml").default
+        rejected = [app for app in self.apps.values() if app["applicationState"] == "Rejected"]
+        ended = [app for app in self.apps.values() if app["applicationState"] == "Completed"]
+        active = [app for app in self.apps.values() if app["applicationState"] not in ("Rejected", "Completed")]
+        nodes = self._nodes(active)
+        queues = self._queues(config, active, nodes)
+        bodies = {
+            api.CLUSTERS.part: [{"rmBuildInformation": [{"buildVersion": self.release}]}],
+            api.CONFIG.part: {"Partitions": [self.running], "Extra": {}},
+            api.QUEUES.part: queues["root"],
+            api.NODES.part: nodes,
+            api.USERS.part: self._usage("userName", active, config),
+            api.GROUPS.part: self._usage("groupName", active, config),
+            api.HEALTH.part: {"Healthy": True, "HealthChecks": self.health},
+        }
+        if self.release.startswith("1.4"):
+            for name in queues:
+                bodies[f"{api.PARTITION}/queue/{name}/applications"] = [a for a in active if a["queueName"] == name]
+        else:
+            bodies |= {api.ACTIVE.part: active, api.REJECTED.part: rejected, api.COMPLETED.part: ended}
+        return {REST + path: body for path, body in bodies.items()}
+
+    def _nodes(self, active: list[Json]) -> list[Json]:
+        nodes: dict[str, Json] = {}
+        for node in self.cluster.items[objects.NODES.name]:
+            name, capacity = node["metadata"]["name"], _counts(amounts_of(node["status"]["allocatable"]))
+            nodes[name] = {"nodeID": name, "schedulable": True, "capacity": capacity, "occupied": {}}
+            nodes[name]["available"] = dict(capacity)
+        for pod in self.cluster.items[objects.PODS.name]:
+            spec = pod["spec"]
+            if spec.get("nodeName") in nodes and spec.get("schedulerName") != api.SCHEDULER_NAME:
+                asked = _counts(amounts_of(spec["containers"][0]["resources"]["requests"]))
+                add_into(nodes[spec["nodeName"]]["occupied"], asked)
+                add_into(nodes[spec["nodeName"]]["available"], asked, -1)
+        for placed in (each for app in active for each in app["allocations"]):
+            add_into(nodes[placed["nodeId"]]["available"], placed["resource"], -1)
+        return list(nodes.values())
+
+    def _queues(self, config: Partition, active: list[Json], nodes: list[Json]) -> dict[str, Json]:
+        queues: dict[str, Json] = {
+            name: {
+                "isLeaf": not (queue.parent or queue.queues),
+                "isManaged": True,
+                "maxResource": _counts(parse_amounts(queue.resources.max)),
+                "guaranteedResource": _counts(parse_amounts(queue.resources.guaranteed)),
+                "maxRunningApps": queue.max_applications,
+                "properties": queue.properties,
+            }
+            for name, queue, _ in config.walk()
+        }
+        for leaf in {*self.queues, *(app["queueName"] for app in active)}:
+            for name in _lineage(leaf):
+                queues.setdefault(name, {"isLeaf": name == leaf})
+        for name, queue in sorted(queues.items()):
+            queue |= {"queuename": name, "children": [], "allocatedResource": {}, "pendingResource": {}}
+            queue |= {"runningApps": 0, "allocatingAcceptedApps": [], **self.queues.get(name, {})}
+            if "." in name:
+                queues[name.rpartition(".")[0]]["children"].append(queue)
+        for node in nodes:
+            add_into(queues["root"]["maxResource"], node["capacity"])
+        for app, queue in ((each, queues[name]) for each in active for name in _lineage(each["queueName"])):
+            for total, asks in (("allocatedResource", app["allocations"]), ("pendingResource", app["requests"])):
+                for ask in asks:
+                    add_into(queue[total], ask["resource"])
+            queue["runningApps"] += app["applicationState"] == "Running"
+            if app["applicationState"] == "Accepted" and app["allocations"]:
+                queue["allocatingAcceptedApps"].append(app["applicationID"])
+        return queues
+
+    def _usage(self, kind: str, active: list[Json], config: Partition) -> list[Json]:
+        """A group is tracked only if it has a limit; those without one share `*`, if that has."""
+        limited = [name for _, queue, _ in config.walk() for limit in queue.limits for name in limit.groups]
+        trees: dict[str, dict[str, Json]] = {}
+        for app in (each for each in active if each["allocations"]):
+            group = next((name for name in limited if name in (*app["groups"], "*")), "")
+            who = app["user"] if kind == "userName" else group
+            for name in _lineage(app["queueName"]) if who else ():
+                tree = trees.setdefault(who, {})
+                if name not in tree:
+                    tree[name] = {"queuePath": name, "resourceUsage": {}, "runningApplications": [], "children": []}
+                    tree.get(name.rpartition(".")[0], {"children": []})["children"].append(tree[name])
+                tree[name]["runningApplications"].append(app["applicationID"])
+                for placed in app["allocations"]:
+                    add_into(tree[name]["resourceUsage"], placed["resource"])
+        return [{kind: who, "queues": tree["root"]} for who, tree in trees.items()]
