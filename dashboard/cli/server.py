@@ -1,14 +1,16 @@
 """`queuesight serve`: gunicorn in this process, and the poller in a child."""
 
+import gc
 import os
 import socket
 import threading
 import webbrowser
 from argparse import Namespace
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
-from django.db import connections
+from django.db import connection, connections
 from gunicorn.app.base import BaseApplication
 
 from dashboard import options
@@ -29,6 +31,10 @@ class _Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no annotat
     def load(self) -> object:
         from dashboard.wsgi import application
 
+        if connection.vendor == "sqlite":  # a search reads every row, three times as fast from mapped pages
+            connection.settings_dict["OPTIONS"]["init_command"] += "; PRAGMA mmap_size=1073741824"
+        import_module(settings.ROOT_URLCONF)  # before the workers are forked, so that they share it
+        gc.freeze()  # or each full collection would stall a page while it goes through every module
         return application
 
 

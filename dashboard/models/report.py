@@ -64,9 +64,10 @@ class Job(ReportRow):
 
     class Meta(ReportRow.Meta):
         indexes = [
-            models.Index(fields=["cluster", "state", "since"]),
+            models.Index(fields=["cluster", "state", "since", "key"]),
             models.Index(fields=["cluster", "state", "queue"]),
-            models.Index(fields=["cluster", "state", "cause"]),
+            # It has all that the totals need, so that they never read the rows.
+            models.Index(fields=["cluster", "state", "cause", "action", "repeats", "devices", "since", "id"]),
             models.Index(fields=["cluster", "namespace", "name"]),
         ]
 

@@ -43,9 +43,8 @@ def scope_of(channel: Channel, cluster: Cluster) -> Scope:
     return Rights(Role.TENANT if channel.namespaces else Role.ADMIN, channel.namespaces).scope(cluster.name)
 
 
-def channels_for(namespace: str, cluster: Cluster | None = None) -> list[Channel]:
+def channels_for(namespace: str, cluster: Cluster) -> list[Channel]:
     """Those through which someone may ask to hear of a job's start."""
-    cluster = cluster or Cluster.all_known()[0]
     offered = Channel.objects.filter(on_request=True).order_by("name")
     return [each for each in offered if scope_of(each, cluster).sees(namespace)]
 

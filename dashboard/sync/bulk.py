@@ -1,13 +1,13 @@
 """Writes many rows without making a model instance for each, which costs several times as much as the write."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from django.db import connection, models
 
 _INT64_MAX = 2**63 - 1
-_BATCH = 2000
+_BATCH = 100
 
 
 def storable(value: Any) -> Any:
@@ -21,13 +21,11 @@ def write_rows(
     model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]], unique: Sequence[str] = ()
 ) -> None:
     """A row whose `unique` columns are those of a stored one replaces it."""
-    quote = connection.ops.quote_name
-    names = ", ".join(map(quote, columns))
-    sql = f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({', '.join(['%s'] * len(columns))})"  # noqa: S608
-    if unique:
-        updates = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in columns if name not in unique)
-        sql += f" ON CONFLICT ({', '.join(map(quote, unique))}) DO UPDATE SET {updates}"
-    left = iter(rows)
+    quote, left = connection.ops.quote_name, iter(rows)
+    insert = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, columns))}) VALUES "  # noqa: S608
+    updates = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in columns if name not in unique)
+    conflict = f" ON CONFLICT ({', '.join(map(quote, unique))}) DO UPDATE SET {updates}" if unique else ""
+    blanks = f"({', '.join(['%s'] * len(columns))})"
     with connection.cursor() as cursor:
         while batch := list(islice(left, _BATCH)):
-            cursor.executemany(sql, batch)
+            cursor.execute(insert + ", ".join([blanks] * len(batch)) + conflict, list(chain.from_iterable(batch)))

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from django.db.models import Count, Min, Q, Sum
 from django.http import HttpResponse, HttpResponseBase
 
 from dashboard import models
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.addresses import root_of
+from dashboard.views.backlog import Backlog
 from dashboard.views.bars import flavor_quotas, main_bars
 from dashboard.views.overview import overview
 from dashboard.views.page import page, reading
@@ -30,22 +30,15 @@ def fleet(request: Request) -> HttpResponse:
 
 
 def _row(request: Request) -> dict[str, Any]:
-    scope, cluster, waits = request.scope, request.cluster, Q(state="waiting")
+    scope, cluster = request.scope, request.cluster
     row = {"cluster": cluster, "root": root_of(cluster.name), "scope": scope}
     if not (cluster.polled_at and cluster.is_polled):
         return row
-    totals = models.Job.objects.countable_by(scope, cluster).aggregate(
-        waiting=Count("pk", filter=waits),
-        needy=Count("pk", filter=waits & ~Q(action="wait")),
-        running=Count("pk", filter=Q(state="running")),
-        asked=Sum("devices", filter=waits),
-        oldest=Min("since", filter=waits),
-    )
     flavors = (each.record for each in models.Flavor.objects.visible_to(scope, cluster))
     bars = [bar for flavor in flavors for bar in main_bars(flavor_quotas(flavor)) if bar.segments]
     return {
         **row,
-        **totals,
+        **Backlog(request).totals(),
         "findings": models.Finding.objects.visible_to(scope, cluster).filter(rank__lt=2).count(),
         "use": sorted(bars, key=lambda bar: (not is_device(bar.resource), bar.flavor))[:MOST_BARS],
     }

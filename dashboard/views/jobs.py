@@ -3,14 +3,13 @@
 from typing import Any, NamedTuple
 
 from django import forms
-from django.core.paginator import Paginator
 from django.db.models import F, QuerySet
 from django.http import Http404, HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.history.lives import Life
-from dashboard.views.page import filters, no_namespace, page, reading
+from dashboard.views.page import filters, no_namespace, page, page_of_rows, reading
 from dashboard.wording.history import entry_words
 from integrations.activity import epoch
 from integrations.report import Ref
@@ -63,9 +62,7 @@ def jobs(request: Request) -> HttpResponse:
     rows = rows.exclude(state="replaced")
     if wanted["q"]:
         rows = rows.filter(name__icontains=wanted["q"]) | rows.filter(workload=wanted["q"])
-    shown = Paginator(rows.order_by(SORTS[wanted["sort"]][1], "-pk")[:MAX_LISTED], PAGE_SIZE).get_page(
-        request.GET.get("page")
-    )
+    shown = page_of_rows(request, rows.order_by(SORTS[wanted["sort"]][1], "-pk"), PAGE_SIZE, MAX_LISTED)
     context = {
         "wanted": wanted,
         "is_filtered": any(value for name, value in wanted.items() if name != "sort"),

@@ -1,10 +1,10 @@
 """The home page: what needs a person, the backlog by cause, and the use of each flavor."""
 
-from django.db.models import Count, Max, Min, Q, Sum
 from django.http import HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
+from dashboard.views.backlog import Backlog
 from dashboard.views.bars import flavor_quotas, main_bars, segments
 from dashboard.views.home import tenant_home
 from dashboard.views.listing import Listed, listed
@@ -30,22 +30,8 @@ def overview(request: Request) -> HttpResponse:
     scope, cluster = request.scope, request.cluster
     if not scope.sees_all_queues:
         return tenant_home(request)
-    is_waiting, countable = Q(state="waiting"), models.Job.objects.countable_by(scope, cluster)
-    totals = countable.filter(repeats=False).aggregate(
-        waiting=Count("pk", filter=is_waiting),
-        needy=Count("pk", filter=is_waiting & ~Q(action="wait")),
-        running=Count("pk", filter=Q(state="running")),
-        waiting_devices=Sum("devices", filter=is_waiting),
-        running_devices=Sum("devices", filter=Q(state="running")),
-        oldest=Min("since", filter=is_waiting),
-    )
-    jobs = waiting_jobs(request)
-    backlog = list(
-        countable.filter(is_waiting)
-        .values("cause")
-        .annotate(jobs=Count("pk"), asked=Sum("devices"), example=Max("pk"))
-        .order_by("-jobs", "-asked", "cause")
-    )
+    jobs, counted = waiting_jobs(request), Backlog(request)
+    backlog = counted.by_cause()
     examples = {
         each.job.cause: each for each in listed(request, jobs.filter(pk__in=[0, *(row["example"] for row in backlog)]))
     }
@@ -54,11 +40,12 @@ def overview(request: Request) -> HttpResponse:
         for row in models.Finding.objects.visible_to(scope, cluster).filter(rank__lt=2).order_by("rank", "key")[:200]
     ]
     blocking = [each for each in findings if each.holds or (each.severity == "critical" and not each.namespace)]
-    needy = listed(request, jobs.exclude(action="wait").order_by("-devices", "-millicores", "since")[:MOST_URGENT])
+    stuck = jobs.filter(cause__in=["", *counted.needy_causes], action__in=("owner", "admin"))
+    needy = listed(request, stuck.order_by("-devices", "-millicores", "since")[:MOST_URGENT])
     urgent: list[Listed | Finding] = [*blocking, *needy]
     flavors = models.Flavor.objects.visible_to(scope, cluster).order_by("key")
     context = {
-        "totals": totals,
+        "totals": counted.totals(),
         "urgent": sorted(urgent, key=_holds_up, reverse=True)[:MOST_URGENT],
         "backlog": [
             {

@@ -6,6 +6,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from django import forms
 from django.conf import settings
+from django.core.paginator import Page, Paginator
+from django.db.models import Model, QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import reverse
@@ -26,6 +28,7 @@ _LIST_OF = {
 }
 
 P = ParamSpec("P")
+RowT = TypeVar("RowT", bound=Model)
 FormT = TypeVar("FormT", bound=forms.Form)
 View = Callable[Concatenate[Request, P], HttpResponseBase]
 
@@ -61,6 +64,17 @@ def reading(view: View[P]) -> View[P]:
             return HttpResponse(f"{error}\n", "text/plain; charset=utf-8", 400)
 
     return require_safe(wrapper)
+
+
+def page_of_rows(request: Request, rows: QuerySet[RowT], size: int, most: int | None = None) -> Page[RowT]:
+    """Only the rows that are shown are read whole: to sort thousands with their records takes seconds."""
+    paginator: Paginator[Any] = Paginator(rows.values_list("pk", flat=True), size)
+    paginator.count = rows.order_by()[:most].count()
+    shown = paginator.get_page(request.GET.get("page"))
+    keys = list(shown.object_list)
+    found = rows.model._default_manager.in_bulk(keys)
+    shown.object_list = [found[key] for key in keys if key in found]
+    return shown
 
 
 def require_admin(request: Request) -> None:

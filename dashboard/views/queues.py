@@ -25,10 +25,12 @@ PAGE_SIZE = 60
 MAX_INDENT = 6
 MAX_JOBS = 50
 MAX_DOMAINS = 100
+SORTS = {"waiting": "Most waiting", "fullest": "Fullest", "emptiest": "Emptiest"}
 
 
 class QueueFilter(forms.Form):
     q = forms.CharField(required=False, max_length=253)
+    sort = forms.ChoiceField(required=False, choices=list(SORTS.items()))
 
 
 def _tree(queues: list[Queue], search: str) -> Iterator[tuple[int, Queue]]:
@@ -51,20 +53,37 @@ def _tree(queues: list[Queue], search: str) -> Iterator[tuple[int, Queue]]:
 
 def job_counts(request: Request, names: list[str]) -> dict[str, Mapping[str, Any]]:
     """How many wait and run in each of these queues."""
-    jobs = models.Job.objects.countable_by(request.scope, request.cluster).filter(queue__in=["", *names])
+    jobs = models.Job.objects.countable_by(request.scope, request.cluster)
     states = {state: Count("pk", filter=Q(state=state)) for state in ("waiting", "running")}
+    jobs = jobs.filter(state__in=list(states), queue__in=["", *names])
     return {row["queue"]: row for row in jobs.values("queue").annotate(**states).order_by()}
+
+
+def _ranked(request: Request, queues: list[Queue], sort: str) -> list[Queue]:
+    def fullness(queue: Queue) -> float:
+        return max((quota.used / quota.nominal for quota in queue.quotas if quota.nominal), default=0)
+
+    if sort != "waiting":
+        return sorted(queues, key=fullness, reverse=sort == "fullest")
+    waiting = models.Job.objects.countable_by(request.scope, request.cluster).filter(state="waiting")
+    counts = dict(waiting.values_list("queue").annotate(Count("pk")).order_by())
+    return sorted(queues, key=lambda queue: -counts.get(queue.name, 0))
 
 
 @reading
 def queues(request: Request) -> HttpResponse:
-    scope, cluster, search = request.scope, request.cluster, filters(QueueFilter, request).cleaned_data["q"]
+    scope, cluster, wanted = request.scope, request.cluster, filters(QueueFilter, request).cleaned_data
     records = [row.record for row in models.Queue.objects.visible_to(scope, cluster)]
-    shown = Paginator(list(_tree(records, search.lower())), PAGE_SIZE).get_page(request.GET.get("page"))
+    rows = list(_tree(records, wanted["q"].lower()))
+    if wanted["sort"]:
+        rows = [(0, each) for each in _ranked(request, [each for _, each in rows if not each.is_group], wanted["sort"])]
+    shown = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
     counts = job_counts(request, [queue.name for _, queue in shown])
     flavors = [row.record for row in models.Flavor.objects.visible_to(scope, cluster).order_by("key")]
     context = {
-        "search": search,
+        "search": wanted["q"],
+        "sort": wanted["sort"],
+        "sorts": SORTS,
         "page": shown,
         "rows": [
             (depth, queue, main_bars(queue.quotas), {} if queue.is_group else counts.get(queue.name, {}))

@@ -5,14 +5,13 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.views.listing import listed
-from dashboard.views.page import filters, no_namespace, page, reading
+from dashboard.views.page import filters, no_namespace, page, page_of_rows, reading
 from dashboard.wording.causes import ACTIONS, TITLES
 from integrations.report import CAUSES
 
@@ -49,7 +48,7 @@ def filtered(request: Request, wanted: Mapping[str, Any]) -> QuerySet[models.Job
         **{name: wanted[name] for name in ("namespace", "queue", "cause") if wanted[name]}
     )
     if wanted["action"]:
-        jobs = jobs.exclude(action="wait") if wanted["action"] == "person" else jobs.filter(action=wanted["action"])
+        jobs = jobs.filter(action__in=("owner", "admin") if wanted["action"] == "person" else [wanted["action"]])
     if wanted["submitter"]:
         jobs = jobs.filter(submitter=wanted["submitter"].lower())
     if wanted["mine"]:
@@ -64,7 +63,7 @@ def waiting(request: Request) -> HttpResponse:
     if not request.scope.sees_jobs:
         return no_namespace(request)
     wanted = filters(WaitingFilter, request).cleaned_data
-    shown = Paginator(filtered(request, wanted), PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = page_of_rows(request, filtered(request, wanted), PAGE_SIZE)
     context = {
         "wanted": wanted,
         "is_filtered": any(value for name, value in wanted.items() if name != "sort"),
@@ -91,5 +90,8 @@ def waiting(request: Request) -> HttpResponse:
             ("action", "Who acts", "Anyone or no one", [("person", "Someone must act"), *ACTIONS.items()]),
             ("sort", "Sort by", "Longest wait", [(key, label) for key, (label, _) in SORTS.items() if key != "waited"]),
         ]
-        context["menus"] = [(*menu, wanted[menu[0]]) for menu in menus]
+        # A menu that cannot hold every name gives way to a box to type one in.
+        context["menus"] = [
+            (*menu, choices if len(choices) < MAX_SUGGESTIONS else None, wanted[menu[0]]) for *menu, choices in menus
+        ]
     return page(request, "waiting.html", context)
