@@ -14,6 +14,7 @@ import msgspec
 
 from integrations.cluster.meta import Condition
 from integrations.cluster.quantity import Amounts
+from integrations.dispatch import Dispatch, Worker
 
 Verdict = Literal["managed", "ignored", "stranded", "leaking", "unknown"]
 Action = Literal["wait", "owner", "admin"]
@@ -185,6 +186,8 @@ class Job(Row, frozen=True):
     placement: Placement | None = None  # of the pod that speaks for it
     counterpart: str = ""  # the key of the same object's row under another scheduler
     repeats: bool = False  # that row is in the same state, so totals leave this one out
+    dispatch: Dispatch | None = None  # on a manager, once it may go to a worker cluster
+    origin: str = ""  # of a copy on a worker cluster: its manager's mark
 
     @property
     def cause(self) -> str:
@@ -253,6 +256,8 @@ class Queue(Row, frozen=True):
     share: float | None = None  # under fair sharing
     weight: float = 1.0
     scheduler: str = "Kueue"
+    delegates: bool = False  # its jobs run in other clusters, so its quota stands for no hardware here
+    workers: tuple[Worker, ...] = ()
 
     def quota(self, flavor: str, resource: str) -> Quota | None:
         return next((each for each in self.quotas if each.flavor == flavor and each.resource == resource), None)
@@ -381,6 +386,9 @@ class Summary(Row, frozen=True):
     unread: tuple[str, ...] = ()  # kinds without which the waiting list may be incomplete
     others: dict[str, str] = {}  # the release of each further scheduler
     rules: tuple[RuleUse, ...] = ()  # empty where no scheduler places by rule
+    dispatches: bool = False  # it is a manager
+    workers: tuple[str, ...] = ()
+    has_copies: bool = False  # of another cluster's jobs
 
     @property
     def releases(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from dashboard.views.placement import SHOWN
 from dashboard.views.waiting import SORTS
+from integrations.dispatch import Sight
 from integrations.report import CAUSES, Action, Severity, Verdict
 
 T = TypeVar("T")
@@ -155,6 +156,7 @@ class Job(Identity):
     also_blocked_by: list[Blocker]
     caveats: list[str]
     scheduler_message: str | None
+    runs_on: str | None = Field(description="The MultiKueue worker that took it.")
     scheduler: str
     placement: Placement | None
 
@@ -242,7 +244,28 @@ class LikelyWait(Shape):
     basis: str | None
 
 
+class Worker(Shape):
+    name: str
+    connected: bool | None = Field(description="Whether the manager can use it. Null if that could not be read.")
+    state: Sight
+    cause: str | None
+    action: Action | None
+    summary: str
+    next_step: str | None
+    cluster: str | None = Field(description="Its name in Queuesight, for a caller who has a grant there.")
+    path: str | None = Field(description="Of the copy's page, likewise.")
+
+
+class Manager(Shape):
+    origin: str
+    summary: str
+    cluster: str | None = Field(description="If it is known, and the caller has a grant there.")
+    path: str | None
+
+
 class Explained(Job):
+    workers: list[Worker] = Field([], description="On a MultiKueue manager: how it stands on each worker.")
+    manager: Manager | None = Field(None, description="On a MultiKueue worker: where this copy comes from.")
     likely_wait: LikelyWait | None
     flavors: list[FlavorLine]
     choices: list[str]

@@ -196,6 +196,8 @@ def _show_job(row: JsonRow, now: datetime, alike: int) -> None:
     if row.get("placement"):
         _heading("How it came to its queue")
         _say("\n".join(row["placement"]["trace"]))
+    _section("Worker clusters", {"Cluster": "name", "How it stands there": "summary"}, row.get("workers", []))
+    _say(row["manager"]["summary"] if row.get("manager") else "")
     if row["choices"]:
         _heading("Why this flavor, as things stand now")
         _say("\n".join(row["choices"]))

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 
+from dashboard.sync.copies import with_copies
 from integrations.cluster.reader import WATCH_SECONDS
 from integrations.cluster.snapshot import Snapshot
 from integrations.cluster.transport import Transport
@@ -26,5 +27,5 @@ def survey(transport: Transport, previous: Snapshot, doubts: set[str], values: M
         role_bindings=settings.CONVENTIONS.role_bindings,
     )
     found = Schedulers(snapshot, transport.now(), values["kueue_version"], values["yunikorn_version"])
-    report = with_people(found.analyse(doubts), found.kinds, settings.CONVENTIONS)
+    report = with_copies(with_people(found.analyse(doubts), found.kinds, settings.CONVENTIONS))
     return Survey(snapshot, report, found.kueue, found.activities(report))

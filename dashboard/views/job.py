@@ -13,6 +13,7 @@ from dashboard.views.listing import lines_for
 from dashboard.views.lookups import insight_of
 from dashboard.views.outlook import likely_wait
 from dashboard.views.page import page, reading
+from dashboard.views.remote import elsewhere
 from dashboard.wording.causes import also_blocked, summary
 from dashboard.wording.quota import gaps
 from dashboard.wording.terms import terms_of
@@ -37,6 +38,8 @@ def _steps(job: Job) -> list[Step]:
     stuck = terms.stuck_at.get(job.cause) or terms.stuck_at.get(STAGE_OF.get(job.cause, ""), _QUOTA_STEP)
     if not job.blockers:
         stuck = len(terms.steps)
+    elif job.dispatch:  # it has its quota here, whatever a worker lacks
+        stuck = terms.stuck_at["holds-quota" if job.dispatch.chosen else "admission-check-pending"]
     elif not (job.workload or job.placement):  # its scheduler has not taken it up
         stuck = 1
     return [
@@ -86,6 +89,7 @@ def job(request: Request, namespace: str, kind: str, name: str) -> HttpResponse:
         "summary": summary(shown, queue, scope, now),
         "position": lines.position(shown),
         "steps": _steps(shown),
+        **elsewhere(request, shown, queue),
         "also": also_blocked(shown, queue, scope, now),
         "counterparts": [(each, summary(each, lines.queue(each), scope, now)) for each in others],
         "flavors": flavor_rows(shown, queue),

@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from dashboard.access.scope import Scope
-from dashboard.wording import applications
+from dashboard.wording import applications, workers
 from dashboard.wording.quota import exceeds_capacity, no_matching_flavor, quota_exhausted
+from integrations.dispatch import REMOTE
 from integrations.report import Blocker, Job, Queue
 from integrations.units import duration, figure, listing, words
 
@@ -360,6 +361,7 @@ _TEXTS = {
         "Forecast its Workload instead.",
     ),
     **applications.TEXTS,
+    **workers.TEXTS,
 }
 
 
@@ -376,7 +378,9 @@ def next_step(blocker: Blocker, scope: Scope) -> str:
 
 
 def sentence(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
-    text = _sentence(blocker, job, queue, scope, now)
+    if REMOTE in blocker.facts:
+        return scope.plainly(workers.waiting_words(blocker, job, queue, TITLES))
+    text = _sentence(blocker, job, queue, scope, now) + workers.unusable_words(blocker, queue)
     if least := blocker.facts.get("min_pods"):
         text += f" Its smallest size, {least} of {job.pod_count} pods, does not fit either."
     return scope.plainly(text)
@@ -408,6 +412,8 @@ def also_blocked(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> 
 
 def summary(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
     """The verdict in a sentence or two."""
+    if not job.blockers and job.dispatch:
+        return workers.taken_words(job, queue)
     if not job.blockers and job.placement and job.state == "running":
         return f"It is running{f' in {job.queue}' if job.queue else ''}."
     if not job.blockers:

@@ -8,7 +8,7 @@ from dashboard.access.scope import Scope
 from dashboard.wording.rows import JsonRow, Lines, flavor_rows, object_row, waiting_row
 from dashboard.wording.whatif import SPARED, by_job, choice_words, split_holders
 from integrations.cluster.errors import QueuesightError
-from integrations.report import CoveredObject, Job, Ref
+from integrations.report import CoveredObject, Job, Queue, Ref
 from integrations.units import amounts_words, listing
 from integrations.whatif import Insight
 
@@ -72,6 +72,7 @@ def why_document(
     now: datetime,
     insight_of: Callable[[Job], Insight],
     likely_wait: Callable[[Job], JsonRow] = _without_history,
+    elsewhere: Callable[[Job, Queue | None], JsonRow] | None = None,
 ) -> JsonRow:
     insights: dict[tuple[str, str, str], Insight] = {}
     rows = []
@@ -81,6 +82,7 @@ def why_document(
             insights[alike] = insight_of(job)
         likely = outlook_of(job, likely_wait) if job.state == "waiting" else None
         rows.append(_explained(job, insights[alike], lines, scope, now) | {"likelyWait": likely})
+        rows[-1] |= elsewhere(job, lines.queue(job)) if elsewhere else {}
     return {
         "readAt": now.strftime("%Y-%m-%dT%H:%M:%SZ"),
         "waiting": [row for row in rows if row["state"] == "waiting"],
