@@ -64,6 +64,7 @@ class QuotaStep(Row, frozen=True):
     queue: str
     cohort: str
     nominal: tuple[Ask, ...]
+    delegates: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from dashboard.views.lookups import default_namespace, forecasts_of, insight_of
 from dashboard.views.outlook import likely_wait
 from dashboard.views.page import refuse_unknown, require_jobs
 from dashboard.views.queues import job_counts
+from dashboard.views.remote import elsewhere
 from dashboard.views.waiting import filtered
 from dashboard.wording import rows
 from dashboard.wording.why import Wanted, why_document
@@ -196,6 +197,7 @@ def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
         cluster.now,
         partial(insight_of, request),
         partial(likely_wait, cluster),
+        partial(elsewhere, request),
     )
 
 

@@ -61,6 +61,7 @@ def estimate(cluster: models.Cluster, history: models.History, seconds: float = 
     deadline, now = time.monotonic() + seconds, history.through
     current = models.Estimate.objects.filter(cluster=cluster, settled=False, job=OuterRef("key"), renew_at__gt=now)
     due = models.Job.objects.filter(~Exists(current), cluster=cluster, state="waiting", cause__in=CAUSES, action="wait")
+    due = due.filter(holds_quota=False)  # one that has a worker cluster's cause is not in line here
     names = set(due.values_list("queue", flat=True).distinct())
     if not names:
         return
@@ -82,7 +83,8 @@ class _Queue:
     def __init__(self, cluster: models.Cluster, history: models.History, queue: Queue, queues: dict[str, Queue]):
         self._cluster, self._queue, self._now, self._began = cluster, queue, history.through, history.began
         jobs = models.Job.objects.filter(cluster=cluster)
-        line = jobs.filter(queue=queue.name, state="waiting", cause__in=CAUSES).order_by("-priority", "created", "key")
+        line = jobs.filter(queue=queue.name, state="waiting", cause__in=CAUSES, holds_quota=False)
+        line = line.order_by("-priority", "created", "key")
         places = {key: place for place, key in enumerate(queue.order)}
         self._waiting = sorted((row.record for row in line[:MAX_LINE]), key=lambda job: places.get(job.key, inf))
         self._running = [row.record for row in jobs.filter(queue=queue.name, holds_quota=True)[:MAX_RUNNING]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from dashboard.history.spans import Book, Span
+from dashboard.history.spans import Book, Kind, Span
 from integrations.activity import Activity, QuotaStep
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Policy, Queue, Report, Row
@@ -91,7 +91,8 @@ class Follower:
         by_flavor: defaultdict[str, Amounts] = defaultdict(dict)
         for ask in step.nominal:
             by_flavor[ask.flavor].update(ask.amounts)
-        spans = [Span("quota", flavor, amounts, step.queue, step.cohort) for flavor, amounts in by_flavor.items()]
+        kind: Kind = "ceiling" if step.delegates else "quota"
+        spans = [Span(kind, flavor, amounts, step.queue, step.cohort) for flavor, amounts in by_flavor.items()]
         self._set(f"queue/{step.queue}", spans, self._when(step.at))
 
     def _set(self, owner: str, wanted: list[Span], at: int) -> None:
@@ -166,7 +167,19 @@ def _nominal(queue: Queue) -> defaultdict[str, Amounts]:
 
 
 def _quota_of(queue: Queue) -> Iterator[Span]:
-    return (Span("quota", flavor, amounts, queue.name, queue.parent) for flavor, amounts in _nominal(queue).items())
+    kind: Kind = "ceiling" if queue.delegates else "quota"
+    return (Span(kind, flavor, amounts, queue.name, queue.parent) for flavor, amounts in _nominal(queue).items())
+
+
+def _above(queues: Sequence[Queue], *, delegating: bool) -> set[str]:
+    """The cohorts that have such a queue somewhere below them."""
+    parents, found = {each.name: each.parent for each in queues if each.is_group}, set[str]()
+    for name in (each.parent for each in queues if not each.is_group and each.delegates == delegating):
+        above = name
+        while above and above not in found:
+            found.add(above)
+            above = parents.get(above, "")
+    return found
 
 
 def _pools(queues: Sequence[Queue]) -> Iterator[tuple[str, list[Span]]]:
@@ -176,7 +189,9 @@ def _pools(queues: Sequence[Queue]) -> Iterator[tuple[str, list[Span]]]:
         if queue.parent in own:
             for flavor, amounts in _nominal(queue).items():
                 add_into(own[queue.parent][flavor], amounts, -1)
+    ceilings = _above(queues, delegating=True) - _above(queues, delegating=False)
     for name, by_flavor in own.items():
         positive = {flavor: {r: n for r, n in amounts.items() if n > 0} for flavor, amounts in by_flavor.items()}
-        if spans := [Span("quota", flavor, amounts, "", name) for flavor, amounts in positive.items() if amounts]:
+        kind: Kind = "ceiling" if name in ceilings else "quota"
+        if spans := [Span(kind, flavor, amounts, "", name) for flavor, amounts in positive.items() if amounts]:
             yield f"cohort/{name}", spans

@@ -179,7 +179,8 @@ class _Step:
         life.evicted_at = eviction.at
         self._note(eviction.at, "preempted" if eviction.preempted else "evicted", eviction.reason, eviction.by)
         if eviction.preempted:
-            self._preempt(eviction.at, 0 if life.reserved_at is None else max(0, eviction.at - life.reserved_at))
+            began = life.admitted_at if life.role == "delegated" else life.reserved_at
+            self._preempt(eviction.at, 0 if began is None else max(0, eviction.at - began))
 
     def _count_unseen_preemptions(self) -> None:
         """After an outage the scheduler's count may be all that is left of some."""
@@ -190,8 +191,7 @@ class _Step:
     def _preempt(self, at: int, ran_seconds: int) -> None:
         life = self.life
         life.preemptions += 1
-        if life.role != "delegated":
-            self._mark(f"preempted-{life.preemptions}", "preempted", life.holds or life.wants, at, ran_seconds)
+        self._mark(f"preempted-{life.preemptions}", "preempted", life.holds or life.wants, at, ran_seconds)
 
     def _update(self) -> None:
         """Changes within a phase: of size, queue, team or cause."""

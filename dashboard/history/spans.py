@@ -13,6 +13,7 @@ OPEN = 2**40  # the end of a span that has not ended
 
 Kind = Literal[
     "quota",
+    "ceiling",  # the quota of a queue whose jobs run in other clusters, where the real quota is counted
     "nodes",  # what a flavor's nodes can allocate
     "unmanaged",  # and what pods outside any queue request there
     "reserved",

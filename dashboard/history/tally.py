@@ -182,6 +182,8 @@ class _Counter:
                 steps, column = (self._quota[key], 1) if kind == "quota" else (self._reserved[key], 0)
                 steps[first][column] += amount
                 steps[last][column] -= amount
+            elif kind == "ceiling":
+                self._quota.setdefault(key, _Steps())  # it has a row, but no hours
             elif kind == "nodes":
                 self._nodes[key].allocatable += amount * seconds
                 self._nodes[key].node_seconds += seconds
@@ -196,7 +198,7 @@ class _Counter:
                     total.unmet_short += unmet if resource in span.short else 0
                 else:
                     total.unmet_other += unmet
-        if kind == "quota" and span.queue:
+        if kind in ("quota", "ceiling") and span.queue:
             self._cohorts[span.queue] = max(self._cohorts.get(span.queue, (0, "")), (span.start, span.cohort))
 
     def _count_event(self, span: Span) -> None:

@@ -18,6 +18,7 @@ from dashboard.history.tally import QUOTA_CAUSES, By, Key, Tallies, Tally, total
 from dashboard.views.bars import Segment, main_quotas, segments
 from dashboard.views.charts import Timeline, step_for
 from dashboard.views.page import filters, no_namespace, page, reading
+from dashboard.views.remote import accounts_elsewhere
 from dashboard.wording.capacity import Measure, Review, change_words, conclusions, number
 from dashboard.wording.history import change_words as alteration_words
 from integrations.activity import ANY_FLAVOR, epoch
@@ -70,6 +71,7 @@ def capacity(request: Request) -> HttpResponse:
         "evidence": {"observed": covered - estimated, "estimated": estimated, "gap": period.seconds - covered},
         "csv": urlencode({"from": iso(period.start), "to": iso(period.end), "by": question.by, **given}),
         "team_label": settings.TEAM_LABEL,
+        **accounts_elsewhere(request),
     }
     if covered and any(key.resource == resource for key in present):
         narrowed = replace(question, only=question.only.narrowed(resource=resource))
@@ -152,5 +154,5 @@ def queue_history(request: Request, queue: Queue) -> dict[str, Any]:
     changes = [(row.at, alteration_words(row.record, request.scope)) for row in rows[:MAX_CHANGES]]
     resource = min((quota.resource for quota in main_quotas(queue.quotas)), key=by_importance, default="")
     timeline, _ = _timeline(history, "queue", period, Only(queue={queue.name}, resource={resource}))
-    chart = timeline.use(resource, quota=True, marks=dict(changes)) if resource else None
+    chart = timeline.use(resource, quota=True, marks=dict(changes)) if resource and not queue.delegates else None
     return {"history": history, "changes": changes, "use": chart}

@@ -14,6 +14,8 @@ LEAST_DECIDED = 20
 
 
 def likely_wait(cluster: models.Cluster, job: Job) -> JsonRow:
+    if job.dispatch:
+        return no_estimate("It waits in a worker cluster, so its wait is estimated there.")
     if job.cause not in CAUSES:
         return no_estimate("Its wait does not depend on when other jobs end, so it is not estimated.")
     rows = models.Estimate.objects.filter(cluster=cluster, job=job.key, settled=False)

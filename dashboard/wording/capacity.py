@@ -164,7 +164,7 @@ def _what_would_help(now: Review) -> str:
     total = total_of(totals)
     if total.nominal - total.reserved >= short[flavor]:
         return f" More {flavor} quota than that sat idle, so try moving or lending quota before buying."
-    if total.node_seconds == now.measure.covered and total.allocatable <= total.nominal:
+    if total.nominal and total.node_seconds == now.measure.covered and total.allocatable <= total.nominal:
         return f" The {flavor} quota already covers all of its nodes, so more of it means more hardware."
     return ""
 
