@@ -1,5 +1,5 @@
 # POSTGRES_PASSWORD=... KUBECONFIG_FILE=./kubeconfig docker compose up --build
-# For the demo, set QUEUESIGHT_DEMO=true instead of KUBECONFIG_FILE. docs/install.md has the rest.
+# For the demo, set QUEUESIGHT_DEMO=true instead of KUBECONFIG_FILE. docs/setup.md has the rest.
 
 x-queuesight: &queuesight
   build: .

@@ -6,7 +6,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import django
 from django.conf import settings
@@ -25,11 +25,8 @@ def database() -> Iterator[None]:
     """As it is, whichever release made it."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
     django.setup()
-    try:
+    with suppress(OSError):  # Postgres does without it, and with SQLite the next step fails
         settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        if connection.vendor == "sqlite":
-            raise _no_folder(error) from error
     try:
         yield
     except Error as error:
@@ -41,23 +38,20 @@ def database() -> Iterator[None]:
         raise QueuesightError(f"The database cannot be used: {one_line(error, 200)}. {advice}.") from error
 
 
-def _no_folder(error: OSError) -> QueuesightError:
-    return QueuesightError(
-        f"Cannot use the data folder {settings.DATA_DIR}: {error.strerror}. Choose another with --data-dir."
-    )
-
-
 @contextmanager
 def exclusively() -> Iterator[None]:
     """Waits for any other process that is in here. The lock goes when its holder dies."""
     if connection.vendor == "sqlite":
+        # On the folder: a lock file would belong to whichever user ran a command first.
         try:
-            lock = (settings.DATA_DIR / "migration-lock").open("a")
+            folder = os.open(settings.DATA_DIR, os.O_RDONLY)
         except OSError as error:
-            raise _no_folder(error) from error
-        with lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            raise Error(error.strerror) from error
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
             yield
+        finally:
+            os.close(folder)
         return
     # A transaction's lock, on a connection of its own: a pooler would hand a session's lock to another client.
     with closing(connection.copy()) as holder:

@@ -4,11 +4,14 @@ first_release.json has the rows that it stored for a poll of a small cluster and
 the snapshot. Blobs are written out as JSON. Never make it again with newer code.
 """
 
+import csv
 import json
 from pathlib import Path
 
 import msgspec
+from django.apps import apps
 from django.core.management import call_command
+from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.test import Client
 
@@ -23,9 +26,6 @@ def _stored(column, value):
 
 def lay():
     """In place of whatever the database holds."""
-    from django.apps import apps
-    from django.core.management.color import no_style
-
     quote = connection.ops.quote_name
     with connection.schema_editor() as editor:
         for table in connection.introspection.table_names():
@@ -46,5 +46,5 @@ def holder(name):
 
 
 def waiting_names(name):
-    lines = holder(name).get("/export/waiting.csv").getvalue().decode()
-    return {job for job in ("next", "too-big", "typo", "unlabelled", "later") if f",{job}," in lines}
+    lines = holder(name).get("/export/waiting.csv").getvalue().decode().splitlines()
+    return {row["name"] for row in csv.DictReader(lines)}
