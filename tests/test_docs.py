@@ -21,7 +21,9 @@ def test_each_cause_is_described():
 
 
 def test_each_finding_is_described():
-    assert found(SEVERITY, "integrations/kueue/findings/*.py") == found(r"\| `([a-z-]+)` \|", "docs/findings.md")
+    assert found(SEVERITY, "integrations/*/findings/*.py") | found(SEVERITY, "integrations/*/findings.py") == found(
+        r"\| `([a-z-]+)` \|", "docs/findings.md"
+    )
 
 
 @pytest.mark.parametrize("name", [name.upper() for name in Provider.__dataclass_fields__])

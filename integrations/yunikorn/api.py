@@ -20,7 +20,7 @@ Counts = dict[str, Nanos]  # by YuniKorn's resource names
 
 NAME = "YuniKorn"
 SCHEDULER_NAME = "yunikorn"
-FLAVOR = "YuniKorn nodes"  # it has one pool of nodes. No Kubernetes object can have this name
+FLAVOR = NAME  # it has one pool of nodes. No Kubernetes object can have this name
 APP_LABEL = "app=yunikorn"
 POD_WEBHOOK = "admission-webhook.yunikorn.mutate-pods"
 
@@ -111,6 +111,11 @@ class Ask(Record, frozen=True):
     allocation_log: tuple[LogEntry, ...] = ()
 
     @property
+    def rank(self) -> int:
+        """Its priority, which is sent as text."""
+        return int(self.priority) if self.priority.removeprefix("-").isdecimal() and len(self.priority) < 12 else 0
+
+    @property
     def said(self) -> str:
         """The newest reason. Entries about preemption accompany every cause, and are often the newest."""
         reasons = [each for each in self.allocation_log if not each.message.startswith(("Preemption ", "Victims "))]
@@ -146,6 +151,11 @@ class Application(Reply, frozen=True):
     def key(self) -> str:
         """An id is used again once its application has ended."""
         return f"{self.id}@{self.submission_time}"
+
+    @property
+    def has_started(self) -> bool:
+        """Limits on the number of applications no longer hold it."""
+        return bool(self.allocations) or self.application_state not in ("New", "Accepted")
 
     @property
     def placed_nanos(self) -> int:

@@ -62,7 +62,7 @@ def installation_findings(state: State, admission: Admission) -> Iterator[Findin
         )
     if (check := health.configuration(state)).state == "problem":
         yield Finding(
-            "queues-not-loaded", "warning", check.text, "Correct the ConfigMap. `queuesight preview` checks a file."
+            "queues-not-loaded", "warning", check.text, "Correct the ConfigMap. A preview checks a file first."
         )
     yield from _about(
         "health-check-failed",

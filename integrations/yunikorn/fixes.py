@@ -93,7 +93,7 @@ class _Case:
             "pods-gated",
         ):
             return
-        for candidates in (self._smaller(first), self._unselected(first), self._elsewhere(admin)):
+        for candidates in (self._smaller(first), self._unselected(first), self._elsewhere()):
             tried = (self._resubmitted(summary, changes, admin) for summary, changes in candidates)
             if fix := next(filter(None, tried), None):
                 yield fix
@@ -155,7 +155,7 @@ class _Case:
                 [(("spec", "nodeSelector", key), None)],
             )
 
-    def _elsewhere(self, admin: bool) -> Iterator[tuple[str, edits.Changes]]:
+    def _elsewhere(self) -> Iterator[tuple[str, edits.Changes]]:
         """Only queues that its namespace already uses, and only if the rules would honour the request."""
         state, meta = self._state, self._owner.templates[0].template.metadata
         placements = self._model.placements

@@ -89,18 +89,16 @@ class _Trial:
             placement=placement,
         )
         if placement.via == "rejected":
-            return self._held("waits", job, judgement, rejection(placement))
+            return self._held(job, judgement, rejection(placement))
         if state.unread:
-            return self._held(
-                "unknown", job, judgement, Blocker("unknown", "admin", "unread", {"kind": state.unread[0]})
-            )
+            return self._held(job, judgement, Blocker("unknown", "admin", "unread", {"kind": state.unread[0]}))
         if gates := template.spec.gates:
-            return self._held("waits", job, judgement, Blocker("pods-gated", "owner", "unseen", {"names": gates}))
+            return self._held(job, judgement, Blocker("pods-gated", "owner", "unseen", {"names": gates}))
         return self._weigh(Forecast("waits", job, judgement), written, placement, started)
 
-    def _held(self, outcome: str, job: Job, judgement: Judgement, blocker: Blocker) -> Forecast:
+    def _held(self, job: Job, judgement: Judgement, blocker: Blocker) -> Forecast:
         job = replace(job, blockers=(blocker,), caveats=tuple(self._caveats))
-        return Forecast("waits" if outcome == "waits" else "unknown", job, judgement)
+        return Forecast("unknown" if blocker.cause == "unknown" else "waits", job, judgement)
 
     def _person(self, pod: Meta) -> Person:
         """Admission writes on a pod who submitted it, which a manifest seldom says."""
@@ -129,7 +127,7 @@ class _Trial:
             row = replace(row, queue=record.queue_name.lower(), observed=False)
             if first and (known := model.placements.by_uid[first.uid]):
                 row = replace(row, via=known.via, rule=known.rule, follows=Ref(first.namespace, "Pod", first.name))
-            return row, bool(record.allocations) or record.application_state not in ("New", "Accepted")
+            return row, record.has_started
         person = self._person(admitted)
         outcome = model.placements.placer.place(request_of(state, admitted, person, forced=forced))
         row = described(state, written, admitted, self._ref, name, person)

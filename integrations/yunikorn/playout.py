@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from integrations.report import Blocker
-from integrations.yunikorn import api
 from integrations.yunikorn.analysis import Model
 from integrations.yunikorn.room import Claim
 
@@ -16,13 +15,9 @@ class Turn(NamedTuple):
 
 def line(model: Model) -> Iterator[Turn]:
     """By priority, then by the application's age. The scheduler also weighs queues against each other."""
-
-    def order(ask: api.Ask) -> int:
-        return -int(ask.priority) if ask.priority.removeprefix("-").isdecimal() and len(ask.priority) < 12 else 0
-
     apps = [app for app in model.state.apps if app.record and app.record.requests and not app.rejected]
     asks = [(ask, app, app.record.placed_nanos) for app in apps if app.record for ask in app.record.requests]
-    for ask, app, _ in sorted(asks, key=lambda each: (order(each[0]), each[2], each[0].allocation_key)):
+    for ask, app, _ in sorted(asks, key=lambda each: (-each[0].rank, each[2], each[0].allocation_key)):
         if claim := model.waiting.claim(app, ask):
             yield Turn(ask.allocation_key, claim)
 

@@ -108,7 +108,7 @@ def _takes_all(state: State, number: int, rule: Rule, injected: str) -> tuple[st
     return (
         f"never fires for a pod that names no queue{whose}, because YuniKorn {state.release} gives such a pod the "
         f"queue {injected}, which rule {number} (provided) takes first.",
-        "Upgrade to 1.5.2 or later, which adds no queue name; `queuesight preview --to-version 1.6.0` shows where pods "
+        "Upgrade to 1.5.2 or later, which adds no queue name; a preview of that release shows where pods "
         f"would land. Until then, {_interim(state, number, rule, injected)}",
     )
 

@@ -56,12 +56,6 @@ class App:
     def queue(self) -> str:
         return self.record.queue_name.lower() if self.record and not self.rejected else ""
 
-    @property
-    def has_started(self) -> bool:
-        """Limits on the number of applications no longer hold it."""
-        record = self.record
-        return record is not None and (bool(record.allocations) or record.application_state not in ("New", "Accepted"))
-
 
 @dataclass
 class State:

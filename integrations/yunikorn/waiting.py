@@ -14,6 +14,7 @@ from integrations.yunikorn import api
 from integrations.yunikorn.access import Person
 from integrations.yunikorn.placements import Placements
 from integrations.yunikorn.room import Claim, Room, Usage
+from integrations.yunikorn.settings import NOBODY
 from integrations.yunikorn.state import App, Owner, State
 
 MAX_EVENTS = 10
@@ -92,7 +93,9 @@ class Waiting:
         if queue is None or app.record is None:
             return None
         person = Person(app.record.user, app.record.groups)
-        return Claim(app.id, queue, person, api.amounts(ask.resource), pod.spec if pod else PodSpec(), app.has_started)
+        return Claim(
+            app.id, queue, person, api.amounts(ask.resource), pod.spec if pod else PodSpec(), app.record.has_started
+        )
 
     @cached_property
     def _preempting(self) -> bool:
@@ -201,14 +204,16 @@ class Waiting:
         live = [pod for pod in pods if not pod.ended]
         lead, wait = waits[0] if waits else ((live or pods)[-1], Wait([]))
         placement, asked = self.placements.by_uid[lead.metadata.uid], state.asks.get(lead.metadata.uid)
-        requests, holds = self._amounts(live or [lead])
+        requests, holds = self._amounts(
+            live or ([] if owner.unfinished and not waits else [lead])
+        )  # or between two pods
         if waits:
             since = min(pod.metadata.creation_timestamp for pod, _ in waits)
         else:
             since = min(map(started_at, live)) if live else max(map(ended_at, pods))
         said = {pod.metadata.uid: each.said for pod, each in waits}
         blockers, caveats = self._qualified(wait, placement)
-        priority = asked[0].priority if asked else ""
+        user = state.settings.person(lead.metadata).user
         job = Job(
             key=key,
             ref=owner.ref,
@@ -217,7 +222,7 @@ class Waiting:
             since=since,
             local_queue=placement.requested,
             queue=state.shown(placement.queue),
-            priority=int(priority) if priority.removeprefix("-").isdecimal() and len(priority) < 12 else 0,
+            priority=asked[0].rank if asked else 0,
             pod_count=len(live) or 1,
             requests=requests,
             asks=asks_of(wait.claim),
@@ -227,7 +232,7 @@ class Waiting:
             scheduler_says=wait.said,
             pods=tuple(_summary(pod, said.get(pod.metadata.uid, "")) for pod in pods),
             events=self._events(pods) if waits else (),
-            submitter=state.settings.person(lead.metadata).user.removeprefix("nobody"),
+            submitter="" if user == NOBODY else user,
             scheduler=api.NAME,
             placement=placement,
         )

@@ -27,6 +27,7 @@ HTMX = {"HX-Request": "true"}
 ROUTES = {
     "": (SCOPED, ["/"]),
     "waiting/": (SCOPED, ["/waiting/", "/waiting/?q=-", "/waiting/?mine=true&sort=queue", "/waiting/?queue=shared"]),
+    "manual/<slug:name>/": (SCOPED, ["/manual/commands/"]),
     "clusters/": (SCOPED, ["/clusters/"]),
     "jobs/": (SCOPED, ["/jobs/", "/jobs/?q=-"]),
     "tell-me/<path:key>/": (PERSON, ["/tell-me/{key}/"]),

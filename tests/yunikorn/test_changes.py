@@ -1,0 +1,199 @@
+"""Fixes and previews."""
+
+import json
+import shlex
+
+import pytest
+
+from dashboard.wording.rows import preview_document
+from integrations.cluster.errors import QueuesightError
+from integrations.cluster.objects import NAMESPACES
+from integrations.cluster.yamltext import dump, load_documents, with_scalar
+from integrations.schedulers import load_changes
+from integrations.yunikorn.settings import FILTERING, QUOTA
+from tests.yunikorn.clusters import leaf, schedulers, yunikorn
+
+A = {"queue": "root.a", "asks": "root.a"}
+RULES = [{"name": "provided", "create": True}, {"name": "tag", "value": "namespace", "create": True}]
+
+
+def insight(y, admin=True):
+    found = schedulers(y)
+    return found.insight(next(job for job in found.analyse().jobs if job.ref.name == "waits"), admin=admin)
+
+
+def preview(y, content=b"", version=""):
+    return preview_document(schedulers(y).preview(load_changes(content, "f") if content else [], version, "default"))
+
+
+def queue_file(*queues, **partition):
+    root = {"name": "root", "submitacl": "*", "queues": list(queues)}
+    return dump({"partitions": [{"name": "default", "queues": [root], **partition}]})
+
+
+def crowded(queue, *more):
+    y = yunikorn(queue, *more)
+    y.job("web", "holds", {"cpu": 3}, on="n1", minutes=60, **A)
+    y.job("web", "waits", {"cpu": 3}, **A)
+    return y
+
+
+@pytest.mark.parametrize(
+    ("queue", "summary"),
+    [
+        (leaf("a", 4), "Raise the maximum of root.a from 4 to 6 CPUs."),
+        (leaf("a", maxapplications=1), "Raise maxapplications in root.a from 1 to 2."),
+        (
+            leaf("a", 5, limits=[{"users": ["alice"], "maxresources": {"vcore": "4"}}]),
+            "Raise the user alice's limit in root.a from 4 to 6 CPUs and the maximum of root.a from 5 to 6 CPUs.",
+        ),
+    ],
+)
+def test_an_admins_fix_keeps_the_files_comments_and_starts_the_job(queue, summary):
+    y = crowded(queue)
+    y.config_map["data"]["queues.yaml"] = "# ours\n" + y.config_map["data"]["queues.yaml"]
+    [fix] = (each for each in insight(y).fixes if each.who == "admin")
+    patch = json.loads(shlex.split(fix.command)[-1])
+    assert (fix.summary, fix.then) == (summary, None)
+    assert patch["metadata"] == {"resourceVersion": y.config_map["metadata"]["resourceVersion"]}
+    assert patch["data"]["queues.yaml"].startswith("# ours\n")
+    assert [each["name"] for each in preview(y, patch["data"]["queues.yaml"].encode())["starts"]] == ["waits"]
+
+
+def test_a_raise_allows_for_older_applications_that_would_take_the_room():
+    y = crowded(leaf("a", 4))
+    y.job("web", "older", {"cpu": 2}, minutes=30, **A)
+    [fix] = (each for each in insight(y).fixes if each.who == "admin")
+    assert ("to 8 CPUs" in fix.summary, [ref.name for ref in fix.also_starts]) == (True, ["older"])
+
+
+def test_no_admins_fix_is_built_on_a_file_that_is_not_the_running_one():
+    y = crowded(leaf("a", 4))
+    y.config_map["data"]["queues.yaml"] = queue_file(leaf("a", 5))
+    assert {fix.who for fix in insight(y).fixes} == {"owner"}
+
+
+def test_an_owner_is_offered_a_smaller_pod_and_a_queue_of_their_own_under_a_new_application_id():
+    y = crowded(leaf("a", 4), leaf("b"), leaf("unused"))
+    y.job("web", "other", {"cpu": 1}, on="n1", queue="root.b", asks="root.b")
+    found = insight(y, admin=False)
+    assert [fix.summary for fix in found.fixes] == ["Ask for 1 CPU in each pod, not 3.", "Submit it to root.b."]
+    assert all("yunikorn.apache.org/app-id: web-waits-" in fix.diff for fix in found.fixes)
+    assert [(each.ref.name, each.reason) for each in found.holders] == [("holds", "same-queue")]
+
+
+def test_a_rejected_user_is_added_to_the_acl_that_refused_them():
+    y = yunikorn(leaf("a", submitacl=" ops"), acl="")
+    y.job("web", "waits", {"cpu": 1}, asks="root.a", rejected="no placement rule matched")
+    [fix] = insight(y).fixes
+    assert (fix.summary, fix.then) == ("Let alice submit to root.a.", None)
+    assert 'submitacl: "alice ops"' in fix.diff
+
+
+def test_a_created_queue_is_raised_through_its_namespace():
+    y = yunikorn(rules=RULES[1:])
+    y.cluster.find(NAMESPACES, "web")["metadata"]["annotations"] = {QUOTA: '{"cpu": "4"}'}
+    y.queues["root.web"] = {"maxResource": {"vcore": 4000}}
+    y.job("web", "holds", {"cpu": 3}, on="n1", queue="root.web")
+    y.job("web", "waits", {"cpu": 3}, queue="root.web")
+    [fix] = (each for each in insight(y).fixes if each.who == "admin")
+    assert (json.loads(shlex.split(fix.command)[-1]), fix.then) == (
+        {"metadata": {"annotations": {QUOTA: '{"cpu": "6"}'}}},
+        None,
+    )
+
+
+@pytest.mark.parametrize("text", ["a:\n  - x: é  # c\n    y: 1\n", "a: [{x: é}]", "a:\r\n- x: é\r\n  y:\r\n"])
+def test_one_value_is_set_in_any_style(text):
+    assert load_documents(with_scalar(text, ("a", 0, "y"), "2"), "f") == [{"a": [{"x": "é", "y": 2}]}]
+
+
+def injecting():
+    y = yunikorn(leaf("default"), rules=RULES, release="1.5.1")
+    y.job("web", "silent", {"cpu": 1}, injected="root.default", queue="root.default", on="n1")
+    y.job("web", "explicit", {"cpu": 1}, asks="root.default", queue="root.default", on="n1")
+    return y
+
+
+def moves(document):
+    return {row["name"]: (row["before"]["queue"], row["queue"]) for row in document["placements"]}
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"), [("1.6.0", {"silent-0": ("root.default", "root.web")}), ("1.5.0", {})]
+)
+def test_an_upgrade_moves_the_pods_whose_queue_was_injected(version, expected):
+    assert moves(preview(injecting(), version=version)) == expected
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        str.encode,
+        lambda text: ("\ufeff# ours\n---\n" + text).replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace("true", "yes").encode(),
+        lambda text: dump(
+            {
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {"name": "yunikorn-configs"},
+                "data": {"queues.yaml": text},
+            }
+        ).encode(),
+    ],
+)
+def test_a_new_queue_file_is_previewed_however_it_is_saved(saved):
+    found = preview(injecting(), saved(queue_file(leaf("default"), placementrules=RULES[::-1])))
+    assert moves(found) == dict.fromkeys(("silent-0", "explicit-0"), ("root.default", "root.web"))
+    assert "Rule 2 (provided) normally never fires" in found["findings"][0]["summary"]
+
+
+def test_new_settings_change_what_is_taken_over():
+    y = injecting()
+    y.config_map["data"] = {**y.config_map["data"]}
+    changed = {**y.config_map, "data": {**y.config_map["data"], f"{FILTERING}bypassNamespaces": "^(web|kube-system)$"}}
+    [cell] = preview(y, dump(changed).encode())["coverage"]
+    assert (cell["namespace"], cell["after"]["labelled"]) == ("web", "ignored")
+
+
+@pytest.mark.parametrize(
+    ("text", "refusal"),
+    [
+        (queue_file(leaf("p", 2, queues=[leaf("a", 3)])), "above that of a queue over it"),
+        (
+            queue_file({"name": "a", "resources": {"guaranteed": {"vcore": 3}, "max": {"vcore": 2}}}),
+            "above its maximum",
+        ),
+        (queue_file(leaf("p", maxapplications=2, queues=[leaf("a")])), "needs a maxapplications"),
+        (queue_file(leaf("a"), leaf("A")), "the same name"),
+        (queue_file(leaf("a", submitacl="a b c")), "more than one space"),
+        (queue_file(leaf("a", limits=[{"groups": ["*"], "maxapplications": 1}])), "only after a named group"),
+        (queue_file(leaf("a"), placementrules=[{"name": "fixed", "value": "b"}]), "root.b does not exist"),
+        (
+            queue_file(leaf("a"), placementrules=[{"name": "user", "filter": {"users": ["(?=x)"]}}]),
+            "neither a name nor",
+        ),
+        (queue_file(leaf("a"), placementrules=[{"name": "label"}]), "no kind of rule"),
+    ],
+    ids=lambda value: value[:30].split("\n")[0],
+)
+def test_what_yunikorn_would_refuse(text, refusal):
+    found = preview(injecting(), text.encode())
+    assert not found["wouldStart"]
+    assert refusal in found["refusals"][0]
+
+
+@pytest.mark.parametrize(
+    ("content", "version", "words"),
+    [
+        (b"partitions: [{name: other, queues: [{name: root}]}]", "", "no partition named default"),
+        (b"partitions:\n- queues:\n  - maxapplications: many", "", "maxapplications"),
+        (b"Partitions: []", "", "lower case"),
+        (b"{apiVersion: v1, kind: Pod}", "", "use forecast"),
+        (b"", "0.19.2", "no release of YuniKorn"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(content, version, words):
+    with pytest.raises(QueuesightError, match=words):
+        preview(injecting(), content, version)
