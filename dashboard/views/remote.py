@@ -17,7 +17,7 @@ from dashboard.views.outlook import likely_wait
 from dashboard.views.tags import job_url
 from dashboard.wording.causes import TITLES, next_step, summary
 from dashboard.wording.rows import JsonRow
-from dashboard.wording.workers import FAULTS, SIGHTS
+from dashboard.wording.workers import FAULTS, SIGHTS, lowered
 from integrations.activity import short_of
 from integrations.dispatch import Worker
 from integrations.report import Job, Queue
@@ -75,8 +75,8 @@ def _in_full(copy: Job, queue: Queue | None, scope: Scope, cluster: models.Clust
 def _in_brief(copy: Job, queue: Queue | None, scope: Scope) -> str:
     short = short_of(copy, queue) if copy.cause in ("quota-exhausted", "exceeds-capacity") else ()
     if short:
-        return f"It asks for more {listing([noun(each) for each in short])} than it can get there now."
-    return f"Its copy there waits for this reason: {scope.plainly(TITLES[copy.cause])}."
+        return f"It asks for more {listing([noun(each) for each in short])} than it can get there."
+    return scope.plainly(f"Its copy there waits: {lowered(TITLES[copy.cause])}.")
 
 
 def _manager_row(request: Request, copy: Job) -> JsonRow:
@@ -90,7 +90,7 @@ def _manager_row(request: Request, copy: Job) -> JsonRow:
                     "origin": copy.origin,
                     "cluster": cluster.name,
                     "path": in_cluster(cluster.name, job_url(job)),
-                    "summary": f"This is a copy, sent by the manager {cluster.name}. Change or delete the job there.",
+                    "summary": f"This is a copy, sent from the cluster {cluster.name}. Change or delete the job there.",
                 }
     text = (
         f"This is a copy, sent by a MultiKueue manager whose origin is {copy.origin}. Change or delete the job there."

@@ -54,7 +54,7 @@ def waiting_words(blocker: Blocker, job: Job, queue: Queue | None, titles: Mappi
     )
     for each in standings:
         if chosen or each.worker.is_usable:
-            text = f"On {{names}}: {_lowered(titles[each.cause])}." if each.cause else SIGHTS[each.sight]
+            text = f"On {{names}}: {lowered(titles[each.cause])}." if each.cause else SIGHTS[each.sight]
             texts.append((text, each.worker.name))
         if not each.worker.is_usable:
             texts.append((FAULTS[each.worker.fault], each.worker.name))
@@ -62,7 +62,7 @@ def waiting_words(blocker: Blocker, job: Job, queue: Queue | None, titles: Mappi
     return f"{lead} {_grouped(texts) or 'Which ones it may use could not be read.'}"
 
 
-def _lowered(title: str) -> str:
+def lowered(title: str) -> str:
     return title if title.startswith(("LocalQueue", "ClusterQueue")) else title[0].lower() + title[1:]
 
 
