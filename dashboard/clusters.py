@@ -1,5 +1,6 @@
 """Which clusters are read, and with what options. Credentials stay in their kubeconfig files."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -77,7 +78,7 @@ def _own_values(entry: dict[Any, Any], where: str, folder: Path) -> Values:
             value = _KEYS[key].parse(text) if key in _KEYS else text
         except ValueError as error:
             raise QueuesightError(f"{where}: {key} {error}, not {one_line(text, 80)!r}.") from error
-        own[key.replace("-", "_")] = str(folder / Path(value).expanduser()) if key in _FILES else value
+        own[key.replace("-", "_")] = str(folder / os.path.expanduser(value)) if key in _FILES else value
     sources = [key for key in ("kubeconfig", "in_cluster", "recording") if own.get(key)]
     if len(sources) > 1 or not (sources or "context" in own):
         raise QueuesightError(f"{where}: give one of kubeconfig, in-cluster and recording, or else a context.")

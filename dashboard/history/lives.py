@@ -122,7 +122,7 @@ class _Step:
             self._admit(seen.admitted_at)
         self._evict()
         self._count_unseen_preemptions()
-        if seen.finished_at is None:
+        if seen.finished_at is None and seen.deleted_at is None:
             self._update()
 
     def end(self) -> None:
@@ -133,7 +133,7 @@ class _Step:
             self._note(seen.finished_at, "finished", life.outcome)
             self._close(seen.finished_at)
         if seen.deleted_at is not None:
-            self.remove(seen.deleted_at, "deleted")
+            self.remove(max(seen.deleted_at, self._book.since), "deleted")  # a finalizer may have kept it
 
     def remove(self, at: int, event: Event) -> None:
         life = self.life
@@ -154,12 +154,12 @@ class _Step:
 
     def _describe(self) -> None:
         life, seen = self.life, self._seen
-        life.workload, life.role, life.priority, life.team = seen.workload, seen.role, seen.priority, self._team
-        life.queue, life.limit_seconds = seen.queue, seen.limit_seconds
+        life.workload, life.role, life.priority = seen.workload, seen.role, seen.priority
+        life.queue, life.limit_seconds = seen.queue or life.queue, seen.limit_seconds
         if not (life.has_run and life.requests):  # what it asks shrinks as its pods finish
             life.requests = seen.requests
-        if not seen.guessed:  # the owners of a passing version may already have gone
-            life.ref = seen.ref
+        if not seen.guessed:  # a passing version's owners, namespace and LocalQueue may already have gone
+            life.ref, life.team, life.queue = seen.ref, self._team, seen.queue
 
     def _admit(self, at: int) -> None:
         life = self.life
@@ -185,7 +185,7 @@ class _Step:
     def _count_unseen_preemptions(self) -> None:
         """After an outage the scheduler's count may be all that is left of some."""
         for _ in range(min(self._seen.preemptions - self.life.preemptions, MAX_ENTRIES)):
-            self._preempt(self._seen.reserved_at or self._book.now, 0)
+            self._preempt(self._book.since, 0)
         self.life.preemptions = max(self.life.preemptions, self._seen.preemptions)
 
     def _preempt(self, at: int, ran_seconds: int) -> None:

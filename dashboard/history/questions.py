@@ -35,6 +35,8 @@ class MomentField(forms.CharField):
             return None
         try:
             given = datetime.fromisoformat(text)
+            if not 1970 <= given.year < 9000:
+                raise ValueError
             return epoch(given if given.tzinfo else given.replace(tzinfo=UTC))
         except (ValueError, OverflowError) as error:
             raise forms.ValidationError("Write a date like 2026-03-01, or a time like 2026-03-01T14:30:00Z.") from error

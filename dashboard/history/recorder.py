@@ -68,12 +68,15 @@ class Additions:
         )
         earliest = max(history.began, history.through - SETTLING_SECONDS)
         self._book = Book(history.began, earliest, history.through, max(first, history.through))
-        continuous = all(activity.continuous and activity.at is not None for activity in activities)
-        evidence = Interval.objects.filter(cluster=cluster, kind__in=EVIDENCE, end=history.through)
-        last = evidence.values_list("data", flat=True).first()
-        follow_evidence(msgspec.json.decode(last, type=Span) if last else None, self._book, continuous=continuous)
+        continuous = all(activity.continuous for activity in activities if activity.at is not None)
+        # While one of two schedulers cannot be read, the other is followed, but no second is vouched for or settled.
+        self._through = self._book.now if len(times) == len(activities) else history.through
+        if self._through > history.through:
+            evidence = Interval.objects.filter(cluster=cluster, kind__in=EVIDENCE, end=history.through)
+            last = evidence.values_list("data", flat=True).first()
+            follow_evidence(msgspec.json.decode(last, type=Span) if last else None, self._book, continuous=continuous)
         levels = msgspec.json.decode(history.levels, type=Levels)
-        follower = Follower(levels, self._book, first=history.pk is None)
+        follower = Follower(levels, self._book, first=not levels.open)
         follower.follow(report, activities)
         self._alterations, self._levels = follower.alterations, msgspec.json.encode(levels)
         self._jobs = list(self._follow_jobs(report, activities, teams, continuous))
@@ -119,7 +122,7 @@ class Additions:
         if history is None:
             return
         fields = ["through", *(["levels"] if bytes(history.levels) != self._levels else [])]
-        history.through, history.levels = self._book.now, self._levels
+        history.through, history.levels = self._through, self._levels
         history.save(update_fields=fields if history.pk else None)
         write_rows(
             Interval,

@@ -30,7 +30,7 @@ def roll_up(history: History, seconds: float = float("inf")) -> None:
         hours = list(_hours(history, Period(start, min(settled, after("day", start)))))
         end = hours[-1][0].end
         with transaction.atomic():
-            if not History.objects.filter(pk=history.pk, rolled_until=start).update(rolled_until=end):
+            if not History.objects.filter(pk=history.pk, rolled_until=start, through__gte=end).update(rolled_until=end):
                 return
             for hour, totals in hours:
                 for by, tallies in totals.items():
@@ -66,6 +66,7 @@ def _merge(history: History, grain: str, finer: str, period: Period) -> None:
 def _write(history: History, by: By, grain: str, period: Period, tallies: Tallies) -> None:
     def row(key: Key, total: Tally) -> tuple[Any, ...]:
         *numbers, cohort, levels, waits, causes = msgspec.structs.astuple(total)
+        numbers = [each if abs(each) < 2**53 else float(each) for each in numbers]
         detail = msgspec.msgpack.encode((levels, waits, causes))
         return history.cluster_id, by, grain, *period, *map(storable, key), *numbers, storable(cohort), detail
 

@@ -55,7 +55,9 @@ def capacity_rows(question: Question, cluster: str, step: str, *, cohorts: bool)
 
 def _keys(question: Question, period: Period) -> list[Key]:
     [found] = figures(question.history, question.by, period, question.only, detail=False)
-    return sorted(found, key=lambda key: (key.namespace, key))
+    # What another team merely asked for is none of a tenant's business.
+    keys = (key for key, total in found.items() if not question.shared or total.nominal or total.reserved)
+    return sorted(keys, key=lambda key: (key.namespace, key))
 
 
 def _totals(question: Question, period: Period) -> Iterator[tuple[Key, Tally]]:

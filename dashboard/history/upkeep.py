@@ -1,10 +1,13 @@
 """The work that follows from polls but is no part of one, so that it can never delay them."""
 
+from functools import partial
+
 from django.conf import settings
 
 from dashboard.history.estimates import estimate, score
 from dashboard.history.rollup import prune, roll_up
 from dashboard.models import History
+from dashboard.sync.loop import attempt
 
 ROLL_SECONDS = 20
 PRUNE_SECONDS = 2
@@ -17,7 +20,10 @@ def keep_up() -> None:
         .select_related("cluster")
         .defer("levels", "cluster__doubts")
     ):
-        roll_up(history, ROLL_SECONDS)
-        prune(history, PRUNE_SECONDS)
-        score(history.cluster, history.through)
-        estimate(history.cluster, history, ESTIMATE_SECONDS)
+        for step in (  # one that fails stops no other
+            partial(roll_up, history, ROLL_SECONDS),
+            partial(prune, history, PRUNE_SECONDS),
+            partial(score, history.cluster, history.through),
+            partial(estimate, history.cluster, history, ESTIMATE_SECONDS),
+        ):
+            attempt(step)

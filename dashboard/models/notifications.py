@@ -29,6 +29,8 @@ class StartRequest(models.Model):
     channel = models.ForeignKey(Channel, on_delete=models.CASCADE)
     user = models.ForeignKey(User, on_delete=models.CASCADE)
     job = models.TextField()  # its key
+    ref = models.JSONField(default=dict)  # by which it is followed if its Workload is made, or made anew
+    asked_at = models.BigIntegerField(default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "job", "user"], name="start_request_once")]

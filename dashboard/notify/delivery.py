@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 from itertools import groupby
 
 from django.conf import settings
@@ -13,6 +14,7 @@ from django.utils import timezone
 from dashboard.addresses import absolute
 from dashboard.models import Channel, Cluster, Notice
 from dashboard.notify.events import EVENTS, gather
+from dashboard.sync.loop import attempt
 from integrations.cluster.errors import one_line
 from integrations.units import counted
 
@@ -30,7 +32,7 @@ def notify() -> None:
     if not Channel.objects.exists():
         return
     for cluster in Cluster.objects.filter(name__in=list(settings.CLUSTERS), polled_at__isnull=False).defer("doubts"):
-        gather(cluster)
+        attempt(partial(gather, cluster))
     deliver()
 
 

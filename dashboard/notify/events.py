@@ -5,20 +5,21 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
 from dashboard import models
 from dashboard.access.grants import Rights, rights_of
 from dashboard.access.scope import Scope
-from dashboard.history.periods import DAY
+from dashboard.history.periods import DAY, moment
 from dashboard.models import Channel, Cluster, Notice, Role, StartRequest
 from dashboard.sync.bulk import storable
-from dashboard.views.tags import job_url
+from dashboard.views.tags import job_url, ref_url
 from dashboard.wording.causes import summary
 from dashboard.wording.rows import Lines
 from integrations.activity import epoch
+from integrations.report import Ref
 from integrations.units import duration
 
 EVENTS = {
@@ -77,7 +78,7 @@ def _post(cluster: Cluster, channel: Channel, event: str, told: Iterator[Told]) 
     common = {"cluster": cluster, "channel": channel, "event": event, "made_at": now}
     cleared = now if event == "started" else None
     notices = [
-        Notice(subject=s, text=storable(text), path=path, cleared_at=cleared, **common) for s, text, path in told
+        Notice(subject=s, text=storable(text, None), path=path, cleared_at=cleared, **common) for s, text, path in told
     ]
     Notice.objects.bulk_create(notices, ignore_conflicts=True)
 
@@ -93,7 +94,9 @@ class _Finder:
     def slow(self) -> _Found:
         limit = timedelta(minutes=self._channel.wait_minutes)
         lead = f" has waited over {duration(limit.total_seconds())}"
-        return self._jobs(self._waiting.filter(since__lte=self._cluster.now - limit), lead)
+        # As of the last time that jobs were read: one may have started during an outage.
+        read_until = models.History.objects.filter(cluster=self._cluster).values_list("through", flat=True).first()
+        return self._jobs(self._waiting.filter(since__lte=moment(read_until or 0) - limit), lead)
 
     def _jobs(self, rows: QuerySet[models.Job], lead: str) -> _Found:
         def words(keys: list[str]) -> Iterator[Told]:
@@ -144,28 +147,26 @@ class _Finder:
 
 
 def _gather_starts(cluster: Cluster) -> None:
-    requests = list(StartRequest.objects.filter(cluster=cluster).select_related("user", "channel"))
-    for request in requests:
-        life = _life_after(cluster, request.job)
-        if life and life.state == "waiting":
+    for request in StartRequest.objects.filter(cluster=cluster).select_related("user", "channel"):
+        ref, subject = Ref(**request.ref), f"start-{request.pk}"
+        if not (news := _news(cluster, request)):
             continue
+        allowed = request.user.is_active and rights_of(request.user).scope(cluster.name).sees(ref.namespace)
         with transaction.atomic():
-            told = f"start-{request.pk}"
-            allowed = (
-                life and request.user.is_active and rights_of(request.user).scope(cluster.name).sees(life.namespace)
-            )
-            if request.delete()[0] and life and allowed and request.channel in channels_for(life.namespace, cluster):
-                record = life.record
-                news = "has started" if record.admitted_at is not None else "ended without starting"
-                text = f"{record.ref} {news}. {request.user} asked to be told."
-                _post(cluster, request.channel, "started", iter([(told, text, job_url(record))]))
+            if request.delete()[0] and allowed and request.channel in channels_for(ref.namespace, cluster):
+                text = f"{ref} {news}. {request.user} asked to be told."
+                _post(cluster, request.channel, "started", iter([(subject, text, ref_url(ref))]))
 
 
-def _life_after(cluster: Cluster, key: str) -> models.PastJob | None:
-    """A held job goes on as its Workload."""
-    rows = models.PastJob.objects.filter(cluster=cluster)
-    row = rows.filter(key=key).first()
-    if row and row.state == "replaced":
-        same = rows.filter(namespace=row.namespace, kind=row.kind, name=row.name).exclude(state="replaced")
-        return same.order_by("-created").first()
-    return row
+def _news(cluster: Cluster, request: StartRequest) -> str:
+    """Nothing while it still waits. Without a Workload of its own, it goes on as the later ones of its object."""
+    waits = models.Job.objects.filter(cluster=cluster, state="waiting", **request.ref).exists()
+    rows = models.PastJob.objects.filter(cluster=cluster, **request.ref)
+    own = rows.filter(key=request.job).first()
+    later = rows.filter(Q(gone_at=None) | Q(gone_at__gte=request.asked_at), created__gte=own.created if own else 0)
+    for life in [own.record] if own and own.gone_at is None else (row.record for row in later):
+        is_admitted = life.admitted_at is not None and life.state != "waiting"
+        was_admitted = any(entry.event == "admitted" and entry.at > request.asked_at for entry in life.entries)
+        if is_admitted or (was_admitted and life.admitted_at is None):
+            return "has started"
+    return "" if waits else "ended without starting"

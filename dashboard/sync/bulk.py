@@ -7,13 +7,14 @@ from typing import Any
 from django.db import connection, models
 
 _INT64_MAX = 2**63 - 1
+_INDEXED_CHARACTERS = 520  # more than any valid name has, and at four bytes each still within an index row
 _BATCH = 100
 
 
-def storable(value: Any) -> Any:
-    """Cluster text may hold a NUL, which Postgres refuses, and a sum of quantities may pass any integer column."""
+def storable(value: Any, longest: int | None = _INDEXED_CHARACTERS) -> Any:
+    """Postgres refuses a NUL in text and a long name in an index, and a sum of quantities may pass any integer."""
     if isinstance(value, str):
-        return value.replace("\0", "")
+        return value.replace("\0", "")[:longest]
     return max(-_INT64_MAX, min(value, _INT64_MAX)) if type(value) is int else value
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 
@@ -13,7 +14,8 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from dashboard import options
-from dashboard.history.recorder import Additions, Marks
+from dashboard.history.recorder import SETTLING_SECONDS, Additions, Marks
+from dashboard.history.rewind import rewind
 from dashboard.history.simulated import lay_history
 from dashboard.logs import redacted
 from dashboard.models import Cluster
@@ -21,6 +23,7 @@ from dashboard.sync.lease import lease
 from dashboard.sync.rows import Stored, changes_for
 from dashboard.sync.snapshots import SnapshotStore, header_of
 from dashboard.sync.survey import survey
+from integrations.activity import epoch
 from integrations.cluster.errors import QueuesightError, one_line
 from integrations.cluster.garbage import collecting_afterwards
 from integrations.cluster.meta import keep_annotation
@@ -68,16 +71,22 @@ class Poller:
         found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), cluster.options)
         report = found.report
         changes, teams = changes_for(cluster, report, self._stored.get(cluster.polled_at)), _teams(found.snapshot)
-        additions = Additions(cluster, report, () if self._simulate else found.activities, teams, self._marks)
+        frozen = not transport.live and transport.now() == report.at
+        ahead = 0 if frozen else round((transport.now() - timezone.now()).total_seconds())
+        activities = () if self._simulate else found.activities
+        if abs(ahead - cluster.clock_ahead_seconds) > SETTLING_SECONDS:  # a clock has jumped
+            activities = [replace(each, continuous=False) for each in activities]
+        if transport.live and abs(ahead) < SETTLING_SECONDS:
+            rewind(cluster, min((each.at for each in activities if each.at), default=epoch(report.at)))
+        additions = Additions(cluster, report, activities, teams, self._marks)
         used = transport.traffic.since(traffic)
-        frozen = transport.now() == report.at
         polled_at = timezone.now()
         with transaction.atomic():
             still_ours = ours.update(
                 polled_at=polled_at,
                 read_at=report.at,
                 frozen=frozen,
-                clock_ahead_seconds=0 if frozen else round((transport.now() - timezone.now()).total_seconds()),
+                clock_ahead_seconds=ahead,
                 poll_requests=used.requests,
                 poll_bytes=used.received_bytes,
                 poll_took_seconds=time.monotonic() - began,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from itertools import starmap
 from typing import Any, TypeVar
 
 import msgspec
@@ -36,12 +37,14 @@ class Changes:
         for start in range(0, len(self.gone), BATCH):
             table.filter(key__in=self.gone[start : start + BATCH]).delete()
         if self.rows:
-            rows = ((self.cluster.pk, *map(_column, row.values())) for row in self.rows)
+            rows = ((self.cluster.pk, *starmap(_column, row.items())) for row in self.rows)
             write_rows(self.model, ["cluster_id", *self.rows[0]], rows, unique=["cluster_id", "key"])
 
 
-def _column(value: Any) -> Any:
-    return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else storable(value)
+def _column(name: str, value: Any) -> Any:
+    if isinstance(value, datetime):
+        return connection.ops.adapt_datetimefield_value(value)
+    return storable(value, None) if name == "names" else storable(value)
 
 
 def _compare(
@@ -53,7 +56,7 @@ def _compare(
     columns: Callable[[T], Columns],
 ) -> Changes:
     """`columns` gives every column of the table, in the same order for each record."""
-    now, known = {key(record).replace("\0", ""): record for record in records}, stored.get(model)
+    now, known = {storable(key(record)): record for record in records}, stored.get(model)
     digests = dict(model._default_manager.filter(cluster=cluster).values_list("key", "digest")) if known is None else {}
     rows, last = [], known or {}
     for name, record in now.items():

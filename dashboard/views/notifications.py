@@ -7,6 +7,7 @@ from django.db.models import Count, Q, QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_http_methods, require_POST
+from msgspec.structs import asdict
 
 from dashboard import models
 from dashboard.access import audit
@@ -18,6 +19,7 @@ from dashboard.notify.delivery import send, service_of
 from dashboard.notify.events import EVENTS, channels_for
 from dashboard.views.page import page, require_admin
 from dashboard.views.tags import job_url
+from integrations.activity import epoch
 
 MAX_CHANNELS = 200
 MAX_REQUESTS = 100  # for each person
@@ -106,5 +108,12 @@ def tell_me(request: Request, key: str) -> HttpResponse:
     if StartRequest.objects.filter(user=user).count() >= MAX_REQUESTS:
         problem = f"You are already waiting to hear of {MAX_REQUESTS} jobs, the limit."
         return page(request, "400.html", {"problem": problem, "back": job_url(row.record)}, 400)
-    StartRequest.objects.update_or_create(**asked, defaults={"channel": chosen})
+    StartRequest.objects.update_or_create(
+        **asked,
+        defaults={
+            "channel": chosen,
+            "ref": asdict(row.record.ref),
+            "asked_at": epoch(request.cluster.read_at or row.since),
+        },
+    )
     return redirect(job_url(row.record))

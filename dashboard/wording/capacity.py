@@ -10,10 +10,13 @@ from dashboard.history.tally import QUOTA_CAUSES, Key, Tallies, Tally, total_of
 from dashboard.wording.causes import TITLES
 from integrations.activity import ANY_FLAVOR
 from integrations.cluster.quantity import is_bytes
+from integrations.report import STAGES
 from integrations.units import counted, duration, listing, noun
 
 MOSTLY = 0.5  # of the time: a queue that borrows for longer has too little of its own
 _NAMED = 3
+# The job's own quota was free, but what was in its way may have lacked some.
+_MAY_BE_CAPACITY = (*STAGES["not-its-turn"], "topology-no-fit", "pods-unschedulable", "gang-incomplete", "unknown")
 
 
 def unit_of(resource: str) -> tuple[str, int]:
@@ -126,7 +129,9 @@ def conclusions(now: Review, earlier: Review | None, queues: Tallies | None, sco
     causes = {TITLES.get(cause, cause): value for cause, value in total.causes.items() if cause not in QUOTA_CAUSES}
     causes["Short of another resource"] = round(total.unmet_quota - total.unmet_short, 3)
     found = _largest(causes, measure)
-    text = scope.plainly(f"Buying would not have helped. The main causes: {found}.") if found else "There was none."
+    text = scope.plainly(f"The main causes: {found}.") if found else "There was none."
+    if doubtful := sum(total.causes.get(cause, 0) for cause in _MAY_BE_CAPACITY):
+        text += f" For {measure.hours(doubtful)} of it, more capacity may still have helped, by clearing the way."
     rest = summed(lambda each: round(each.unmet_other + each.unmet_quota - each.unmet_short, 3))
     yield conclude("Demand that it would not", rest, text)
 
@@ -162,7 +167,7 @@ def _what_would_help(now: Review) -> str:
     if flavor == ANY_FLAVOR or not totals:
         return ""
     total = total_of(totals)
-    if total.nominal - total.reserved >= short[flavor]:
+    if total.nominal - total.reserved > short[flavor]:
         return f" More {flavor} quota than that sat idle, so try moving or lending quota before buying."
     if total.nominal and total.node_seconds == now.measure.covered and total.allocatable <= total.nominal:
         return f" The {flavor} quota already covers all of its nodes, so more of it means more hardware."

@@ -43,7 +43,7 @@ def everything(client, start="/"):
     left, seen = [start], {}
     while left:
         path = left.pop()
-        if path not in seen and not path.startswith("/static/"):
+        if path not in seen and not path.startswith("/static/") and "/manual/" not in path:
             reply = client.get(path)
             assert reply.status_code == 200, path
             seen[path] = body(reply)

@@ -89,7 +89,8 @@ def test_a_poll_with_no_change_writes_no_report_row_or_blob(serve):
         served.poll()
     writes = [query["sql"] for query in queries if query["sql"].startswith(("INSERT", "UPDATE"))]
     assert writes
-    assert all('"dashboard_cluster"' in sql or 'SET "state"' in sql for sql in writes)
+    passing_time = ('"dashboard_cluster"', 'SET "state"', '"dashboard_history" SET "through"', "evidence/")
+    assert [sql for sql in writes if not any(part in sql for part in passing_time)] == []
 
 
 def test_a_failed_poll_keeps_the_last_report_and_says_so(serve, admin):

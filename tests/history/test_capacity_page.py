@@ -30,7 +30,7 @@ def test_it_leads_with_conclusions_that_match_the_csv(morning, admin):
     assert "Quota that sat idle 60.0 GPU-hours That is 50% of the quota, or 6.0 GPUs on average" in page
     assert "speech was over its a100 quota 100% of the time, by 2.0 GPUs on average" in page
     assert "Demand that more quota would have met 80.0 GPU-hours" in page
-    assert "Demand that it would not 10.0 GPU-hours Buying would not have helped. The main causes: Deactivated" in page
+    assert "Demand that it would not 10.0 GPU-hours The main causes: Deactivated" in page
     assert "quota reserved, not how busy" in page
     assert [(row["nominal_hours"], row["reserved_hours"], row["unmet_quota_hours"]) for row in rows] == [
         ("120.000000", "60.000000", "80.000000")
@@ -66,8 +66,9 @@ def test_it_compares_with_the_period_before(morning, admin):
         ("from=2031-01-01&to=2031-02-01", "in the future"),
         ("from=yesterday", "Write a date like"),
         ("to=2026-02-30", "Write a date like"),
-        ("from=0001-01-01T00:00:00%2B23:00", "limit"),
-        ("from=1900-01-01", "the limit"),
+        ("to=0001-01-05", "Write a date like"),
+        ("from=9999-12-31T23:59:59-23:00", "Write a date like"),
+        ("from=1970-01-01", "the limit"),
         ("by=team", "“by”"),
         ("step=year", "“step”"),
         ("by=queue&namespace=vision", "by=namespace"),

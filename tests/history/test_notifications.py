@@ -2,8 +2,11 @@ import pytest
 from django.test import Client
 
 from dashboard import models
+from dashboard.demo.jobs import Submitted
 from dashboard.notify.delivery import notify
 from dashboard.notify.events import EVENTS
+from integrations.kueue import api
+from tests.clusters import GPU
 from tests.dashboard.reading import body, text
 from tests.webhook import Webhook
 
@@ -125,3 +128,38 @@ def test_an_unusable_address_is_refused_without_being_repeated(stage, admin, hoo
     assert (reply.status_code, "apprise cannot use it" in text(reply)) == (400, True)
     assert "s3cret" not in body(reply) + caplog.text
     assert "The test reached team" in text(admin.post(f"/admin/notifications/{add(admin, hook).pk}/"))
+
+
+def test_a_job_is_not_called_slow_while_the_cluster_cannot_be_read(stage, admin, hook):
+    add(admin, hook, events=["slow"])
+    stage.run("speech", "holder", 12)
+    stage.submit("vision", "train", 8)
+    stage.at(10).poll()
+    stage.api.fail("", 503)
+    poll_and_notify(stage, 4000)
+
+    assert hook.messages == []
+
+
+def test_a_request_follows_a_job_through_its_workloads_to_a_start_between_polls(stage, admin, hook):
+    channel, other = add(admin, hook, events=[]), stage.run("speech", "holder", 12)
+    held = stage.c.held("vision", "fresh", {GPU: 8}, minutes=0)
+    stage.poll()
+    admin.post(f"/tell-me/{held['metadata']['uid']}/", {"channel": channel.pk})
+    for seconds in (10, 20):  # its Workload is made, and then made anew
+        notify()
+        stage.c.items[api.WORKLOADS.name][1:] = []
+        job = Submitted(
+            held,
+            stage.at(seconds).c.workload(
+                held, [{"template": held["spec"]["template"], "count": 1, "name": "main"}], minutes=0
+            ),
+        )
+        job.workload["metadata"]["uid"] = f"made-at-{seconds}"
+        poll_and_notify(stage, seconds)
+    assert hook.messages == []
+
+    stage.at(30).admit(job)
+    stage.at(35).preempt(job, other)
+    poll_and_notify(stage, 40)
+    assert ["vision/fresh has started" in each for each in hook.messages] == [True]

@@ -242,6 +242,7 @@ def test_a_poll_that_dies_while_writing_is_replayed_by_the_next(stage, admin, mo
 @pytest.mark.parametrize("hours", [-3, 3])
 def test_history_goes_by_the_clusters_clock(stage, admin, hours):
     stage.skew = timedelta(hours=hours)
+    stage.poll()
     job = stage.at(10).run("vision", "blink", 4)
     stage.at(20).finish(job)
     stage.at(100).poll()
