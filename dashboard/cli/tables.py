@@ -184,7 +184,8 @@ def _show_job(row: JsonRow, now: datetime, alike: int) -> None:
     _say(f"{row['kind']} {row['namespace']}/{row['name']}: {', '.join(filter(None, facts))}", "bold")
     if row["cause"]:
         _say(f"{causes.ACTIONS[row['action']]} ({row['cause']})", _COLOURS[row["action"]])
-    for text in (row["summary"], *(f"Also: {each['summary']}" for each in row["alsoBlockedBy"]), row["nextStep"]):
+    also = (f"Also: {each['summary']}" for each in row["alsoBlockedBy"] if each["summary"] not in row["summary"])
+    for text in (row["summary"], *also, row["nextStep"]):
         _say(text)
     if likely := row.get("likelyWait"):  # an older server has no such field
         _say(" ".join(filter(None, (likely["summary"], likely["basis"]))))

@@ -38,6 +38,7 @@ CAVEATS = {
         "YuniKorn places by who submits, which is not known here, so this assumes a user with no groups and no limits."
     ),
     "may-preempt": "Its queue is below its guarantee, so YuniKorn may preempt for it. That is not modelled.",
+    "limits-partial": "Nodes, or what users and groups hold, could not be read, so something else may hold it.",
     "limit-range": "Defaults from the namespace's LimitRange are not added, so the request may be understated.",
     "replicas-capped": "Only its first 200 replicas were simulated.",
 }

@@ -12,7 +12,7 @@ from integrations.yunikorn.settings import ENABLE, GENERATE_ID, is_true
 from integrations.yunikorn.state import State
 
 ANY_POD, NAMING_POD = "yunikorn/pod", "yunikorn/scheduler-name"
-INTEGRATIONS = {ANY_POD: "Any pod", NAMING_POD: "Pod naming YuniKorn"}
+INTEGRATIONS = {ANY_POD: "Pod under YuniKorn", NAMING_POD: "Pod naming YuniKorn"}
 
 
 class Admission:

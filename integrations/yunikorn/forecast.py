@@ -1,14 +1,16 @@
 """What would happen to a job that is submitted now."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from integrations.cluster.meta import Meta
-from integrations.cluster.objects import LIMIT_RANGES
+from integrations.cluster.objects import LIMIT_RANGES, NODES
 from integrations.cluster.pods import Container, PodSpec, PodTemplate, Resources, request_amounts
 from integrations.cluster.quantity import Amounts, add_into
+from integrations.cluster.snapshot import Resource
 from integrations.report import Blocker, Job, Judgement, Placement, Ref
 from integrations.whatif import Forecast, Placed
 from integrations.yunikorn import api
@@ -22,6 +24,7 @@ from integrations.yunikorn.tree import QueueNode
 from integrations.yunikorn.waiting import as_gang, asks_of, rejection
 
 MAX_PODS = 200  # weighed one by one; more are not simulated
+_WEIGHED: tuple[Resource[Any], ...] = (NODES, api.USERS, api.GROUPS)
 
 
 class Part(NamedTuple):
@@ -149,7 +152,7 @@ class _Trial:
     def _weigh(self, found: Forecast, written: Meta, placement: Placement, started: bool) -> Forecast:
         state, room = self._state, self._model.room()
         queue = state.tree.as_created(placement.queue, state.namespace(written.namespace), state.release)
-        claims = list(self._claims(written, placement, queue, started))
+        claims = list(islice(self._claims(written, placement, queue, started), MAX_PODS + 1))
         placed, blockers, stuck = 0, list[Blocker](), None
         for claim in claims[:MAX_PODS]:
             if not claim.spec.node_name and (blockers := room.blockers(claim)):
@@ -157,8 +160,8 @@ class _Trial:
                 break
             room.take(claim)
             placed += 1
-        is_gang = not placement.follows and bool(state.settings.task_groups(written))
-        blockers = as_gang(blockers, placed, len(claims)) if is_gang else blockers
+        members = 0 if placement.follows else state.settings.gang_amounts(written).get("pods", 0)
+        blockers = as_gang(blockers, placed, members) if members else blockers
         # Figures for a queue that its namespace does not use are another team's.
         hidden = self._as_tenant and state.tree.get(queue.name) and all(each.queue != queue.name for each in self._near)
         if hidden:
@@ -176,7 +179,7 @@ class _Trial:
             queue=None if hidden else queue_row(state, room, queue, queue.guaranteed),
             pod_sets=() if blockers else tuple(Placed(each.name, each.pods, each.pods, {}) for each in self._parts),
             replicas=job.pod_count,
-            replicas_started=job.pod_count if not blockers else 0 if is_gang or hidden else placed,
+            replicas_started=job.pod_count if not blockers else 0 if members or hidden else placed,
         )
 
     def _doubts(self, room: Room, queue: QueueNode, stuck: Claim | None, count: int) -> Iterator[str]:
@@ -189,6 +192,8 @@ class _Trial:
             yield "limit-range"
         if count > MAX_PODS and not stuck:
             yield "replicas-capped"
+        if not all(state.snapshot.complete(each) for each in _WEIGHED):
+            yield "limits-partial"
         if state.is_stale:
             yield "scheduler-unread"
         if not state.release.is_covered:

@@ -89,6 +89,9 @@ def read(reader: Reader, direct: Transport | None = None) -> None:
         reader.read_one(config_map, home, config_map.part)
     if direct is None:
         reader.read_in(api.SERVICES, [home], "")
+    for key in {api.SERVICES.key, *(each.key for each in api.CONFIG_MAPS)} & snapshot.sources.keys():
+        source = snapshot.sources[key]  # these have a role of their own
+        snapshot.sources[key] = replace(source, error=source.error.replace("rbac.yaml", "rbac-yunikorn-config.yaml"))
     _Rest(reader, direct).read()
     reader.read_in(api.EVENTS, _stuck_namespaces(snapshot), "type=Warning,involvedObject.kind=Pod")
 
@@ -116,7 +119,8 @@ class _Rest:
         try:
             sources[api.CLUSTERS.key] = self._fetch(api.CLUSTERS)
         except ClusterError as error:  # every other path would fail in the same way, perhaps as slowly
-            sources |= {each.key: self._failed(each, error) for each in api.ENDPOINTS}
+            cause = self._explained(api.CLUSTERS, error)
+            sources |= {each.key: self._reader.failed(each, cause) for each in api.ENDPOINTS}
             return
         plain: tuple[api.Part[Any], ...] = (api.CONFIG, api.QUEUES, api.NODES, api.USERS, api.GROUPS, api.HEALTH)
         for part in plain:
@@ -133,18 +137,16 @@ class _Rest:
         try:
             source = get(part)
         except ClusterError as error:
-            source = self._failed(part, error)
+            source = self._reader.failed(part, self._explained(part, error))
             if part is api.HEALTH and source.status == 404:  # it has not run its first check
                 source = Source(read_at=self._reader.transport.now())
         self._snapshot.sources[part.key] = source
 
-    def _failed(self, part: api.Part[T], error: ClusterError) -> Source[T]:
-        if isinstance(error, ApiError):
-            error = ApiError(error.status, self._cause(part, error))
-        return self._reader.failed(part, error)
+    def _explained(self, part: api.Part[Any], error: ClusterError) -> ClusterError:
+        return ApiError(error.status, self._cause(part, error)) if isinstance(error, ApiError) else error
 
     def _cause(self, part: api.Part[Any], error: ApiError) -> str:
-        said = str(error).partition(": ")[2].removesuffix(" Grant the read-only role in deploy/rbac.yaml.")
+        said = str(error).partition(": ")[2]
         if self._direct:
             return (
                 f"{self._direct.server}/ws/v1{part.part} answered {error.status}. Check the address and the scheduler."
@@ -155,6 +157,8 @@ class _Rest:
                 f"The proxy to {service} is forbidden (403). Grant the role in deploy/rbac-yunikorn-proxy.yaml, "
                 "or give --yunikorn-url."
             )
+        if error.status == 404 and part is api.CLUSTERS:  # every release has that path
+            return f"The proxy finds no YuniKorn at {service} (404): {said} Check the Service, or give --yunikorn-url."
         if error.status == 404:
             return f"{service} has no path /ws/v1{part.part} (404): {said} Check the Service, and the release."
         if error.status in (502, 503):

@@ -116,16 +116,11 @@ class Placer:
     def _is_valid(self, parts: Sequence[str]) -> bool:
         return all(is_queue_name(part, self._release) for part in parts)
 
-    def _nearest(self, name: str) -> QueueNode | None:
-        while name and not self._find(name):
-            name = name.rpartition(".")[0]
-        return self._find(name)
-
     def _refusal(self, name: str, request: Request, *, acl: bool = True) -> _Miss | None:
         queue = self._find(name)
         if queue and not queue.leaf:
             return _Miss("not-a-leaf", name)
-        nearest = queue or self._nearest(name)
+        nearest = queue or self._tree.nearest(name, self._find)
         if nearest is None:  # a fixed value like `rootless`, which is taken for a full name
             return _Miss("bad-name")
         # A queue that is being removed has lost its ACL with its configuration, but not in the scheduler.
@@ -139,7 +134,7 @@ class Placer:
         self, via: Literal["rule", "fall-back"], name: str, number: int | None, trace: list[Step], request: Request
     ) -> Outcome:
         """What can still fail once a rule has won. No later rule is tried."""
-        fault, nearest = "", self._nearest(name)
+        fault, nearest = "", self._tree.nearest(name, self._find)
         if nearest and not self._find(name):
             if nearest.leaf or (nearest.draining and self._drains):
                 fault = "under-leaf" if nearest.leaf else "under-draining"

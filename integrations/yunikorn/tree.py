@@ -1,6 +1,6 @@
 """The queue tree: what the scheduler reports, with the ACLs, limits and templates that only its configuration has."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from integrations.cluster.meta import Meta
@@ -90,25 +90,26 @@ class Tree:
     def get(self, name: str) -> QueueNode | None:
         return self.queues.get(name.lower())
 
-    def below(self, top: QueueNode) -> Iterator[QueueNode]:
-        return (node for node in self.queues.values() if top in node.chain)
+    def nearest(self, name: str, find: Callable[[str], QueueNode | None] | None = None) -> QueueNode | None:
+        """The queue, or else the lowest above it that exists. From the top, since a pod may name any depth."""
+        found, path = None, ""
+        for part in name.split("."):
+            path = f"{path}.{part}" if path else part
+            if (queue := (find or self.get)(path)) is None:
+                break
+            found = queue
+        return found
 
     def as_created(self, name: str, namespace: Meta, release: Release) -> QueueNode:
         """The leaf for a new application of this namespace. The tree is not changed."""
-        node, missing = self.get(name), []
-        name = name.lower()
-        while node is None:
-            missing.append(name)
-            name = name.rpartition(".")[0]
-            node = self.get(name)
-        templates = (each.config.child_template for each in node.chain if each.config)
-        template = next((each for each in templates if each != ChildTemplate()), ChildTemplate())
-        for name in reversed(missing):
-            node = QueueNode(name, node, leaf=name == missing[0])
+        node = self.nearest(name) or self.root
+        if node.name != name.lower():  # the queues that would be created between them have no limits
+            templates = (each.config.child_template for each in node.chain if each.config)
+            node = QueueNode(name.lower(), node, leaf=True)
+            if node.name != RECOVERY_QUEUE:
+                node.set_up(next((each for each in templates if each != ChildTemplate()), ChildTemplate()), {})
         if node.managed or node.name == RECOVERY_QUEUE:
             return node
-        if missing:
-            node.set_up(template, {})
         copy = QueueNode(node.name, node.parent, True, properties=node.properties, used=node.used, running=node.running)
         copy.maximum = annotated_amounts(namespace, QUOTA) or node.maximum
         copy.guaranteed = annotated_amounts(namespace, GUARANTEED) or node.guaranteed

@@ -60,7 +60,7 @@ def _of_queue(name: str, queue: QueueConfig, queues: dict[str, QueueConfig], rel
     for child in queue.queues if queue.max_applications else ():
         if not 0 < child.max_applications <= queue.max_applications:
             yield f"{name}.{child.name} needs a maxapplications from 1 to its parent's {queue.max_applications}."
-    above = [each for other, each in queues.items() if name.startswith(f"{other}.")] if queue.limits else []
+    above = [queues[name[:end]] for end, mark in enumerate(name) if mark == "." and name[:end] in queues]
     for field in ("users", "groups"):
         names = [each for limit in queue.limits for each in getattr(limit, field)]
         if len(set(names)) < len(names) or "*" in names[:-1]:

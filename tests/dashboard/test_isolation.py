@@ -241,7 +241,7 @@ def test_a_tenant_learns_nothing_of_the_other_team(cluster, team, other, means):
                 assert response.status_code < 500, path
                 if who == ADMIN or (about == other and "?namespace={ns}" not in templates[-1][-15:]):
                     assert response.status_code in (404, 405), path
-                has_field_names = re.search("openapi|/api/v1/queues|capacity.csv", path)
+                has_field_names = re.search("openapi|/api/v1/queues|capacity.csv|^/manual/", path)
                 seen += content if who == SCOPED and not has_field_names else ""
             if who == ADMIN or (who == PERSON and means == "token"):
                 assert client.post(path).status_code in (404, 405), path
@@ -473,7 +473,7 @@ def test_an_admin_of_a_cluster_without_kueue_sees_everything_and_no_word_of_kueu
     for path, _, response in everything_shown(signed_in("viewer", "admin")):
         assert response.status_code < 500, path
         shown = html.unescape(all_text(response))
-        if not path.startswith(("/api/", "/export/", "/admin/users/")):
+        if not path.startswith(("/api/", "/export/", "/admin/users/", "/manual/")):
             assert re.findall("[Kk]ueue|ClusterQueue|LocalQueue|Workload|[Cc]ohort", shown) == [], path
         seen += shown
     for marker in ("hushuser", "hushtag", "root.hushqueue", "hushnode-1", "the group okapi-crew", "okapi-person"):

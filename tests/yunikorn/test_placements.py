@@ -149,3 +149,8 @@ def test_what_needs_attention_is_found():
 def test_a_pattern_that_would_hang_a_backtracking_engine_is_answered():
     y = yunikorn(leaf("a"), rules=[{"name": "fixed", "value": "a", "filter": {"users": ["^(a+)+$"]}}])
     assert [forecast(y, pod(user=user))["queue"] for user in ("a" * 200, "a" * 200 + "b")] == ["root.a", None]
+
+
+def test_a_queue_name_of_any_depth_is_answered():
+    name = "root" + ".a" * 100_000
+    assert forecast(yunikorn(rules=[CREATING]), pod(notes={QUEUE: name}))["queue"] == name

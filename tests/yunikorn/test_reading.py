@@ -77,6 +77,7 @@ def test_an_address_replaces_the_proxy_and_is_never_sent_the_clusters_token(tmp_
     [
         ("/clusters", 503, {"message": "no endpoints available"}, "The scheduler may be stopped"),
         ("/clusters", 403, {"message": "forbidden"}, "deploy/rbac-yunikorn-proxy.yaml"),
+        ("/clusters", 404, {"message": "no such service"}, "finds no YuniKorn at yunikorn/yunikorn-service:9080"),
         ("/nodes", 404, b"404 page not found\n", "has no path /ws/v1/partition/default/nodes"),
         ("/queues", 200, b"<html>", "not what YuniKorn sends"),
         ("/queues", 200, b'{"children":[' * 3000, "not what YuniKorn sends"),
@@ -176,3 +177,12 @@ def test_a_recording_gives_the_same_report_and_holds_no_unused_setting(how):
     recording = schedulers(y).to_recording()
     assert inspect(y, recording) == inspect(y)
     assert not any(b"hunter2" in bytes(each.body) for each in recording.replies.values())
+
+
+def test_a_refused_config_map_names_its_own_role_and_leaves_the_answers_whole(tmp_path):
+    with FakeApi(busy().cluster) as server:
+        server.fail("/yunikorn-configs", 403)
+        report = Schedulers(read_cluster(connect(server, tmp_path)), NOW).analyse()
+    [source] = (each for each in report.summary.sources if each.error)
+    assert "deploy/rbac-yunikorn-config.yaml" in source.error
+    assert causes(report) == {"waits": "quota-exhausted"}
