@@ -21,7 +21,7 @@ import msgspec
 from django.db import connection, transaction
 from django.utils import timezone
 
-from dashboard.cli.database import migrated_database
+from dashboard.cli.database import apply_migrations, database
 from dashboard.demo.simulation import Family, Simulation, Team
 from dashboard.history.periods import DAY, HOUR, floor, iso, moment, months_before
 from integrations.activity import Activity
@@ -162,7 +162,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not os.environ.get("DATABASE_URL"):
         parser.error("set DATABASE_URL to an empty Postgres database")
-    with migrated_database():
+    with database():
+        apply_migrations()
         from dashboard.models import Cluster, History
 
         if not arguments.keep:
