@@ -120,6 +120,7 @@ def build_parser() -> argparse.ArgumentParser:
     scope.add_argument(
         "--namespace",
         action="append",
+        type=_checked(lambda text: _namespace(text.rpartition("/")[2])),
         metavar="NS",
         help="it sees this namespace, or CLUSTER/NS; repeat for more",
     )
