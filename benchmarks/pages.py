@@ -68,7 +68,7 @@ def scratch_database(url: str) -> Iterator[str]:
 
 class _Dashboard:
     def __init__(self, port: int, tokens: dict[str, str]) -> None:
-        self._pool = urllib3.HTTPConnectionPool("127.0.0.1", port, maxsize=BROWSERS, retries=False, timeout=120)
+        self._pool = urllib3.HTTPConnectionPool("127.0.0.1", port, maxsize=BROWSERS, retries=False, timeout=30)
         self._tokens = tokens
 
     def get(self, page: Page, *, refresh: bool = False) -> Answer:
@@ -126,7 +126,7 @@ def time_pages(served: Served, data: Path, database_url: str = "") -> Timings:
         polls, (namespace, name) = served.polls(), served.churn()
         dashboard.seconds_until_there(Page("admin", f"/jobs/{namespace}/Job/{name}/"), READY_SECONDS)
         shown = served.polls() - polls
-        live = [page for page in pages if not page.path.startswith(("/export/", "/advice/"))]
+        live = [page for page in pages if not (is_export(page) or is_advice(page))]
         refreshes = dashboard.browse(live, served)
         return Timings(ready, timed, refreshes, shown, resident_mb(children=True, pid=server.pid))
     finally:
@@ -136,6 +136,11 @@ def time_pages(served: Served, data: Path, database_url: str = "") -> Timings:
 
 def is_export(page: Page) -> bool:
     return page.path.startswith("/export/")
+
+
+def is_advice(page: Page) -> bool:
+    """A job's fixes, which its page fetches once it is shown."""
+    return page.path.startswith("/advice/")
 
 
 def median_seconds(answers: list[Answer]) -> float:

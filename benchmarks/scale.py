@@ -93,8 +93,9 @@ class Run:
         print(f"    peak {cost.peak_mb:.0f} MB; {stored:.0f} MB on disk")
         self.costs[f"first poll{label}", size] = Cost(first.seconds, first.cpu_seconds, first.resident_mb)
         self.costs[f"later poll{label}", size] = Cost(usual.seconds, usual.cpu_seconds, cost.peak_mb)
+        where = f" at {size:,}" if served.url else ""
         relisted = {kind for poll in (*later, handed_over) for kind in poll.relisted}
-        self.targets.append((f"kinds listed again at {size:,}{label} {sorted(relisted) or ''}", len(relisted), 0))
+        self.targets.append((f"kinds listed again{where}{label}{sorted(relisted) or ''}", len(relisted), 0))
         self.against_kubectl(f"a later poll's CPU time{label}", size, usual.cpu_seconds, "seconds", 1 / 20)
 
     def pages(self, served: Served, size: int, database: str, url: str) -> None:
@@ -105,16 +106,17 @@ class Run:
                 f"    {pages.median_seconds(answers) * 1000:6.0f} ms, first {answers[0].seconds * 1000:5.0f} ms"
                 f"{answers[-1].size / 1000:7.0f} kB  {answers[-1].status} {page.role:<7}{page.path}"
             )
-        shown = [answers for page, answers in timings.pages.items() if not pages.is_export(page)]
-        slowest = max(map(pages.median_seconds, shown))
+        shown = {page: answers for page, answers in timings.pages.items() if not pages.is_export(page)}
         p95 = statistics.quantiles([answer.seconds for answer in timings.refreshes], n=20)[-1]
         answers = [*timings.refreshes, *(answer for each in timings.pages.values() for answer in each)]
         print(f"    {pages.BROWSERS} browsers during polls: p95 {p95 * 1000:.0f} ms of {len(timings.refreshes)}")
         print(f"    web workers and poller: {', '.join(f'{mb:.0f}' for mb in timings.resident_mb)} MB")
-        self.against_kubectl(f"the slowest page's median time on {database}", size, slowest, "seconds", 1 / 400)
+        for what, advice in (("page", False), ("advice", True)):
+            slowest = max(pages.median_seconds(each) for page, each in shown.items() if pages.is_advice(page) == advice)
+            self.against_kubectl(f"the slowest {what}'s median time on {database}", size, slowest, "seconds", 1 / 400)
         where = f"on {database} at {size:,}"
         self.targets += [
-            (f"the largest page {where}, in kB", max(each[-1].size for each in shown) / 1000, 200),
+            (f"the largest page {where}, in kB", max(each[-1].size for each in shown.values()) / 1000, 200),
             (f"p95 of refreshes {where}, in s", p95, 1),
             (f"failed requests {where}", sum(answer.status != 200 for answer in answers), 0),
             (f"polls until a new job is shown {where}", timings.polls_until_shown, 2),

@@ -23,7 +23,7 @@ from integrations.kueue.backlog import backlog_test
 from integrations.observe import RESOURCES
 
 # Raise this when a record gains a field. Older blobs are then set aside, and their kinds are listed again.
-SCHEMA = 4
+SCHEMA = 5
 PART_SIZE = 32  # objects, about
 BATCH = 200
 LOAD_ATTEMPTS = 3

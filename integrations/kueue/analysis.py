@@ -12,7 +12,9 @@ from integrations.kueue.coverage.rules import Rules
 from integrations.kueue.findings.capacity import capacity_findings
 from integrations.kueue.findings.installation import installation_findings
 from integrations.kueue.findings.reach import cell_findings, object_findings
+from integrations.kueue.findings.workers import worker_findings
 from integrations.kueue.health import summary
+from integrations.kueue.multikueue import MultiKueue
 from integrations.kueue.queues import entrance_rows, flavor_rows, queue_rows
 from integrations.kueue.state import State
 from integrations.kueue.visibility import ORDERS
@@ -74,15 +76,17 @@ def analyse(state: State, earlier_doubts: set[str] | None = None) -> Report:
     objects = sorted(covered.values(), key=lambda each: each.ref)
     coverage, flavors = matrix(state, rules), flavor_rows(queueing.ledger)
     jobs = Rows(queueing, verdicts, covered, doubts).all(memory.rows if memory else None)
+    multikueue = MultiKueue(state)
     findings = [
         *installation_findings(state),
         *object_findings(objects),
         *cell_findings(state, coverage, objects, [f"{ref.kind} {ref}" for ref in sorted(escaping)]),
-        *capacity_findings(queueing.ledger, jobs, flavors, doubts),
+        *capacity_findings(queueing.ledger, jobs, [f for f in flavors if f.name not in multikueue.flavors], doubts),
+        *worker_findings(multikueue),
     ]
     return Report(
         at=state.now,
-        summary=summary(state),
+        summary=multikueue.noted(summary(state), jobs),
         jobs=jobs,
         queues=queue_rows(queueing.ledger),
         entrances=entrance_rows(queueing.ledger),

@@ -188,8 +188,13 @@ class Topology(Object, frozen=True):
     spec: TopologySpec = TopologySpec()
 
 
+class CheckParameters(Record, frozen=True):
+    name: str = ""
+
+
 class CheckSpec(Record, frozen=True):
     controller_name: str = ""
+    parameters: CheckParameters = CheckParameters()
 
 
 class AdmissionCheck(Object, frozen=True):
@@ -357,6 +362,8 @@ class WorkloadStatus(Conditions, frozen=True):
     scheduling_stats: SchedulingStats = SchedulingStats()
     accumulated_past_execution_time_seconds: int = 0
     accumulated_past_exexcution_time_seconds: int = 0  # as v1beta1 spells it
+    cluster_name: str = ""
+    nominated_cluster_names: tuple[str, ...] = ()
 
 
 class Workload(Object, frozen=True):

@@ -63,6 +63,11 @@ class ResourcesConfig(Record, frozen=True):
     quota_check_strategy: str = ""
 
 
+class MultiKueueOptions(Record, frozen=True):
+    origin: str = ""
+    dispatcher_name: str = ""
+
+
 class Configuration(Record, frozen=True):
     api_version: str = ""
     kind: str = ""
@@ -74,6 +79,7 @@ class Configuration(Record, frozen=True):
     wait_for_pods_ready: WaitForPodsReady | None = None
     fair_sharing: FairSharingConfig | None = None
     resources: ResourcesConfig = ResourcesConfig()
+    multi_kueue: MultiKueueOptions = MultiKueueOptions()
 
     @property
     def is_v1beta1(self) -> bool:

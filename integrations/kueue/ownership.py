@@ -13,6 +13,7 @@ from integrations.cluster.snapshot import Snapshot
 from integrations.kueue import labels
 from integrations.kueue.api import WORKLOADS, Workload
 from integrations.kueue.frameworks import Framework
+from integrations.kueue.workers import ORIGIN
 from integrations.report import Ref
 
 MAX_ANCESTORS = 10
@@ -138,7 +139,8 @@ class Ownership:
         """Its job has gone. A Workload that never had one is no orphan."""
         if workload.owner_references:
             return all(self.is_gone(self.by_uid[reference.uid]) for reference in workload.owner_references)
-        uid = workload.labels.get(labels.JOB_UID)
+        # A MultiKueue copy may bear the UID of the job on its manager.
+        uid = None if ORIGIN in workload.labels else workload.labels.get(labels.JOB_UID)
         return bool(uid) and self.all_read and uid not in self._read
 
 

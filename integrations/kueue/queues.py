@@ -16,6 +16,7 @@ from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.quota import Key, Node
 from integrations.kueue.model.shares import share
 from integrations.kueue.model.topology import HOSTNAME, flavor_nodes, pod_usage
+from integrations.kueue.multikueue import MultiKueue
 from integrations.kueue.visibility import ORDERS
 from integrations.report import Domain, Entrance, Flavor, Policy, Queue, Quota
 
@@ -42,6 +43,7 @@ def queue_rows(ledger: Ledger) -> list[Queue]:
 def queue_row(ledger: Ledger, queue: ClusterQueue, withheld: Callable[[Node, Key], int] | None = None) -> Queue:
     snapshot, name = ledger.state.snapshot, queue.metadata.name
     order, fault = snapshot.get(ORDERS, name), ledger.faults.get(name)
+    multikueue = MultiKueue(ledger.state)
     listed = map(snapshot.source(api.WORKLOADS).items.get, order.workloads if order else ())
     return replace(
         _row(ledger, ledger.forest.queues[name], withheld or _withheld),
@@ -49,6 +51,8 @@ def queue_row(ledger: Ledger, queue: ClusterQueue, withheld: Callable[[Node, Key
         problem="" if fault is None else "stopped" if queue.spec.stopped else fault.variant,
         problem_name=fault.facts.get("name", "") if fault else "",
         policies=tuple(_policies(ledger, queue)),
+        delegates=multikueue.delegates(queue),
+        workers=multikueue.workers_of(queue),
         order=tuple([workload.metadata.uid if workload else "" for workload in listed]),
     )
 

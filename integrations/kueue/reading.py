@@ -19,6 +19,7 @@ from integrations.kueue.config import Settings
 from integrations.kueue.frameworks import FRAMEWORKS, Framework, Hold, external_framework
 from integrations.kueue.install import MANAGERS, find_install, find_manager
 from integrations.kueue.visibility import ORDERS, read_orders, recorded_replies
+from integrations.kueue.workers import WORKER_KINDS, read_workers
 
 MAX_EVENT_NAMESPACES = 50
 SHIPPED_CONFIG_MAP = "kueue-manager-config"
@@ -48,7 +49,7 @@ LISTED: tuple[Resource[Any], ...] = (
     objects.PRIORITY_LEVELS,
     MANAGERS,
 )
-RESOURCES: tuple[Resource[Any], ...] = (*LISTED, objects.CONFIG_MAPS, objects.EVENTS, ORDERS)
+RESOURCES: tuple[Resource[Any], ...] = (*LISTED, *WORKER_KINDS, objects.CONFIG_MAPS, objects.EVENTS, ORDERS)
 
 
 def is_installed(reader: Reader) -> bool:
@@ -59,6 +60,7 @@ def read(reader: Reader, positions_seconds: float | None = None, also: Iterable[
     reader.read([*LISTED, *also])
     _read_configuration(reader)
     _read_external_kinds(reader)
+    read_workers(reader)
     read_orders(reader, positions_seconds)
     reader.read_in(objects.EVENTS, _stuck_namespaces(reader.snapshot), "type=Warning,involvedObject.kind!=Workload")
 
@@ -123,7 +125,7 @@ def _stuck_namespaces(snapshot: Snapshot) -> list[str]:
     }
     for workload in reserving:
         owners = [owner.uid for owner in workload.metadata.owner_references]
-        if owners and not workload.status.holds("PodsReady"):
+        if owners and not (workload.status.holds("PodsReady") or workload.status.cluster_name):
             lags = workload.status.condition("PodsReady") or started.isdisjoint(owners)
             stuck |= {workload.metadata.namespace} if lags else set()
     for framework in FRAMEWORKS:

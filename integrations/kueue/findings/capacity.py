@@ -25,14 +25,18 @@ def capacity_findings(
     yield from _orphans(ledger, doubts)
     for job in jobs:
         if job.preemptions >= REPEATEDLY and job.state != "finished":
-            yield Finding(
-                "preempted-repeatedly",
-                "warning",
-                f"{job.ref.kind} {job.ref} has been preempted {job.preemptions} times.",
-                "Give it a higher priority or quota that it need not borrow, and have it save checkpoints.",
-                (f"Workload {job.workload} has priority {job.priority}",),
-                job.ref.namespace,
-            )
+            yield preempted_repeatedly(job, job.preemptions)
+
+
+def preempted_repeatedly(job: Job, times: int) -> Finding:
+    return Finding(
+        "preempted-repeatedly",
+        "warning",
+        f"{job.ref.kind} {job.ref} has been preempted {times} times.",
+        "Give it a higher priority or quota that it need not borrow, and have it save checkpoints.",
+        (f"Workload {job.workload} has priority {job.priority}",),
+        job.ref.namespace,
+    )
 
 
 def _cycles(ledger: Ledger) -> Iterator[Finding]:

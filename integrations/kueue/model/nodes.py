@@ -8,6 +8,7 @@ from integrations.cluster.selectors import untolerated
 from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.scheduler import Decision
 from integrations.kueue.model.topology import pod_usage, pods_that_fit
+from integrations.kueue.multikueue import MultiKueue
 from integrations.kueue.state import State
 from integrations.whatif import Nodes
 
@@ -24,7 +25,7 @@ class NodeRoom:
         self, ledger: Ledger, decision: Decision, victims: Iterable[Holder] = (), earlier: Iterable[Decision] = ()
     ) -> Nodes:
         """After the victims' pods have gone and the `earlier` admissions have taken theirs."""
-        if not self._known:
+        if not self._known or MultiKueue(self._state).delegates(decision.applicant.queue):
             return "unknown"
         if not self._pack(ledger, decision, {name: dict(room) for name, room in self._allocatable.items()}):
             return "lacking"

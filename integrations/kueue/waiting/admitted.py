@@ -12,6 +12,7 @@ from integrations.kueue import labels
 from integrations.kueue.api import Admission, Workload
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.topology import pod_usage, pods_that_fit
+from integrations.kueue.multikueue import MultiKueue
 from integrations.kueue.ownership import Live
 from integrations.kueue.waiting.doubts import Doubts
 from integrations.kueue.waiting.unqueued import unread
@@ -40,6 +41,7 @@ def pod_summary(pod: Pod) -> PodSummary:
 class Admitted:
     def __init__(self, ledger: Ledger, doubts: Doubts) -> None:
         self._ledger, self._state, self._doubts = ledger, ledger.state, doubts
+        self._multikueue = MultiKueue(ledger.state)
 
     def blockers(self, workload: Workload, admission: Admission, pods: list[Pod]) -> list[Blocker]:
         status, owner = workload.status, self._state.ownership.owner_of(workload.metadata)
@@ -50,11 +52,8 @@ class Admitted:
             placing = any(each.delayed_topology_request == "Pending" for each in admission.pod_set_assignments)
             variant = "" if waiting else "topology" if placing else "passed"
             return [Blocker("admission-check-pending", "wait", variant, {"names": waiting})]
-        elsewhere = any(
-            self._ledger.check_controller(each.name).endswith("/multikueue") for each in status.admission_checks
-        )
         if (
-            elsewhere
+            self._multikueue.is_delegated(workload)
             or owner is None
             or self._state.ownership.is_gone(owner)
             or not self._state.snapshot.source(PODS).known

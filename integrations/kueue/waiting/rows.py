@@ -12,6 +12,7 @@ from integrations.kueue.api import WORKLOADS, Workload
 from integrations.kueue.coverage.live import LiveVerdicts
 from integrations.kueue.model.ledger import reserved_usage
 from integrations.kueue.model.quota import Usage
+from integrations.kueue.multikueue import MultiKueue
 from integrations.kueue.ownership import Live
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.admitted import Admitted, pod_summary
@@ -45,6 +46,7 @@ class Rows:
             if any(is_confirmed_orphan(self._ownership, doubts, holder.workload.metadata) for holder in holders)
         }
         self._caveats = Caveats(self._state)
+        self._multikueue = MultiKueue(self._state)
 
     def all(self, kept: KeptRows | None = None) -> list[Job]:
         """`kept` has the last poll's rows, and is left with this one's."""
@@ -94,7 +96,7 @@ class Rows:
             pods=tuple(sorted(map(pod_summary, pods), key=lambda pod: pod.name)) if pods else (),
             events=self.events(owner, pods) if waiting else (),
         )
-        return job, explanation
+        return self._multikueue.adjusted(job, workload), explanation
 
     def _pending(self, workload: Workload, owner: Live | None) -> tuple[Explanation, list[str]]:
         explanation, said = self._queueing.explain(workload), messages.scheduler_says(workload)

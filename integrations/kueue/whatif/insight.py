@@ -18,6 +18,8 @@ _QUOTA_STAGES = ("does-not-fit-now", "not-its-turn")
 
 
 def insight(forecaster: Forecaster, job: Job, *, admin: bool = True) -> Insight:
+    if job.dispatch:
+        return Insight()  # its flavor, and whatever would start it, are a worker cluster's
     subject, ledger = Subject(forecaster, job), forecaster.ledger
     if subject.workload and subject.workload.reservation:
         return Insight(choices=tuple(choices_of_running(ledger, subject.workload)))
@@ -35,7 +37,8 @@ def _fixes(subject: Subject, admin: bool) -> Iterator[Fix]:
     blocker = subject.job.blockers[0]
     if (subject.workload is None and subject.top is None) or not subject.baseline.blockers:
         return
-    for alternatives in (*owner_candidates(subject, blocker), *(admin_candidates(subject, blocker) if admin else ())):
+    owners = () if subject.job.origin else owner_candidates(subject, blocker)  # a manager undoes edits to its copy
+    for alternatives in (*owners, *(admin_candidates(subject, blocker) if admin else ())):
         if fix := _best(subject, alternatives):
             yield fix
 
