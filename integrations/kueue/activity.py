@@ -14,14 +14,17 @@ from integrations.cluster.meta import Condition, Meta
 from integrations.cluster.objects import NODES, PODS
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
 from integrations.cluster.snapshot import Change
+from integrations.dispatch import REMOTE
 from integrations.kueue import api
 from integrations.kueue.api import ClusterQueue, Workload
 from integrations.kueue.model.ledger import reserved_usage
 from integrations.kueue.model.requests import Requests
 from integrations.kueue.model.topology import flavor_nodes, pod_usage
+from integrations.kueue.multikueue import MultiKueue
 from integrations.kueue.state import State
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.rows import by_flavor
+from integrations.kueue.workers import ORIGIN
 from integrations.report import CAUSES, Ask, Job, Ref, Report
 
 
@@ -36,7 +39,7 @@ def activity_of(state: State, report: Report) -> Activity:
         continuous=api.WORKLOADS.key in snapshot.journals and queues.current,
         sight=witness.of_job,
         between=[witness.of_change(change, clock) for change in journal],
-        quota_steps=[_quota_step(change, clock) for change in queue_journal],
+        quota_steps=[_quota_step(change, clock, witness.multikueue) for change in queue_journal],
         edited_at={
             each.metadata.name: epoch(edited)
             for each in (*snapshot.items(api.COHORTS), *queues.items.values())
@@ -76,7 +79,7 @@ class _Clock:
         return min(received, max(earliest, self._writes[place][1])) if self._writes[place:] else received
 
 
-def _quota_step(change: Change[ClusterQueue], clock: _Clock) -> QuotaStep:
+def _quota_step(change: Change[ClusterQueue], clock: _Clock, multikueue: MultiKueue) -> QuotaStep:
     queue = change.item
     if change.deleted:
         return QuotaStep(clock.deleted_at(change), queue.metadata.name, "", ())
@@ -86,7 +89,7 @@ def _quota_step(change: Change[ClusterQueue], clock: _Clock) -> QuotaStep:
         for flavor in group.flavors
     )
     at = epoch(change.edited_at) if change.edited_at else None
-    return QuotaStep(at, queue.metadata.name, queue.spec.parent_cohort, nominal)
+    return QuotaStep(at, queue.metadata.name, queue.spec.parent_cohort, nominal, multikueue.delegates(queue))
 
 
 def _unmanaged(state: State) -> dict[str, Amounts]:
@@ -112,7 +115,7 @@ def _unmanaged(state: State) -> dict[str, Amounts]:
 
 class _Witness:
     def __init__(self, state: State, report: Report) -> None:
-        self._state, self._requests = state, Requests(state)
+        self._state, self._requests, self.multikueue = state, Requests(state), MultiKueue(state)
         self._queues = {queue.name: queue for queue in report.queues if not queue.is_group}
 
     @cached_property
@@ -132,11 +135,14 @@ class _Witness:
         if job.state != "waiting":
             return replace(seen, cause="", guessed=False)
         wants = job.holds or wanted(job.requests, job.asks, queue)
-        return replace(seen, cause=job.cause, guessed=False, wants=wants, short=short_of(job, queue))
+        facts = job.blockers[0].facts
+        short = tuple(facts.get("short", ())) if REMOTE in facts else short_of(job, queue)
+        return replace(seen, cause=job.cause, guessed=False, wants=wants, short=short)
 
     def of_change(self, change: Change[Workload], clock: _Clock) -> Sighting:
-        workload = change.item
-        seen = self._of_workload(workload, self._ref(workload.metadata), self._requests.shape(workload).total)
+        workload, written_at = change.item, epoch(change.written_at or change.received_at)
+        requests = self._requests.shape(workload).total
+        seen = self._of_workload(workload, self._ref(workload.metadata), requests, written_at)
         said = messages.causes_in(messages.scheduler_says(workload)) - {"awaiting-preemption"}
         return replace(
             seen,
@@ -144,7 +150,7 @@ class _Witness:
             guessed=True,
             wants=seen.holds or wanted(seen.requests, (), self._queues.get(seen.queue)),
             short=tuple(name for name in seen.requests if f"quota for {name} " in messages.scheduler_says(workload)),
-            written_at=epoch(change.written_at or change.received_at),
+            written_at=written_at,
             deleted_at=clock.deleted_at(change) if change.deleted else None,
         )
 
@@ -158,9 +164,19 @@ class _Witness:
         return live.top.ref if live else Ref(meta.namespace, owner.kind, owner.name)
 
     def _role(self, workload: Workload) -> Role:
-        return "own"
+        if self.multikueue.is_delegated(workload):
+            return "delegated"
+        return "copy" if ORIGIN in workload.metadata.labels else "own"
 
-    def _of_workload(self, workload: Workload, ref: Ref, requests: Amounts) -> Sighting:
+    def _admitted_at(self, workload: Workload, written_at: int | None) -> int | None:
+        status, created = workload.status, epoch(workload.metadata.creation_timestamp)
+        if status.holds("Admitted"):
+            return _time(status.condition("Admitted")) or created
+        if status.admission_checks and self.multikueue.taken_by(workload):  # an older release never admits it here
+            return written_at or _time(status.condition("QuotaReserved")) or created
+        return None
+
+    def _of_workload(self, workload: Workload, ref: Ref, requests: Amounts, written_at: int | None = None) -> Sighting:
         meta, status, limit = workload.metadata, workload.status, workload.spec.maximum_execution_time_seconds
         reserved, finished = status.condition("QuotaReserved", "True"), status.condition("Finished", "True")
         admission = status.admission if reserved else None
@@ -182,9 +198,7 @@ class _Witness:
             limit_seconds=limit and max(0, limit - spent - status.accumulated_past_exexcution_time_seconds),
             holds=by_flavor(reserved_usage(workload, admission)) if admission else (),
             reserved_at=(_time(reserved) or created) if admission else None,
-            admitted_at=(_time(status.condition("Admitted")) or created)
-            if admission and status.holds("Admitted")
-            else None,
+            admitted_at=self._admitted_at(workload, written_at) if admission else None,
             was_evicted=was_evicted,
             eviction=eviction,
             released_at=released,
