@@ -50,7 +50,7 @@ class Token(models.Model):
     @property
     def reach(self) -> str:
         if self.user:
-            return f"as {self.user}"
+            return f"what the user {self.user} does"
         return ", ".join([*([self.role] if self.role != Role.TENANT else []), *self.namespaces])
 
 

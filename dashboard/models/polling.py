@@ -21,8 +21,7 @@ class Cluster(models.Model):
     read_at = models.DateTimeField(null=True)  # the time that its data describes: for a recording, long before
     frozen = models.BooleanField(default=False)  # a recording, in which time stands still
     clock_ahead_seconds = models.IntegerField(default=0)  # the cluster's, of ours
-    poll_requests = models.IntegerField(null=True)
-    poll_bytes = models.BigIntegerField(null=True)
+    recent_polls = models.JSONField(default=list)  # the latest first
     poll_errors = models.BigIntegerField(default=0)  # ever
     poll_took_seconds = models.FloatField(null=True)
     error = models.TextField(blank=True)  # of the latest poll, if it failed

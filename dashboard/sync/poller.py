@@ -29,7 +29,9 @@ from integrations.cluster.garbage import collecting_afterwards
 from integrations.cluster.meta import keep_annotation
 from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.snapshot import Snapshot
-from integrations.cluster.transport import Transport
+from integrations.cluster.transport import Traffic, Transport
+
+RECENT_POLLS = 10
 
 
 class Poller:
@@ -37,6 +39,7 @@ class Poller:
         self._name, self._connect, self._simulate = name, connect, simulate
         self._log = logging.LoggerAdapter(logging.getLogger(__name__), {"cluster": name})
         self._transport: Transport | None = None
+        self._began, self._traffic = 0.0, Traffic()  # as the present poll began
         self._snapshots, self._marks = SnapshotStore(), Marks()
         self._stored: dict[datetime | None, Stored] = {}  # what this process last wrote, by that poll's time
 
@@ -47,6 +50,8 @@ class Poller:
         with lease(cluster, seize=seize) as ours:
             if ours is None:
                 return False
+            self._began = time.monotonic()
+            self._traffic = self._transport.traffic if self._transport else Traffic()
             try:
                 return self._poll(cluster, ours)
             except QueuesightError as error:
@@ -59,14 +64,20 @@ class Poller:
             except Exception as error:
                 self._log.exception("The poll failed")
                 message = f"The poll failed unexpectedly ({type(error).__name__}). The poller's log has the details."
+            recent = self._with_this_poll(cluster, stored=False)
             self._transport = None  # the kubeconfig may have been corrected by the next poll
-            ours.update(error=redacted(message), failed_at=timezone.now(), poll_errors=F("poll_errors") + 1)
+            ours.update(
+                error=redacted(message), failed_at=timezone.now(), poll_errors=F("poll_errors") + 1, recent_polls=recent
+            )
             return False
 
+    def _with_this_poll(self, cluster: Cluster, *, stored: bool) -> list[dict[str, float]]:
+        used = self._transport.traffic.since(self._traffic) if self._transport else Traffic()
+        this = {"at": epoch(timezone.now()), "seconds": time.monotonic() - self._began, "stored": stored}
+        return [this | {"requests": used.requests, "bytes": used.received_bytes}, *cluster.recent_polls][:RECENT_POLLS]
+
     def _poll(self, cluster: Cluster, ours: QuerySet[Cluster]) -> bool:
-        began = time.monotonic()
         self._transport = transport = self._transport or self._connect()
-        traffic = transport.traffic
         keep_annotation(settings.CONVENTIONS.submitter_key)  # before the stored snapshot is decoded
         found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), cluster.options)
         report = found.report
@@ -79,7 +90,6 @@ class Poller:
         if transport.live and abs(ahead) < SETTLING_SECONDS:
             rewind(cluster, min((each.at for each in activities if each.at), default=epoch(report.at)))
         additions = Additions(cluster, report, activities, teams, self._marks)
-        used = transport.traffic.since(traffic)
         polled_at = timezone.now()
         with transaction.atomic():
             still_ours = ours.update(
@@ -87,9 +97,8 @@ class Poller:
                 read_at=report.at,
                 frozen=frozen,
                 clock_ahead_seconds=ahead,
-                poll_requests=used.requests,
-                poll_bytes=used.received_bytes,
-                poll_took_seconds=time.monotonic() - began,
+                recent_polls=self._with_this_poll(cluster, stored=True),
+                poll_took_seconds=time.monotonic() - self._began,
                 error="",
                 failed_at=None,
                 summary=msgspec.json.encode(report.summary),

@@ -6,7 +6,7 @@ variables, commands and other people's annotations from memory, the database and
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 
 import msgspec
 
@@ -89,12 +89,21 @@ class Stamped(Object, frozen=True):
         )
 
 
+def check_time(time: datetime | None) -> None:
+    """A custom resource keeps a time as it was written, and with an offset it may be outside UTC's years."""
+    if time and time.year in (MINYEAR, MAXYEAR) and time.utcoffset():
+        raise ValueError(f"{time.isoformat()} is out of range")
+
+
 class Condition(Record, frozen=True):
     type: str = ""
     status: str = ""
     reason: str = ""
     message: str = ""
     last_transition_time: datetime | None = None
+
+    def __post_init__(self) -> None:
+        check_time(self.last_transition_time)
 
 
 class Conditions(Record, frozen=True):

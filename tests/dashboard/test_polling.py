@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -176,3 +177,23 @@ def test_a_poll_that_lost_its_lease_writes_nothing(serve):
 
     assert not Poller("default", connect_after_losing_the_lease).poll()
     assert "third" not in causes()
+
+
+def test_health_has_each_polls_requests_and_bytes(serve, admin):
+    served = serve(busy_cluster())
+    counts = [len(served.api.requests)]
+    served.api.fail("/apis", 403)
+    served.poll()
+
+    polls = models.Cluster.objects.get().recent_polls
+    assert [(poll["stored"], poll["requests"]) for poll in polls] == [(False, 1), (True, *counts)]
+    assert re.search(rf"Failed [\d.]+ s 1 .* s {counts[0]} [\d.]+ KiB", text(admin.get("/health/")))
+
+
+def test_a_time_that_utc_cannot_hold_spoils_one_object_and_not_the_poll(serve, admin):
+    served = serve(busy_cluster())
+    odd = served.builder.job("vision", "odd", {GPU: 1}, says="pending")
+    odd.workload["status"]["conditions"][0]["lastTransitionTime"] = "0001-01-01T00:00:00+05:00"
+
+    assert served.poll()
+    assert "Unknown" in text(admin.get("/jobs/vision/Job/odd/"))
