@@ -171,6 +171,7 @@ def test_the_schema_names_each_wrong_value():
         "image.repository=queuesight:1": "/image/repository",
         "clusters[0].name=East": "/clusters/0/name",
         "secrets.adminPassword=hunter2": "/secrets/adminPassword",
+        "secrets.secretKey=null": "secretKey",
         "persistence.size=ten": "/persistence/size",
         "web.resources.limits.memory=4GB": "/web/resources/limits/memory",
         "podSecurityContext.runAsUser=0": "/podSecurityContext/runAsUser",

@@ -32,7 +32,7 @@
   {{- $prefix := hasSuffix "-url" $file | ternary "" "QUEUESIGHT_" -}}
   {{- $_ := set $env (print $prefix (replace "-" "_" $file | upper) "_FILE") (print "/etc/queuesight/" $file) -}}
 {{- end -}}
-{{- range $name, $value := mergeOverwrite $env $values.extraEnv }}
+{{- range $name, $value := mergeOverwrite $env ($values.extraEnv | default dict) }}
 - name: {{ $name }}
   value: {{ replace "$" "$$" $value | quote }}{{/* or the kubelet would expand $(NAME) */}}
 {{- end }}
@@ -47,7 +47,7 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- end }}
 command: {{ toJson .command }}
 env: {{- include "queuesight.env" . | trim | nindent 2 }}
-resources: {{- toYaml (get $values .component).resources | nindent 2 }}
+resources: {{- toYaml ((get $values .component).resources | default dict) | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
@@ -72,14 +72,14 @@ volumeMounts:
 {{- if not (.root.Capabilities.APIVersions.Has "security.openshift.io/v1") }}{{ $_ := set $security "fsGroup" 10001 }}{{ end -}}
 {{- $labels := set (include "queuesight.labels" .root | fromYaml) "app.kubernetes.io/component" .component -}}
 metadata:
-  labels: {{- merge $labels $values.podLabels | toYaml | nindent 4 }}
-  annotations: {{- merge (dict "checksum/clusters" (toJson $values.clusters | sha256sum)) $values.podAnnotations | toYaml | nindent 4 }}
+  labels: {{- merge $labels ($values.podLabels | default dict) | toYaml | nindent 4 }}
+  annotations: {{- merge (dict "checksum/clusters" (toJson $values.clusters | sha256sum)) ($values.podAnnotations | default dict) | toYaml | nindent 4 }}
 spec:
   serviceAccountName: {{ include "queuesight.serviceAccount" .root | quote }}
   automountServiceAccountToken: {{ and $polls $inCluster }}
   {{- /* A Service named queuesight would set QUEUESIGHT_PORT to an address. */}}
   enableServiceLinks: false
-  securityContext: {{- mergeOverwrite $security $values.podSecurityContext | toYaml | nindent 4 }}
+  securityContext: {{- mergeOverwrite $security ($values.podSecurityContext | default dict) | toYaml | nindent 4 }}
   {{- range $name := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
   {{- with get $values $name }}
   {{ $name }}: {{- toYaml . | nindent 4 }}
