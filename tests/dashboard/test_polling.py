@@ -185,7 +185,7 @@ def test_health_has_each_polls_requests_and_bytes(serve, admin):
     served.api.fail("/apis", 403)
     served.poll()
 
-    polls = models.Cluster.objects.get().recent_polls
+    polls = Cluster.objects.get().recent_polls
     assert [(poll["stored"], poll["requests"]) for poll in polls] == [(False, 1), (True, *counts)]
     assert re.search(rf"Failed [\d.]+ s 1 .* s {counts[0]} [\d.]+ KiB", text(admin.get("/health/")))
 
