@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import force_setattr
 
-from integrations.cluster.meta import Conditions, Object, Record, Stamped
+from integrations.cluster.meta import Conditions, Object, Record, Stamped, check_time
 from integrations.cluster.pods import PodSpec, check_quantities
 from integrations.cluster.quantity import Quantity
 from integrations.cluster.selectors import LabelSelector, Taint, Toleration
@@ -329,6 +329,9 @@ class CheckState(Record, frozen=True):
 class RequeueState(Record, frozen=True):
     count: int = 0
     requeue_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        check_time(self.requeue_at)
 
 
 class Reclaimable(Record, frozen=True):

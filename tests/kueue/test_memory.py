@@ -75,13 +75,17 @@ class Churn:
 
     def submit(self):
         how = {"queue": self.pick("main", "main", "spare", "late"), "priority": self.pick(0, 0, 5)}
-        asks, name = {GPU: self.pick(1, 2, 4, 6, 9), "cpu": 1}, f"job-{len(self.jobs)}"
+        asks, name = {GPU: self.pick(1, 1, 2, 2, 3, 9), "cpu": 1}, f"job-{len(self.jobs)}"
         self.jobs.append(self.c.job(self.pick(*TEAMS), name, asks, minutes=self.random.randint(0, 30), **how))
 
     def start(self):
         job = self.any_job()
         if job.workload["spec"]["queueName"] != "late" and not job.pods:
             self.pick(self.c.start, self.c.start, self.c.admit)(job, "a100", self.pick(0, 5))
+
+    def finish_one_that_runs(self):
+        if running := [job for job in self.jobs if "admission" in job.workload["status"]]:
+            self.pick(*running).workload["status"] = {"conditions": [self.c.condition("Finished", True)]}
 
     def finish(self):
         self.any_job().workload["status"]["conditions"].append(self.c.condition("Finished", True))
@@ -169,6 +173,7 @@ def test_a_poll_that_remembers_gives_the_report_of_a_fresh_analysis(seed):
     churn, memo, snapshot, report, kept = Churn(seed), {}, None, None, 0
     for _ in range(30):
         churn.step()
+        churn.pick(churn.start, churn.finish_one_that_runs, churn.deactivate)()  # free quota and heads move most often
         fresh = faulty_state(churn.c, **churn.failing)
         snapshot = as_if_watched(fresh.snapshot, snapshot, memo)
         doubts, before = (report.doubts, report.jobs) if report else (set(), [])
