@@ -212,6 +212,7 @@ _FORMATTERS = {"text": "dashboard.logs.TextFormatter", "json": "dashboard.logs.J
 _log_format = env.str("QUEUESIGHT_LOG_FORMAT", default="") or "text"
 if _log_format not in _FORMATTERS:
     raise QueuesightError(f"QUEUESIGHT_LOG_FORMAT must be text or json, not {_log_format!r}.")
+JSON_LOGS = _log_format == "json"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

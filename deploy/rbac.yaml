@@ -40,7 +40,7 @@ rules:
   resources: [jaxjobs, mpijobs, mxjobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
   verbs: [list, watch]
 - apiGroups: [kueue.x-k8s.io]
-  resources: [admissionchecks, cohorts, resourceflavors, topologies, workloadpriorityclasses]
+  resources: [admissionchecks, cohorts, multikueueclusters, multikueueconfigs, resourceflavors, topologies, workloadpriorityclasses]
   verbs: [list]
 - apiGroups: [kueue.x-k8s.io]
   resources: [clusterqueues, localqueues, workloads]

@@ -56,8 +56,3 @@ def link(arguments: Namespace) -> None:
             raise QueuesightError(f"--username: {error.messages[0]}") from error
         _warn_if_unused()
         print(create_link(None, local_admin(arguments.username)))
-
-
-def migrate(_: Namespace) -> None:
-    with migrated_database():
-        print("The database is up to date.")

@@ -1,11 +1,13 @@
 """`queuesight serve`: gunicorn in this process, and the poller in a child."""
 
 import gc
+import logging
 import os
 import socket
 import threading
 import webbrowser
 from argparse import Namespace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -17,6 +19,8 @@ from dashboard import options
 from dashboard.cli.database import migrated_database
 from dashboard.sync.loop import supervise
 from integrations.cluster.errors import QueuesightError
+
+logger = logging.getLogger(__name__)
 
 
 class _Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no annotations
@@ -62,8 +66,11 @@ def serve(_: Namespace) -> None:
     connections.close_all()
 
     def ready(_: object) -> None:
-        print(f"Queuesight is at {settings.PUBLIC_URL}/", flush=True)
-        if link:
+        say = logger.info if settings.JSON_LOGS else partial(print, flush=True)
+        say(f"Queuesight is at {settings.PUBLIC_URL}/")
+        if link and settings.JSON_LOGS:  # logs like these are collected, and the link is a credential
+            say("No admin exists yet. Run `queuesight link` for a link that signs one in.")
+        elif link:
             print(f"Sign in with this one-time link:\n\n  {link}\n", flush=True)
         if not values["no_poller"]:
             supervise()

@@ -66,6 +66,7 @@ class Job(ReportRow):
         indexes = [
             models.Index(fields=["cluster", "state", "since", "key"]),
             models.Index(fields=["cluster", "state", "queue"]),
+            models.Index(fields=["cluster", "state", "namespace"]),
             # It has all that the totals need, so that they never read the rows.
             models.Index(fields=["cluster", "state", "cause", "action", "repeats", "devices", "since", "id"]),
             models.Index(fields=["cluster", "namespace", "name"]),
@@ -80,6 +81,9 @@ class Entrance(ReportRow):
     namespace = models.TextField()
     queue = models.TextField()
 
+    class Meta(ReportRow.Meta):
+        indexes = [models.Index(fields=["cluster", "queue", "namespace"])]
+
     @cached_property
     def record(self) -> report.Entrance:
         return msgspec.json.decode(self.data, type=report.Entrance)
@@ -88,6 +92,8 @@ class Entrance(ReportRow):
 class Queue(ReportRow):
     name = models.TextField()
     is_group = models.BooleanField()
+    parent = models.TextField(default="")
+    fullness = models.FloatField(default=0)  # of its fullest quota
 
     @staticmethod
     def filter_for(scope: Scope) -> models.Q:
@@ -137,7 +143,7 @@ class CoveredObject(ReportRow):
     verdict = models.CharField(max_length=16)
 
     class Meta(ReportRow.Meta):
-        indexes = [models.Index(fields=["cluster", "verdict"])]
+        indexes = [models.Index(fields=["cluster", "verdict"]), models.Index(fields=["cluster", "namespace", "name"])]
 
     @cached_property
     def record(self) -> report.CoveredObject:

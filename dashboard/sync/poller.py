@@ -18,10 +18,11 @@ from dashboard.history.recorder import SETTLING_SECONDS, Additions, Marks
 from dashboard.history.rewind import rewind
 from dashboard.history.simulated import lay_history
 from dashboard.logs import redacted
-from dashboard.models import Cluster
+from dashboard.models import Cluster, Job
 from dashboard.sync.lease import lease
 from dashboard.sync.rows import Stored, changes_for
 from dashboard.sync.snapshots import SnapshotStore, header_of
+from dashboard.sync.statistics import Statistics
 from dashboard.sync.survey import survey
 from integrations.activity import epoch
 from integrations.cluster.errors import QueuesightError, one_line
@@ -40,7 +41,7 @@ class Poller:
         self._log = logging.LoggerAdapter(logging.getLogger(__name__), {"cluster": name})
         self._transport: Transport | None = None
         self._began, self._traffic = 0.0, Traffic()  # as the present poll began
-        self._snapshots, self._marks = SnapshotStore(), Marks()
+        self._snapshots, self._marks, self._statistics = SnapshotStore(), Marks(), Statistics()
         self._stored: dict[datetime | None, Stored] = {}  # what this process last wrote, by that poll's time
 
     @collecting_afterwards()
@@ -111,6 +112,7 @@ class Poller:
             for each in changes:
                 each.write()
             additions.write()
+            self._statistics.note(sum(len(each.rows) for each in changes if each.model is Job), len(report.jobs))
         self._stored = {polled_at: {each.model: each.records for each in changes}}
         if cluster.error or cluster.polled_at is None:
             self._log.info("Read %s: %d waiting.", transport.server, sum(job.state == "waiting" for job in report.jobs))

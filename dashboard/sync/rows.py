@@ -80,6 +80,11 @@ def _job_columns(job: report.Job) -> Columns:
     }
 
 
+def _queue_columns(queue: report.Queue) -> Columns:
+    fullness = max((quota.used / quota.nominal for quota in queue.quotas if quota.nominal), default=0.0)
+    return {"name": queue.name, "is_group": queue.is_group, "parent": queue.parent, "fullness": fullness}
+
+
 def changes_for(cluster: models.Cluster, found: report.Report, stored: Stored | None = None) -> list[Changes]:
     """`stored` is for a process that knows what the tables hold, having written them last. Others read digests."""
     changes = partial(_compare, cluster, stored or {})
@@ -89,7 +94,7 @@ def changes_for(cluster: models.Cluster, found: report.Report, stored: Stored | 
             models.Queue,
             found.queues,
             lambda queue: f"{'group' if queue.is_group else 'queue'}/{queue.name}",
-            lambda queue: {"name": queue.name, "is_group": queue.is_group},
+            _queue_columns,
         ),
         changes(
             models.Entrance,

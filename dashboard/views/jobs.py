@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import Http404, HttpResponse
 
 from dashboard import models
@@ -61,7 +61,7 @@ def jobs(request: Request) -> HttpResponse:
     rows = _lives(request).filter(**{name: wanted[name] for name in ("namespace", "queue", "state") if wanted[name]})
     rows = rows.exclude(state="replaced")
     if wanted["q"]:
-        rows = rows.filter(name__icontains=wanted["q"]) | rows.filter(workload=wanted["q"])
+        rows = rows.filter(Q(name__contains=wanted["q"].lower()) | Q(workload=wanted["q"]))
     shown = page_of_rows(request, rows.order_by(SORTS[wanted["sort"]][1], "-pk"), PAGE_SIZE, MAX_LISTED)
     context = {
         "wanted": wanted,

@@ -68,8 +68,12 @@ def reading(view: View[P]) -> View[P]:
 
 def page_of_rows(request: Request, rows: QuerySet[RowT], size: int, most: int | None = None) -> Page[RowT]:
     """Only the rows that are shown are read whole: to sort thousands with their records takes seconds."""
-    paginator: Paginator[Any] = Paginator(rows.values_list("pk", flat=True), size)
-    paginator.count = rows.order_by()[:most].count()
+    every = rows.values_list("pk", flat=True)
+    if request.GET.get("q"):  # a search reads every row, so it is made once, and not again for the count
+        paginator: Paginator[Any] = Paginator(list(every[:most]), size)
+    else:
+        paginator = Paginator(every, size)
+        paginator.count = rows.order_by()[:most].count()
     shown = paginator.get_page(request.GET.get("page"))
     keys = list(shown.object_list)
     found = rows.model._default_manager.in_bulk(keys)

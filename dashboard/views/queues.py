@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
 from django.core.paginator import Paginator
@@ -18,7 +18,7 @@ from dashboard.views.page import filters, page, reading
 from dashboard.views.waiting import waiting_jobs
 from dashboard.wording.queues import limit_cells, policies_words
 from dashboard.wording.terms import terms_of
-from integrations.report import Domain, Queue
+from integrations.report import Domain
 from integrations.units import by_importance
 
 PAGE_SIZE = 60
@@ -33,14 +33,24 @@ class QueueFilter(forms.Form):
     sort = forms.ChoiceField(required=False, choices=list(SORTS.items()))
 
 
-def _tree(queues: list[Queue], search: str) -> Iterator[tuple[int, Queue]]:
+class _Node(NamedTuple):
+    """A queue, as far as it takes to place it. Only those on the page are read whole."""
+
+    pk: int
+    name: str
+    is_group: bool
+    parent: str
+    fullness: float
+
+
+def _tree(queues: list[_Node], search: str) -> Iterator[tuple[int, _Node]]:
     """Depth first. A search keeps the matches, all below them, and the cohorts above them."""
     groups = {queue.name for queue in queues if queue.is_group}
-    children: defaultdict[str, list[Queue]] = defaultdict(list)
+    children: defaultdict[str, list[_Node]] = defaultdict(list)
     for queue in sorted(queues, key=lambda queue: (not queue.is_group, queue.name)):
         children[queue.parent if queue.parent in groups else ""].append(queue)
 
-    def below(parent: str, depth: int, matched: bool) -> Iterator[tuple[int, Queue]]:
+    def below(parent: str, depth: int, matched: bool) -> Iterator[tuple[int, _Node]]:
         for queue in children[parent]:
             matches = matched or search in queue.name
             inside = list(below(queue.name, depth + 1, matches)) if queue.is_group else []
@@ -59,12 +69,9 @@ def job_counts(request: Request, names: list[str]) -> dict[str, Mapping[str, Any
     return {row["queue"]: row for row in jobs.values("queue").annotate(**states).order_by()}
 
 
-def _ranked(request: Request, queues: list[Queue], sort: str) -> list[Queue]:
-    def fullness(queue: Queue) -> float:
-        return max((quota.used / quota.nominal for quota in queue.quotas if quota.nominal), default=0)
-
+def _ranked(request: Request, queues: list[_Node], sort: str) -> list[_Node]:
     if sort != "waiting":
-        return sorted(queues, key=fullness, reverse=sort == "fullest")
+        return sorted(queues, key=lambda queue: queue.fullness, reverse=sort == "fullest")
     waiting = models.Job.objects.countable_by(request.scope, request.cluster).filter(state="waiting")
     counts = dict(waiting.values_list("queue").annotate(Count("pk")).order_by())
     return sorted(queues, key=lambda queue: -counts.get(queue.name, 0))
@@ -73,12 +80,14 @@ def _ranked(request: Request, queues: list[Queue], sort: str) -> list[Queue]:
 @reading
 def queues(request: Request) -> HttpResponse:
     scope, cluster, wanted = request.scope, request.cluster, filters(QueueFilter, request).cleaned_data
-    records = [row.record for row in models.Queue.objects.visible_to(scope, cluster)]
-    rows = list(_tree(records, wanted["q"].lower()))
+    visible = models.Queue.objects.visible_to(scope, cluster)
+    rows = list(_tree(list(map(_Node._make, visible.values_list(*_Node._fields))), wanted["q"].lower()))
     if wanted["sort"]:
         rows = [(0, each) for each in _ranked(request, [each for _, each in rows if not each.is_group], wanted["sort"])]
     shown = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
-    counts = job_counts(request, [queue.name for _, queue in shown])
+    whole = models.Queue.objects.in_bulk([node.pk for _, node in shown])
+    records = [(depth, whole[node.pk].record) for depth, node in shown if node.pk in whole]
+    counts = job_counts(request, [queue.name for _, queue in records])
     flavors = [row.record for row in models.Flavor.objects.visible_to(scope, cluster).order_by("key")]
     context = {
         "search": wanted["q"],
@@ -87,9 +96,9 @@ def queues(request: Request) -> HttpResponse:
         "page": shown,
         "rows": [
             (depth, queue, main_bars(queue.quotas), {} if queue.is_group else counts.get(queue.name, {}))
-            for depth, queue in shown
+            for depth, queue in records
         ],
-        "fair": any(queue.share is not None for _, queue in shown),
+        "fair": any(queue.share is not None for _, queue in records),
         "flavors": [(flavor, main_bars(flavor_quotas(flavor))) for flavor in flavors],
     }
     return page(request, "queues.html", context)

@@ -54,7 +54,7 @@ def filtered(request: Request, wanted: Mapping[str, Any]) -> QuerySet[models.Job
     if wanted["mine"]:
         jobs = jobs.filter(submitter__in=request.scope.submitters)
     if wanted["q"]:
-        jobs = jobs.filter(names__icontains=wanted["q"])
+        jobs = jobs.filter(names__contains=wanted["q"].lower())
     return jobs.order_by(*SORTS[wanted["sort"] or "waited"][1], "key")
 
 

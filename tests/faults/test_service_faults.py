@@ -142,7 +142,7 @@ def test_the_disk_fills_up(rig):
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_on_sigterm_a_worker_finishes_its_poll_and_all_logs_are_json(rig):
+def test_on_sigterm_a_worker_finishes_its_poll_and_the_webs_log_is_json(rig):
     entered, release, codes = threading.Event(), threading.Event(), []
     rig.api.intercept = lambda path, *_: (entered.set(), release.wait())[:0] or None
     rig.run_a_job()
@@ -159,6 +159,6 @@ def test_on_sigterm_a_worker_finishes_its_poll_and_all_logs_are_json(rig):
     assert codes == [0, 0]
     rig.assert_whole()
     assert rig.terminate("web") == 0
-    lines = [line for line in (rig.folder / "web.log").read_text().splitlines() if "database failed" in line]
-    assert lines
-    assert {json.loads(line)["level"] for line in lines} == {"warning"}
+    log = (rig.folder / "web.log").read_text()
+    assert {json.loads(line)["level"] for line in log.splitlines()} >= {"info"}
+    assert "/sign-in/" not in log
