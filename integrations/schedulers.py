@@ -96,7 +96,8 @@ class Schedulers:
         taken = {each.metadata.name for each in queues}
         taken |= {each.spec.parent_cohort for each in snapshot.items(kueue_api.CLUSTER_QUEUES)}
         shared = {each.metadata.namespace for each in snapshot.items(kueue_api.LOCAL_QUEUES)}
-        return Model(YuniKornState(snapshot, self.now, install, self._owner_of, taken - {""}, shared), doubts.confirmed)
+        state = YuniKornState(snapshot, self.now, install, self._owner_of, taken - {""}, shared, alone=not self.kueue)
+        return Model(state, doubts.confirmed)
 
     def _owner_of(self, pod: Pod) -> "Owner":
         top = self.kinds.ownership.by_uid[pod.metadata.uid].top

@@ -11,7 +11,7 @@ from django.http import Http404, HttpResponse
 from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.views.page import filters, no_namespace, page, reading
-from dashboard.wording.placement import WAYS, headline, trace_words, user_of, way_words
+from dashboard.wording.placement import WAYS, as_seen, headline, trace_words, user_of, way_words
 
 PAGE_SIZE = 50
 SHOWN = {"surprises": "Surprises", **WAYS}
@@ -28,6 +28,8 @@ class PlacementFilter(forms.Form):
 def filtered(request: Request, wanted: Mapping[str, Any]) -> QuerySet[models.Placement]:
     rows = models.Placement.objects.visible_to(request.scope, request.cluster)
     rows = rows.filter(**{name: wanted[name] for name in ("namespace", "queue", "rule") if wanted[name]})
+    if wanted["rule"] and not request.scope.is_admin:  # or trying each number would tell what the row leaves out
+        rows = rows.exclude(pk__in=[row.pk for row in rows if as_seen(row.record, request.scope).rule is None])
     if wanted["via"]:
         rows = rows.filter(surprising=True) if wanted["via"] == "surprises" else rows.filter(via=wanted["via"])
     return rows.filter(key__icontains=wanted["q"]).order_by("key")
@@ -59,7 +61,7 @@ def placement(request: Request) -> HttpResponse:
         "page": shown,
         "rows": [
             {"placed": each, "way": way_words(each), "user": user_of(each, scope), "trace": trace_words(each, scope)}
-            for each in (row.record for row in shown)
+            for each in (as_seen(row.record, scope) for row in shown)
         ],
     }
     return page(request, "placement.html", context)

@@ -7,6 +7,7 @@ from dashboard.wording.placement import rejection_words
 from dashboard.wording.quota import free_words
 from integrations.report import Blocker, Job, Queue
 from integrations.units import counted, figure
+from integrations.yunikorn.api import TIMED_OUT
 
 _FREED = "It starts when enough comes free."
 _ONE_ENDS = "It starts when one of them ends."
@@ -30,6 +31,10 @@ TEXTS = {
         ("YuniKorn rejected its application{because}.", _SEE_PLACEMENT),
     ),
     "application-limit": ("{at} runs {applications}, which is as many as it may.{above}", _ONE_ENDS),
+    "application-limit/starting": (
+        "{at} is stateaware, so it lets one application start at a time, and it is another's turn.",
+        "Its turn comes when those ahead have each started a second pod, or have run for five minutes.",
+    ),
     "user-limit": ("YuniKorn says that its user or group is at a limit, whose figures could not be read.", _FREED),
     "user-limit/applications": ("{Whose} runs {applications} in {at}, which is the limit.", _ONE_ENDS),
     "user-limit/resources": (
@@ -99,6 +104,10 @@ TEXTS = {
         "It starts when one node has room.",
     ),
     "pods-unschedulable/nodes-full-together": ("No one node has room for all that a pod asks for.", _NODES),
+    "pods-unschedulable/reserved": (
+        "Each node that has room for it is reserved for another pod, which waits for more to come free there.",
+        "It starts when that pod has started, or another node has room.",
+    ),
     "pods-unschedulable/predicate": (
         "Its queue and the nodes have room, but a check of Kubernetes' own refuses each node.{says}",
         "Look at its affinity, spread constraints, ports and volumes.",
@@ -146,6 +155,15 @@ TEXTS = {
         )
     },
 }
+
+
+def settled_words(job: Job) -> str:
+    """Of a job that does not wait."""
+    if job.state == "running":
+        return f"It is running{f' in {job.queue}' if job.queue else ''}."
+    if job.scheduler_says == TIMED_OUT:
+        return "It failed without starting: its gang was not placed in time, and its style is Hard."
+    return "It has finished."
 
 
 def fields(blocker: Blocker, job: Job, queue: Queue | None, scope: Scope) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """How a pod came to its queue, rule by rule. A tenant is told of no queue but those that they named or are in."""
 
+from msgspec.structs import replace
+
 from dashboard.access.scope import Scope
 from integrations.report import Placement, Step
 from integrations.units import counted
@@ -49,6 +51,11 @@ def user_of(placement: Placement, scope: Scope) -> str:
     return placement.user if _is_own(placement, scope) else ""
 
 
+def as_seen(placement: Placement, scope: Scope) -> Placement:
+    """Without the rule that placed another team's application."""
+    return placement if _is_own(placement, scope) else replace(placement, rule=None)
+
+
 def _queue(name: str, placement: Placement, scope: Scope) -> str:
     own = (placement.queue, placement.requested.lower(), placement.injected)
     made_of_own = name.count(".") == 1 and name[5:] in (placement.namespace, placement.requested.lower())
@@ -89,6 +96,8 @@ def trace_words(placement: Placement, scope: Scope) -> list[str]:
 
 
 def doubt_words(placement: Placement, scope: Scope) -> str:
+    if placement.replayed is not None and not _is_own(placement, scope):
+        return "The rules of today would not put that application where it is."
     if placement.replayed is not None:
         today = f"put it in {_queue(placement.replayed, placement, scope)}" if placement.replayed else "reject it"
         return (
@@ -102,7 +111,7 @@ def doubt_words(placement: Placement, scope: Scope) -> str:
 
 def way_words(placement: Placement) -> str:
     """In a table's cell."""
-    return f"Rule {placement.rule}" if placement.via == "rule" else WAYS[placement.via]
+    return f"Rule {placement.rule}" if placement.rule else WAYS[placement.via]
 
 
 def headline(pods: int, surprises: int) -> str:

@@ -21,6 +21,7 @@ Counts = dict[str, Nanos]  # by YuniKorn's resource names
 NAME = "YuniKorn"
 SCHEDULER_NAME = "yunikorn"
 FLAVOR = NAME  # it has one pool of nodes. No Kubernetes object can have this name
+TIMED_OUT = "ResourceReservationTimeout"  # the reason of a pod whose Hard gang was not placed in time
 APP_LABEL = "app=yunikorn"
 POD_WEBHOOK = "admission-webhook.yunikorn.mutate-pods"
 
@@ -116,9 +117,14 @@ class Ask(Record, frozen=True):
         return int(self.priority) if self.priority.removeprefix("-").isdecimal() and len(self.priority) < 12 else 0
 
     @property
+    def reasons(self) -> list[LogEntry]:
+        """Entries about preemption accompany every cause, and are often the newest."""
+        return [each for each in self.allocation_log if not each.message.startswith(("Preemption ", "Victims "))]
+
+    @property
     def said(self) -> str:
-        """The newest reason. Entries about preemption accompany every cause, and are often the newest."""
-        reasons = [each for each in self.allocation_log if not each.message.startswith(("Preemption ", "Victims "))]
+        """The newest reason."""
+        reasons = self.reasons
         return " ".join(max(reasons, key=lambda each: each.last_occurrence).message.split()) if reasons else ""
 
 
@@ -170,6 +176,12 @@ class Node(Reply, frozen=True):
     capacity: Counts = {}
     available: Counts = {}
     occupied: Counts = {}
+    reservations: tuple[str, ...] = ()
+
+    @property
+    def kept_for(self) -> frozenset[str]:
+        """The asks that have reserved it. Older releases put the application's id first."""
+        return frozenset(each.rpartition("|")[2] for each in self.reservations)
 
     @property
     def key(self) -> str:

@@ -114,6 +114,7 @@ class Partition(Section, frozen=True):
     preemption: dict[str, Any] = {}
     node_sort_policy: dict[str, Any] = {}
     user_group_resolver: Resolver = Resolver()
+    state_dump_file_path: str = ""
 
     @property
     def has_root(self) -> bool:

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from integrations.cluster.objects import PODS
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import CoveredObject, Finding, Job, Placement, RuleUse, Severity
 from integrations.units import counted, listing
 from integrations.yunikorn import api, health
+from integrations.yunikorn.config import parse_amounts
 from integrations.yunikorn.coverage import Admission
 from integrations.yunikorn.releases import NEWEST, OLDEST, Release, Trait
 from integrations.yunikorn.settings import DEFAULT_QUEUE_KEY, ENABLE, FILTERING, NAMESPACE_LISTS
 from integrations.yunikorn.state import State
-from integrations.yunikorn.tree import RECOVERY_QUEUE
+from integrations.yunikorn.tree import RECOVERY_QUEUE, QueueNode, needs_restart
 
 MAX_EVIDENCE = 20
 
@@ -51,6 +53,14 @@ def installation_findings(state: State, admission: Admission) -> Iterator[Findin
         "source",
         "{} of YuniKorn's could not be read, so some answers are older or unknown.",
         "The Health page gives each cause, and any permission to grant.",
+    )
+    yield from _about(
+        "object-malformed",
+        "warning",
+        (f"Pod {key}: {bad.error}" for key, bad in state.snapshot.source(PODS).malformed.items() if state.alone),
+        "pod",
+        "Could not decode {}. Everything else is shown.",
+        "Correct the field that is named.",
     )
     if not release.is_covered:
         yield Finding(
@@ -140,6 +150,26 @@ def configuration_findings(state: State, rules: Sequence[RuleUse]) -> Iterator[F
         "An amount of cpu is set in {}, which limits nothing: YuniKorn calls it vcore.",
         "Write vcore in place of cpu.",
     )
+    yield from _about(
+        "limit-ignored",
+        "warning",
+        (line for queue in state.tree.queues.values() for line in _ignored_limits(state, queue)),
+        "limit",
+        "YuniKorn does not apply {} that queues.yaml sets.",
+        "Do as each line says.",
+    )
+
+
+def _ignored_limits(state: State, queue: QueueNode) -> Iterator[str]:
+    if queue.config is None:
+        return
+    if queue.config.limits and not queue.limits:
+        why = "write its path in lower case" if queue.parent else "move them from the partition to root"
+        yield f"{queue.name}: for its limits on users and groups to count, {why}"
+    if (most := parse_amounts(queue.config.resources.max)) and not any(most.values()):
+        yield f"{queue.name}: a maximum of nothing but zeros is no maximum, so add an amount above zero"
+    if queue.config.max_applications != queue.max_apps and needs_restart(queue, state.release):
+        yield f"{queue.name}: its new maxapplications counts only once the scheduler has been restarted"
 
 
 def placement_findings(state: State, placements: Sequence[Placement]) -> Iterator[Finding]:

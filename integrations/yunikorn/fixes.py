@@ -30,7 +30,7 @@ from integrations.yunikorn.analysis import Model
 from integrations.yunikorn.config import Partition, Path, differences, parse_amounts, parse_file
 from integrations.yunikorn.forecast import Part, forecast
 from integrations.yunikorn.placements import request_of
-from integrations.yunikorn.playout import line, outcomes
+from integrations.yunikorn.playout import line, outcomes, restarts_for
 from integrations.yunikorn.reading import home_of
 from integrations.yunikorn.releases import Trait
 from integrations.yunikorn.room import Claim
@@ -40,6 +40,8 @@ from integrations.yunikorn.waiting import Wait
 
 MAX_QUEUES_TRIED = 20
 _LABEL_VALUE = re.compile(r"[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?")
+_RESUBMIT = "A rejected application is never tried again, so it must first be resubmitted."
+_RESTART = "The scheduler must then be restarted, since it does not reload that maxapplications."
 Setting = tuple[Path, str, str]  # where in the partition, the new value, and the change in words
 
 
@@ -99,7 +101,9 @@ class _Case:
                 yield fix
 
     def _tried(self, template: PodTemplate, pods: int, admin: bool) -> Blocker | None:
-        found = forecast(self._model, self._job.ref, [Part("main", pods, template)], as_tenant=not admin)
+        record, own = self._state.app_of[self._pod.metadata.uid].record, {pod.metadata.uid for pod in self._pods}
+        own |= {ask.allocation_key for ask in (record.requests if record else ()) if ask.placeholder}
+        found = forecast(self._model, self._job.ref, [Part("main", pods, template)], as_tenant=not admin, replaces=own)
         if found.outcome == "admitted":
             return None
         return found.job.blockers[0] if found.job.blockers else Blocker("unknown", "wait")
@@ -178,11 +182,18 @@ class _Case:
         if self._blockers[0].cause == "rejected":
             yield from filter(None, map(self._reconfigured, self._grants()))
         elif self._claim:
-            turns = [turn.claim for turn in line(self._model)]
+            room, turns = self._model.room(), [turn.claim for turn in line(self._model, self._claim.queue.name)]
             last = max((index for index, claim in enumerate(turns) if claim.app == self._claim.app), default=-1)
             own = [claim for claim in turns if claim.app == self._claim.app]
-            # First room for it alone; if older applications would take that, room for them too.
-            tried = [self._reconfigured(list(self._raises(self._claim, each))) for each in (own, turns[: last + 1])]
+            rivals = [
+                claim
+                for claim in turns[: last + 1]
+                if claim.app == self._claim.app or all(each.action == "wait" for each in room.blockers(claim))
+            ]
+            # First room for it alone; if other applications could take that first, room for them too.
+            tried = [
+                self._reconfigured(list(self._raises(self._claim, each))) for each in (own, rivals, turns[: last + 1])
+            ]
             fixes = sorted(filter(None, tried), key=lambda fix: fix.then is not None)
             yield from fixes[:1]
             if not self._claim.queue.managed and state.tree.get(self._claim.queue.name):
@@ -276,7 +287,7 @@ class _Case:
             found = forecast(after, job.ref, [Part("main", 1, PodTemplate(self._pod.metadata, self._pod.spec))])
             then = next(iter(found.job.blockers), None)
         else:
-            results = outcomes(after)
+            results = outcomes(after, self._claim.queue.name if self._claim else "")
             then = results.get(job.key)
             freed = (
                 each for each, held in results.items() if held is None and self._anyway.get(each) and each != job.key
@@ -290,7 +301,7 @@ class _Case:
             f"{changes}." if rejected else f"Raise {changes}.",
             self._command(text),
             "\n".join(diff),
-            cost="A rejected application is never tried again, so it must first be resubmitted." if rejected else "",
+            cost=_RESUBMIT if rejected else _RESTART if restarts_for(self._state, after.state) else "",
             then=then,
             also_starts=also,
         )

@@ -1,6 +1,6 @@
 """What would happen to a job that is submitted now."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from integrations.yunikorn.analysis import Model
 from integrations.yunikorn.placements import decided, described, request_of
 from integrations.yunikorn.queues import queue_row
 from integrations.yunikorn.room import Claim, Room
-from integrations.yunikorn.settings import NOBODY, USER_INFO
+from integrations.yunikorn.settings import NOBODY, TASK_GROUP, USER_INFO
 from integrations.yunikorn.tree import QueueNode
 from integrations.yunikorn.waiting import as_gang, asks_of, rejection
 
@@ -48,15 +48,22 @@ def pod_amounts(spec: PodSpec) -> Amounts:
     return {**request_amounts(whole), "pods": 1}
 
 
-def forecast(model: Model, ref: Ref, parts: Sequence[Part], *, as_tenant: bool = False) -> Forecast:
-    """A tenant learns no more than submitting it would show: nothing of other namespaces' users and applications."""
-    return _Trial(model, ref, parts, as_tenant).run()
+def forecast(
+    model: Model, ref: Ref, parts: Sequence[Part], *, as_tenant: bool = False, replaces: Collection[str] = ()
+) -> Forecast:
+    """A tenant learns no more than submitting it would show: nothing of other namespaces' users and applications.
+
+    `replaces` has the keys of asks that would be withdrawn first.
+    """
+    return _Trial(model, ref, parts, as_tenant, replaces).run()
 
 
 class _Trial:
-    def __init__(self, model: Model, ref: Ref, parts: Sequence[Part], as_tenant: bool) -> None:
+    def __init__(
+        self, model: Model, ref: Ref, parts: Sequence[Part], as_tenant: bool, replaces: Collection[str]
+    ) -> None:
         self._model, self._state, self._ref, self._as_tenant = model, model.state, ref, as_tenant
-        self._parts, self._caveats = parts, list[str]()
+        self._parts, self._replaces, self._caveats = parts, replaces, list[str]()
         self._near = [each for each in model.placements.by_uid.values() if each.namespace == ref.namespace]
 
     def run(self) -> Forecast:
@@ -137,17 +144,20 @@ class _Trial:
         return decided(row, outcome, observed=False), False
 
     def _claims(self, written: Meta, placement: Placement, queue: QueueNode, started: bool) -> Iterator[Claim]:
-        """A new gang's placeholders, or else its pods."""
+        """A new gang's placeholders, and then the pods that take no placeholder's place."""
         person = Person(placement.user, placement.groups)
         # Apart from a live application of the same id that the viewer may not see.
         name = placement.application if placement.follows or started else ""
         groups = () if placement.follows else self._state.settings.task_groups(written)
-        spec = self._parts[0].template.spec
-        shapes = [(each.min_member, each.each, replace(spec, node_selector=each.node_selector)) for each in groups]
-        for count, amounts, spec in shapes or [
-            (p.pods, pod_amounts(p.template.spec), p.template.spec) for p in self._parts
-        ]:
-            yield from [Claim(name, queue, person, amounts, spec, started)] * min(count, MAX_PODS + 1)
+        shapes = [(each.min_member, each.each, each.spec) for each in groups]
+        places = {each.name: each.min_member for each in groups}
+        for part in self._parts:
+            group = part.template.metadata.annotations.get(TASK_GROUP, "")
+            held = min(part.pods, places.get(group, 0))
+            places[group] = places.get(group, 0) - held
+            shapes.append((part.pods - held, pod_amounts(part.template.spec), part.template.spec))
+        for count, amounts, spec in shapes:
+            yield from [Claim(name, queue, person, amounts, spec, started, self._replaces)] * min(count, MAX_PODS + 1)
 
     def _weigh(self, found: Forecast, written: Meta, placement: Placement, started: bool) -> Forecast:
         state, room = self._state, self._model.room()
@@ -161,7 +171,7 @@ class _Trial:
             room.take(claim)
             placed += 1
         members = 0 if placement.follows else state.settings.gang_amounts(written).get("pods", 0)
-        blockers = as_gang(blockers, placed, members) if members else blockers
+        blockers = as_gang(blockers, placed, members) if placed < members else blockers
         # Figures for a queue that its namespace does not use are another team's.
         hidden = self._as_tenant and state.tree.get(queue.name) and all(each.queue != queue.name for each in self._near)
         if hidden:
@@ -179,7 +189,11 @@ class _Trial:
             queue=None if hidden else queue_row(state, room, queue, queue.guaranteed),
             pod_sets=() if blockers else tuple(Placed(each.name, each.pods, each.pods, {}) for each in self._parts),
             replicas=job.pod_count,
-            replicas_started=job.pod_count if not blockers else 0 if members or hidden else placed,
+            replicas_started=job.pod_count
+            if not blockers
+            else 0
+            if placed < members or hidden
+            else min(placed, job.pod_count - 1),
         )
 
     def _doubts(self, room: Room, queue: QueueNode, stuck: Claim | None, count: int) -> Iterator[str]:

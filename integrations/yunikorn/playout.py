@@ -6,6 +6,8 @@ from typing import NamedTuple
 from integrations.report import Blocker
 from integrations.yunikorn.analysis import Model
 from integrations.yunikorn.room import Claim
+from integrations.yunikorn.state import State
+from integrations.yunikorn.tree import needs_restart
 
 
 class Turn(NamedTuple):
@@ -13,28 +15,29 @@ class Turn(NamedTuple):
     claim: Claim
 
 
-def line(model: Model) -> Iterator[Turn]:
-    """By priority, then by the application's age. The scheduler also weighs queues against each other."""
+def line(model: Model, last: str = "") -> Iterator[Turn]:
+    """By priority, then age. The scheduler also weighs queues, so the worst case for one is that it comes `last`."""
     apps = [app for app in model.state.apps if app.record and app.record.requests and not app.rejected]
     asks = [(ask, app, app.record.placed_nanos) for app in apps if app.record for ask in app.record.requests]
-    for ask, app, _ in sorted(asks, key=lambda each: (-each[0].rank, each[2], each[0].allocation_key)):
+    asks.sort(key=lambda each: (each[1].queue == last, -each[0].rank, each[2], each[0].allocation_key))
+    for ask, app, _ in asks:
         if claim := model.waiting.claim(app, ask):
             yield Turn(ask.allocation_key, claim)
 
 
-def play_out(model: Model) -> dict[str, list[Blocker]]:
+def play_out(model: Model, last: str = "") -> dict[str, list[Blocker]]:
     """For each pod that waits now, by UID: what would still hold it."""
     room, held = model.room(), {}
-    for uid, claim in line(model):
+    for uid, claim in line(model, last):
         held[uid] = room.blockers(claim)
         if not held[uid]:
             room.take(claim)
     return held
 
 
-def outcomes(model: Model) -> dict[str, Blocker | None]:
+def outcomes(model: Model, last: str = "") -> dict[str, Blocker | None]:
     """For each job that the scheduler was asked about, by key: what would hold it, or None if it all starts."""
-    state, held = model.state, play_out(model)
+    state, held = model.state, play_out(model, last)
     found: dict[str, Blocker | None] = {}
     for key, (_, pods) in state.families.items():
         records = {id(app): app.record for pod in pods if (app := state.app_of[pod.metadata.uid]).record}
@@ -45,3 +48,12 @@ def outcomes(model: Model) -> dict[str, Blocker | None]:
         if uids:
             found[key] = next((held[uid][0] for uid in uids if held[uid]), None)
     return found
+
+
+def restarts_for(before: State, after: State) -> list[str]:
+    """The queues whose changed maxapplications a running scheduler would not take up."""
+    return [
+        name
+        for name, queue in after.tree.queues.items()
+        if (old := before.tree.get(name)) and old.max_apps != queue.max_apps and needs_restart(old, after.release)
+    ]

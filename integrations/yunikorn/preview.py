@@ -11,13 +11,14 @@ from integrations.cluster.meta import Meta, Object
 from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.snapshot import Snapshot
 from integrations.report import Ref
+from integrations.units import listing
 from integrations.whatif import CauseChange, CellChange, Move, Preview
 from integrations.yunikorn import api, findings
 from integrations.yunikorn.analysis import Model
 from integrations.yunikorn.config import BUILT_IN, parse_file
 from integrations.yunikorn.coverage import INTEGRATIONS, matrix
 from integrations.yunikorn.placements import decided, described, request_of
-from integrations.yunikorn.playout import outcomes
+from integrations.yunikorn.playout import outcomes, restarts_for
 from integrations.yunikorn.releases import Release
 from integrations.yunikorn.rulebook import rule_uses
 from integrations.yunikorn.settings import Settings, flattened
@@ -43,6 +44,8 @@ def preview(before: Model, manifests: Sequence[Manifest], release: Release | Non
         assumptions.append("Each pod is submitted again. Until then an application stays in the queue that it has.")
     if any(move.before.injected and move.before.owner.kind == "Pod" for move in moves):
         assumptions.append("A bare pod whose label is the injected queue did not ask for that queue itself.")
+    if stale := restarts_for(before.state, state):
+        assumptions.append(f"The scheduler is restarted. Until then it keeps the maxapplications of {listing(stale)}.")
     if state.unread:
         assumptions.append("The scheduler could not be read, so nothing is said of which jobs would start.")
     known = {(each.code, each.summary) for each in before.report.findings}

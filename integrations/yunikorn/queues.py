@@ -7,6 +7,7 @@ from integrations.report import Domain, Entrance, Flavor, Placement, Policy, Que
 from integrations.units import by_importance, is_device
 from integrations.yunikorn import api
 from integrations.yunikorn.config import parse_amounts
+from integrations.yunikorn.releases import Release, Trait
 from integrations.yunikorn.room import EVERYONE, Room
 from integrations.yunikorn.state import State
 from integrations.yunikorn.tree import RECOVERY_QUEUE, QueueNode
@@ -57,12 +58,12 @@ def queue_row(state: State, room: Room, queue: QueueNode, guaranteed: Amounts) -
         not queue.leaf,
         state.shown(queue.parent.name) if queue.parent else "",
         quotas=tuple(quotas),
-        policies=tuple(_policies(queue)),
+        policies=tuple(_policies(queue, state.release)),
         scheduler=api.NAME,
     )
 
 
-def _policies(queue: QueueNode) -> Iterator[Policy]:
+def _policies(queue: QueueNode, release: Release) -> Iterator[Policy]:
     if queue.draining or not queue.managed:
         origin = "recovery" if queue.name == RECOVERY_QUEUE else "draining" if queue.draining else "rule"
         yield Policy("origin", origin)
@@ -74,11 +75,12 @@ def _policies(queue: QueueNode) -> Iterator[Policy]:
     if queue.name != RECOVERY_QUEUE and not queue.draining:
         yield Policy("submitters", "all" if queue.is_open else "some" if names else "none", {"who": names})
     if queue.leaf:
-        yield Policy("application-order", queue.sort_policy)
+        known = ("fair", "stateaware") if release.has(Trait.STATE_AWARE) else ("fair",)
+        yield Policy("application-order", queue.sort_policy if queue.sort_policy in known else "fifo")
     for each in queue.chain:
         if each.max_apps:
             yield Policy("applications", "limited", {"at": each.name, "count": each.max_apps, "running": each.running})
-        for limit in each.config.limits if each.config else ():
+        for limit in each.limits:
             who = [
                 *("each user" if name == EVERYONE else name for name in limit.users),
                 *("all other groups together" if name == EVERYONE else f"the group {name}" for name in limit.groups),

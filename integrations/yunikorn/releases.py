@@ -17,8 +17,14 @@ class Trait(Enum):
 
     WRAPS_GZIP_IN_BASE64 = "wraps", (0, 0, 0), (1, 5, 0)
     SENDS_SANDBOX = "sandbox", (0, 0, 0), (1, 5, 0)
-    # A user's wildcard limit on a queue is passed over if one further down applies.
-    NEAREST_WILDCARD_ONLY = "wildcard", (0, 0, 0), (1, 5, 0)
+    # A wildcard limit fills in what a named one leaves out. Its amounts are passed over if some further down apply.
+    WILDCARD_FILLS_IN = "wildcard", (0, 0, 0), (1, 5, 0)
+    PARTITION_LIMITS = "partition limits", (1, 5, 0), None
+    TEMPLATE_MAX_APPS = "template", (1, 5, 0), None
+    STATE_AWARE = "stateaware", (0, 0, 0), (1, 6, 0)
+    RELOADS_MAX_APPS = "reloads", (1, 6, 0), None  # but never root's
+    # A namespace's quota and guarantee are set together, so that one of them alone clears the other.
+    PAIRS_ANNOTATIONS = "pairs", (1, 6, 0), None
     INJECTS_QUEUE = "injects", (0, 0, 0), (1, 5, 2)
     UNIQUE_ID_SUFFIX = "suffix", (1, 5, 0), None
     FALLS_BACK = "falls back", (1, 5, 2), None
@@ -31,6 +37,8 @@ class Trait(Enum):
     NAMESPACE_MAX_APPS = "maxApps", (1, 6, 0), None
     SKIPS_DRAINING = "draining", (1, 7, 0), None
     OBEYS_GATES = "gates", (1, 7, 0), None
+    STATE_DUMP_PATH = "statedumpfilepath", (0, 0, 0), (1, 5, 0)
+    GROUP_RESOLVER = "usergroupresolver", (1, 8, 0), None
     PLUGIN_MODE = "plugin", (0, 0, 0), (1, 9, 0)
 
 

@@ -1,7 +1,7 @@
 """Whether one more pod fits: its queue and those above it, its user's and group's limits, and the nodes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from integrations.cluster.objects import NODES
 from integrations.cluster.pods import PodSpec
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.cluster.selectors import Taint, untolerated
-from integrations.report import CAUSES, Action, Blocker
+from integrations.report import Action, Blocker
 from integrations.units import by_importance
 from integrations.yunikorn import api
 from integrations.yunikorn.access import Person
@@ -23,6 +23,7 @@ from integrations.yunikorn.tree import QueueNode
 
 EVERYONE = "*"
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+_CHECKS = ("exceeds-capacity", "application-limit", "user-limit", "quota-exhausted", "pods-unschedulable")
 Account = tuple[str, str, str]  # "user" or "group", its name, and a queue; or "queue", "" and a queue
 
 
@@ -35,6 +36,7 @@ class Claim(NamedTuple):
     amounts: Amounts
     spec: PodSpec
     started: bool = False  # its application is already counted
+    asks: Collection[str] = ()  # its own key, or those of the pods that it would replace
 
 
 class Cap(NamedTuple):
@@ -50,6 +52,7 @@ class Host(NamedTuple):
     name: str
     capacity: Amounts
     free: Amounts
+    kept_for: frozenset[str]  # the asks that have reserved it
 
 
 def _fits(amounts: Amounts, room: Amounts) -> bool:
@@ -82,7 +85,23 @@ class Usage:
     @cached_property
     def hosts(self) -> list[Host]:
         nodes = self.state.snapshot.items(api.NODES)
-        return [Host(each.id, api.amounts(each.capacity), api.amounts(each.available)) for each in nodes]
+        return [Host(each.id, api.amounts(each.capacity), api.amounts(each.available), each.kept_for) for each in nodes]
+
+    @cached_property
+    def reservers(self) -> frozenset[str]:
+        return frozenset(key for host in self.hosts for key in host.kept_for)
+
+    @cached_property
+    def turns(self) -> dict[str, str]:
+        """For each stateaware queue, the one application that may be starting: the one that is, or the oldest."""
+        state, found = self.state, dict[str, str]()
+        records = state.snapshot.items(api.ACTIVE) if state.release.has(Trait.STATE_AWARE) else ()
+        for each in sorted(records, key=lambda each: (each.application_state != "Starting", each.placed_nanos)):
+            queue = state.tree.get(each.queue_name)
+            wants = each.application_state == "Starting" or (each.application_state == "Accepted" and each.requests)
+            if wants and queue and queue.sort_policy == "stateaware":
+                found.setdefault(queue.name, each.id)
+        return found
 
     @cached_property
     def sizes(self) -> list[Amounts]:
@@ -112,14 +131,16 @@ class Room:
     _taken: defaultdict[Account, Amounts] = field(default_factory=lambda: defaultdict(dict))
     _begun: defaultdict[Account, set[str]] = field(default_factory=lambda: defaultdict(set))
     _free: dict[str, Amounts] = field(default_factory=dict)
-    _verdicts: dict[tuple[bytes, tuple[tuple[str, int], ...]], Blocker | Host] = field(default_factory=dict)
+    _served: set[str] = field(default_factory=set)
+    _verdicts: dict[tuple[object, ...], Blocker | Host] = field(default_factory=dict)
 
     def blockers(self, claim: Claim) -> list[Blocker]:
+        """What waiting will not clear comes first; the rest is in the order in which the scheduler checks."""
         found = [*self._in_queues(claim), *self._by_limits(claim)]
         if isinstance(verdict := self._on_nodes(claim), Blocker):
             found.append(verdict)
         first: dict[str, Blocker] = {}
-        for blocker in sorted(found, key=lambda blocker: CAUSES.index(blocker.cause)):
+        for blocker in sorted(found, key=lambda blocker: (blocker.action == "wait", _CHECKS.index(blocker.cause))):
             first.setdefault(blocker.cause, blocker)
         if "exceeds-capacity" in first:  # of course there is too little free as well
             return [first["exceeds-capacity"]]
@@ -129,7 +150,10 @@ class Room:
         if isinstance(host := self._on_nodes(claim), Host):
             self._free[host.name] = add_into(dict(self._free.get(host.name, host.free)), claim.amounts, -1)
             self._verdicts = {key: each for key, each in self._verdicts.items() if each is not host}
-        accounts = [*(("queue", "", each.name) for each in claim.queue.chain), *(c.account for c in self.caps(claim))]
+        self._served.update(claim.asks)
+        if not self.usage.reservers.isdisjoint(claim.asks):  # its node is open to others again
+            self._verdicts.clear()
+        accounts = {*(("queue", "", each.name) for each in claim.queue.chain), *(c.account for c in self.caps(claim))}
         for account in accounts:
             add_into(self._taken[account], claim.amounts)
             if not claim.started:
@@ -139,12 +163,17 @@ class Room:
         taken = self._taken.get(("queue", "", queue.name))
         return add_into(dict(queue.used), taken) if taken else queue.used
 
+    def _is_full(self, queue: QueueNode, app: str) -> bool:
+        begun = self._begun.get(("queue", "", queue.name), set()).difference(queue.counted)
+        return app not in begun and app not in queue.counted and queue.running + len(begun) >= queue.max_apps
+
     def _in_queues(self, claim: Claim) -> Iterator[Blocker]:
         """Root's maximum is the nodes' total, so a shortage there is left to them."""
         short, facts = [], dict[str, Any]()
+        if not claim.started and self.usage.turns.get(claim.queue.name, claim.app) != claim.app:
+            yield Blocker("application-limit", "wait", "starting", {"at": claim.queue.name})
         for queue in claim.queue.chain:
-            begun = self._begun.get(("queue", "", queue.name), ())
-            if not claim.started and claim.app not in begun and 0 < queue.max_apps <= queue.running + len(begun):
+            if queue.max_apps and not claim.started and self._is_full(queue, claim.app):
                 yield Blocker("application-limit", "wait", facts={"at": queue.name, "most": queue.max_apps})
             for resource, bound in queue.maximum.items() if queue.parent else ():
                 free, amount = max(0, bound - self.used(queue).get(resource, 0)), claim.amounts.get(resource, 0)
@@ -157,7 +186,7 @@ class Room:
             yield Blocker(cause, "wait" if hopeful else "owner", "maximum", facts)
 
     def caps(self, claim: Claim) -> list[Cap]:
-        limited = [(each.name, each.config.limits) for each in claim.queue.chain if each.config and each.config.limits]
+        limited = [(each.name, each.limits) for each in claim.queue.chain if each.limits]
         if not limited:
             return []
         user, caps = claim.person.user, list[Cap]()
@@ -166,16 +195,32 @@ class Room:
         group = self.usage.group_of.get(claim.app) or next(
             (name for name in named if claim.person.groups and name in (*claim.person.groups, EVERYONE)), ""
         )
+        fills_in = self.usage.state.release.has(Trait.WILDCARD_FILLS_IN)
         for queue, limits in limited:
-            own = [index for index, limit in enumerate(limits) if user in limit.users]
-            wild = [index for index, limit in enumerate(limits) if EVERYONE in limit.users]
-            shared = [index for index, limit in enumerate(limits) if group in limit.groups]
-            lower = any(cap.account[0] == "user" and cap.amounts for cap in caps)
-            passed_over = lower and not own and self.usage.state.release.has(Trait.NEAREST_WILDCARD_ONLY)
-            for kind, name, found in (("user", user, own or wild), ("group", group, shared)):
-                for index in found[:1]:
-                    amounts = {} if passed_over and kind == "user" else parse_amounts(limits[index].max_resources)
-                    caps.append(Cap((kind, name, queue), amounts, limits[index].max_applications, index))
+            for kind, name, lists in (
+                ("user", user, [limit.users for limit in limits]),
+                ("group", group, [limit.groups for limit in limits]),
+            ):
+                own, wild = (
+                    [
+                        Cap((kind, name, queue), parse_amounts(limit.max_resources), limit.max_applications, index)
+                        for index, limit in enumerate(limits)
+                        if wanted in lists[index]
+                    ][:1]
+                    for wanted in (name, EVERYONE)
+                )
+                caps += own
+                if fills_in and name:
+                    met = kind == "group" or any(cap.account[0] == kind and cap.amounts for cap in caps)
+                    counted = any(cap.applications for cap in own)
+                    caps += [
+                        cap._replace(
+                            amounts={} if met else cap.amounts, applications=0 if counted else cap.applications
+                        )
+                        for cap in wild
+                    ]
+                elif kind == "user" and not own:
+                    caps += wild
         return caps
 
     def spent(self, account: Account) -> tuple[Amounts, set[str]]:
@@ -201,11 +246,21 @@ class Room:
     def _on_nodes(self, claim: Claim) -> Blocker | Host:
         """The first node with room, or why there is none. A verdict of no room stands as more is taken."""
         alike, selected, opened = self.usage.suitable(claim.spec)
-        key = alike, tuple(claim.amounts.items())
+        own = self.usage.reservers.intersection(claim.asks)
+        key = alike, tuple(claim.amounts.items()), own
         if key not in self._verdicts:
-            roomy = (host for host in opened if _fits(claim.amounts, self._free.get(host.name, host.free)))
-            self._verdicts[key] = next(roomy, None) or self._no_room(claim, selected, opened)
+            self._verdicts[key] = self._first_host(claim, opened, own) or self._no_room(claim, selected, opened)
         return self._verdicts[key]
+
+    def _first_host(self, claim: Claim, opened: list[Host], own: frozenset[str]) -> Blocker | Host | None:
+        """A pod that fits its queue but no node reserves one, which then takes no other pod."""
+        kept = None
+        for host in opened:
+            if _fits(claim.amounts, self._free.get(host.name, host.free)):
+                if host.kept_for & own or host.kept_for <= self._served:
+                    return host
+                kept = Blocker("pods-unschedulable", "wait", "reserved")
+        return kept
 
     def _no_room(self, claim: Claim, selected: list[Host], opened: list[Host]) -> Blocker:
         def short(cause: str, action: Action, variant: str, rooms: list[Amounts]) -> Blocker:

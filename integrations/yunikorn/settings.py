@@ -13,7 +13,9 @@ from msgspec.structs import replace
 from integrations.cluster.decoding import UNDECODABLE
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.meta import Meta, Record
+from integrations.cluster.pods import Affinity, PodSpec
 from integrations.cluster.quantity import Amounts, Quantity, add_into, amounts_of
+from integrations.cluster.selectors import Toleration
 from integrations.cluster.yamltext import MAX_BYTES
 from integrations.yunikorn.access import Person
 from integrations.yunikorn.api import ConfigMap
@@ -24,7 +26,7 @@ DOMAIN = "yunikorn.apache.org/"
 QUEUE, APP_ID, USER_INFO = f"{DOMAIN}queue", f"{DOMAIN}app-id", f"{DOMAIN}user.info"
 OLD_QUEUE, OLD_APP_ID, SPARK_APP_ID = "queue", "applicationId", "spark-app-selector"
 ENABLE, GENERATE_ID = f"{DOMAIN}namespace.enableYuniKorn", f"{DOMAIN}namespace.generateAppId"
-PARENT_QUEUE, TASK_GROUPS = f"{DOMAIN}parentqueue", f"{DOMAIN}task-groups"
+PARENT_QUEUE, TASK_GROUPS, TASK_GROUP = f"{DOMAIN}parentqueue", f"{DOMAIN}task-groups", f"{DOMAIN}task-group-name"
 QUOTA, GUARANTEED, MAX_APPS = (f"{DOMAIN}namespace.{name}" for name in ("quota", "guaranteed", "maxApps"))
 FILTERING = "admissionController.filtering."
 DEFAULT_QUEUE_KEY = f"{FILTERING}defaultQueue"
@@ -86,6 +88,15 @@ class TaskGroup(Record, frozen=True):
     min_member: int = 0
     min_resource: dict[str, Quantity] = {}
     node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] | None = None
+
+    @property
+    def spec(self) -> PodSpec:
+        """A placeholder's. It inherits nothing from the pods that it stands for."""
+        return PodSpec(
+            node_selector=self.node_selector, affinity=self.affinity or Affinity(), tolerations=self.tolerations or ()
+        )
 
     @property
     def each(self) -> Amounts:

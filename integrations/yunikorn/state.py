@@ -66,6 +66,7 @@ class State:
     taken: Collection[str] = ()  # the names of another scheduler's queues
     shared: Collection[str] = ()  # namespaces whose jobs another scheduler queues too
     supposed: Partition | None = None  # a configuration that is not the running one
+    alone: bool = True  # no other scheduler's report speaks of the objects that both read
 
     def __post_init__(self) -> None:
         self.settings, self.release = self.install.settings, self.install.settings.release
@@ -106,7 +107,7 @@ class State:
     @cached_property
     def tree(self) -> Tree:
         live = next(iter(self.snapshot.items(api.QUEUES)), None)
-        return Tree(self.config, live, reconfigured=self.supposed is not None)
+        return Tree(self.config, live, self.release, reconfigured=self.supposed is not None)
 
     @cached_property
     def unread(self) -> list[str]:

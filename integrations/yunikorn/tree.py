@@ -1,18 +1,23 @@
 """The queue tree: what the scheduler reports, with the ACLs, limits and templates that only its configuration has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from integrations.cluster.meta import Meta
 from integrations.cluster.quantity import Amounts
 from integrations.yunikorn import api
 from integrations.yunikorn.access import Acl, Person
-from integrations.yunikorn.config import ROOT, ChildTemplate, Partition, QueueConfig, parse_amounts
+from integrations.yunikorn.config import ROOT, ChildTemplate, Limit, Partition, QueueConfig, parse_amounts
 from integrations.yunikorn.releases import Release, Trait
 from integrations.yunikorn.settings import GUARANTEED, MAX_APPS, QUOTA, annotated_amounts
 
 DEFAULT_QUEUE, RECOVERY_QUEUE = "root.default", "root.@recovery@"
 SORT_POLICY = "application.sort.policy"
+
+
+def _unless_zero(amounts: Amounts) -> Amounts:
+    """A maximum in which every amount is zero is taken for none."""
+    return amounts if any(amounts.values()) else {}
 
 
 @dataclass(eq=False, slots=True)
@@ -28,10 +33,12 @@ class QueueNode:
     properties: dict[str, str] = field(default_factory=dict)
     used: Amounts = field(default_factory=dict)
     pending: Amounts = field(default_factory=dict)
-    running: int = 0  # applications, with those that hold only placeholders
+    running: int = 0  # applications, with `counted`
     config: QueueConfig | None = None
     acls: tuple[Acl, ...] = ()
     chain: tuple["QueueNode", ...] = ()  # itself, then each queue above it
+    limits: tuple[Limit, ...] = ()  # those of its configuration that take effect
+    counted: Collection[str] = ()  # those in `running` that have only reserved a node, or had a placeholder placed
 
     def __post_init__(self) -> None:
         self.chain = (self, *(self.parent.chain if self.parent else ()))
@@ -51,11 +58,18 @@ class QueueNode:
         self.guaranteed, self.max_apps = parse_amounts(source.resources.guaranteed), source.max_applications
         self.properties = inherited | source.properties
         if self.parent:
-            self.maximum = parse_amounts(source.resources.max)
+            self.maximum = _unless_zero(parse_amounts(source.resources.max))
+
+
+def needs_restart(queue: QueueNode, release: Release) -> bool:
+    """Whether the scheduler reads its maxapplications only when it first makes the queue."""
+    return queue.parent is None or not release.has(Trait.RELOADS_MAX_APPS)
 
 
 class Tree:
-    def __init__(self, config: Partition, live: api.Queue | None, *, reconfigured: bool = False) -> None:
+    def __init__(
+        self, config: Partition, live: api.Queue | None, release: Release, *, reconfigured: bool = False
+    ) -> None:
         """`reconfigured` gives the tree as it would be once the scheduler had loaded this configuration."""
         self.queues: dict[str, QueueNode] = {}
         for each in live.family if live else ():
@@ -73,6 +87,7 @@ class Tree:
                 api.amounts(each.allocated_resource),
                 api.amounts(each.pending_resource),
                 each.running_apps + len(each.allocating_accepted_apps),
+                counted=frozenset(each.allocating_accepted_apps),
             )
         for name, written, _ in config.walk():
             node, parent = self.queues.get(name), self.queues.get(name.rpartition(".")[0])
@@ -81,11 +96,16 @@ class Tree:
                 node.leaf, node.managed, node.draining = not (written.parent or written.queues), True, False
                 node.set_up(written, parent.properties if parent else {})
             node.config, node.acls = written, (Acl.parse(written.submit_acl), Acl.parse(written.admin_acl))
+            # YuniKorn files limits under the path as it is written, and looks them up in lower case.
+            if all(each.config and each.config.name == each.config.name.lower() for each in node.chain):
+                node.limits = written.limits
         for node in list(self.queues.values()) if reconfigured else ():
             node.draining = node.config is None and (node.managed or any(each.draining for each in node.chain[1:]))
             if node.draining and not any((*node.used.values(), *node.pending.values())):
                 del self.queues[node.name]
         self.root = self.queues[ROOT]
+        if not release.has(Trait.PARTITION_LIMITS):
+            self.root.limits = config.queues[0].limits if config.has_root else ()
 
     def get(self, name: str) -> QueueNode | None:
         return self.queues.get(name.lower())
@@ -108,10 +128,13 @@ class Tree:
             node = QueueNode(name.lower(), node, leaf=True)
             if node.name != RECOVERY_QUEUE:
                 node.set_up(next((each for each in templates if each != ChildTemplate()), ChildTemplate()), {})
+                node.max_apps *= release.has(Trait.TEMPLATE_MAX_APPS)
         if node.managed or node.name == RECOVERY_QUEUE:
             return node
         copy = QueueNode(node.name, node.parent, True, properties=node.properties, used=node.used, running=node.running)
-        copy.maximum = annotated_amounts(namespace, QUOTA) or node.maximum
-        copy.guaranteed = annotated_amounts(namespace, GUARANTEED) or node.guaranteed
+        copy.counted = node.counted
+        copy.maximum, copy.guaranteed = (_unless_zero(annotated_amounts(namespace, key)) for key in (QUOTA, GUARANTEED))
+        if not (release.has(Trait.PAIRS_ANNOTATIONS) and (copy.maximum or copy.guaranteed)):
+            copy.maximum, copy.guaranteed = copy.maximum or node.maximum, copy.guaranteed or node.guaranteed
         copy.max_apps = (release.has(Trait.NAMESPACE_MAX_APPS) and namespace.count(MAX_APPS)) or node.max_apps
         return copy

@@ -17,8 +17,10 @@ def refusals(config: Partition, release: Release) -> list[str]:
     found = [fault for name, queue in queues.items() for fault in _of_queue(name, queue, queues, release)]
     if config.root.resources.guaranteed or config.root.resources.max:
         found.append("root may have no resources of its own: its maximum is what the nodes have.")
-    if config.limits and config.root.limits != config.limits:
+    if config.limits and config.root.limits != config.limits and release.has(Trait.PARTITION_LIMITS):
         found.append("The partition's limits differ from root's.")
+    keys = {Trait.STATE_DUMP_PATH: config.state_dump_file_path, Trait.GROUP_RESOLVER: config.user_group_resolver.type}
+    found += [f"This release has no key {key.value[0]}." for key, used in keys.items() if used and not release.has(key)]
     _guarantees(ROOT, config.root, {}, found)
     for number, rule in enumerate(config.placement_rules, 1):
         found += [f"Rule {number}: {fault}" for fault in _of_rule(rule, queues, release)]
@@ -88,7 +90,8 @@ def _of_limit(limit: Limit, queue: QueueConfig, above: list[QueueConfig], releas
     for field in ("users", "groups"):
         for name in getattr(limit, field):
             named = [each for each in higher if name in getattr(each, field)]
-            for outer in named or [each for each in higher if "*" in getattr(each, field)]:
+            wild = [each for each in higher if "*" in getattr(each, field)]
+            for outer in named or ([] if release.has(Trait.WILDCARD_FILLS_IN) else wild):
                 more_apps = outer.max_applications and not 0 < limit.max_applications <= outer.max_applications
                 if more_apps or _above(amounts, parse_amounts(outer.max_resources)):
                     yield f"allows {name} more than a limit further up does."

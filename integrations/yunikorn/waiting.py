@@ -1,5 +1,6 @@
 """Why a pod waits, and one row for each top-level object."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -24,6 +25,8 @@ Confirm = Callable[[str], bool]  # whether two polls agree on something that may
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 _VOLUME_EVENTS = ("FailedMount", "FailedAttachVolume")
 _OWNERS_FAULTS = ("bad-name", "under-leaf", "cannot-create", "gang-size", "gang-order")
+# The log has an entry for any one node's refusal, so those that the model weighs itself say nothing of the other nodes.
+_MODELLED = re.compile("^Not enough |Insufficient |untolerated taint|node affinity/selector|were unschedulable")
 # What the scheduler's log says, and the causes that agree with it.
 _SAID = {
     "Not enough user quota": ("user-limit", "exceeds-capacity"),
@@ -93,9 +96,8 @@ class Waiting:
         if queue is None or app.record is None:
             return None
         person = Person(app.record.user, app.record.groups)
-        return Claim(
-            app.id, queue, person, api.amounts(ask.resource), pod.spec if pod else PodSpec(), app.record.has_started
-        )
+        spec, started = pod.spec if pod else PodSpec(), app.record.has_started
+        return Claim(app.id, queue, person, api.amounts(ask.resource), spec, started, (ask.allocation_key,))
 
     @cached_property
     def _preempting(self) -> bool:
@@ -169,7 +171,7 @@ class Waiting:
     def _fits(self, app: App, ask: api.Ask, *, backing_off: bool) -> Blocker:
         """The model sees nothing in the way, so only the scheduler's own word can explain it."""
         state, said, pod = self.state, ask.said, self.state.pods_by_uid.get(ask.allocation_key)
-        if said and said not in _SAID and not said.startswith("Insufficient "):
+        if said not in _SAID and any(not _MODELLED.search(each.message) for each in ask.reasons):
             return Blocker("pods-unschedulable", "owner", "predicate")
         tracked = state.known_config and all(state.snapshot.complete(part) for part in (api.USERS, api.GROUPS))
         if said == "Not enough user quota" and not tracked:
@@ -229,7 +231,7 @@ class Waiting:
             holds=(Ask(api.FLAVOR, holds),) if holds else (),
             blockers=tuple(blockers),
             caveats=tuple(caveats),
-            scheduler_says=wait.said,
+            scheduler_says=wait.said or (api.TIMED_OUT if lead.status.reason == api.TIMED_OUT else ""),
             pods=tuple(_summary(pod, said.get(pod.metadata.uid, "")) for pod in pods),
             events=self._events(pods) if waits else (),
             submitter="" if user == NOBODY else user,

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from integrations.cluster.objects import NAMESPACES, NODES
-from integrations.yunikorn.settings import QUOTA, TASK_GROUPS
+from integrations.yunikorn.settings import QUOTA, TASK_GROUP, TASK_GROUPS
 from tests.yunikorn.clusters import by_name, forecast, leaf, pod, schedulers, yunikorn
 
 A = {"queue": "root.a", "asks": "root.a"}
@@ -142,7 +142,8 @@ def test_a_gang_is_forecast_whole(queue, members, cause):
     y = yunikorn(queue)
     y.job("web", "holds", cpu(4), on="n2", **A)
     groups = json.dumps([{"name": "w", "minMember": members, "minResource": {"cpu": "2"}}])
-    assert forecast(y, pod(2, labels={"queue": "root.a"}, notes={TASK_GROUPS: groups}))["cause"] == cause
+    notes = {TASK_GROUPS: groups, TASK_GROUP: "w"}
+    assert forecast(y, pod(2, labels={"queue": "root.a"}, notes=notes))["cause"] == cause
 
 
 def test_a_new_queue_takes_its_limits_from_the_template_and_then_the_namespace():

@@ -1,0 +1,183 @@
+"""Where the scheduler does other than its configuration or its free room suggests."""
+
+import json
+
+import pytest
+
+from dashboard.access.scope import EVERYTHING, Scope
+from dashboard.demo.yunikorn import REST
+from dashboard.wording.applications import settled_words
+from dashboard.wording.placement import as_seen, way_words
+from integrations.cluster.objects import NAMESPACES, NODES
+from integrations.yunikorn import api
+from integrations.yunikorn.settings import GUARANTEED, TASK_GROUP, TASK_GROUPS
+from tests.yunikorn.clusters import by_name, findings, forecast, leaf, pod, schedulers, yunikorn
+from tests.yunikorn.test_changes import A, crowded, insight, preview, queue_file
+
+IN_A = {"queue": "root.a"}
+TWO_CORES = {"maxresources": {"vcore": "2"}}
+CREATED = [{"name": "tag", "value": "namespace", "create": True, "parent": {"name": "fixed", "value": "p"}}]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a", "exceeds-capacity"), ("A", None)])
+def test_limits_count_only_on_a_queue_that_is_written_in_lower_case(name, cause):
+    y = yunikorn(leaf(name, limits=[{"users": ["alice"], **TWO_CORES}]))
+    assert forecast(y, pod(3, labels=IN_A))["cause"] == cause
+    assert ("limit-ignored" in findings(y)) == (cause is None)
+
+
+def test_a_maximum_of_zeros_is_no_maximum():
+    closed = {"resources": {"max": {"vcore": "0"}}}
+    y = yunikorn(leaf("p", parent=True, childtemplate=closed), leaf("a", **closed), rules=CREATED)
+    assert forecast(y, pod())["outcome"] == "admitted"
+    assert "root.a: a maximum of nothing but zeros" in findings(y)["limit-ignored"]["evidence"][0]
+
+
+@pytest.mark.parametrize(("release", "cause"), [("1.5.1", "exceeds-capacity"), ("1.6.0", None)])
+def test_a_namespaces_guarantee_alone_clears_the_templates_maximum(release, cause):
+    parent = leaf("p", parent=True, childtemplate={"resources": {"max": {"vcore": "2"}}})
+    y = yunikorn(parent, rules=CREATED, release=release)
+    y.cluster.find(NAMESPACES, "web")["metadata"]["annotations"] = {GUARANTEED: '{"cpu": "1"}'}
+    assert forecast(y, pod(3))["cause"] == cause
+
+
+@pytest.mark.parametrize(("release", "cause"), [("1.4.0", "exceeds-capacity"), ("1.5.1", None)])
+def test_the_wildcard_fills_in_a_named_users_limit_in_the_oldest_release(release, cause):
+    limits = [{"users": ["alice"], "maxapplications": 5}, {"users": ["*"], **TWO_CORES}]
+    assert forecast(yunikorn(leaf("a", limits=limits), release=release), pod(3, labels=IN_A))["cause"] == cause
+
+
+@pytest.mark.parametrize(("release", "cause"), [("1.4.0", None), ("1.5.1", "exceeds-capacity")])
+def test_the_partitions_limits_are_roots_but_in_the_oldest_release(release, cause):
+    y = yunikorn(leaf("a"), release=release)
+    y.running["limits"] = [{"users": ["alice"], **TWO_CORES}]
+    assert forecast(y, pod(3, labels=IN_A))["cause"] == cause
+
+
+@pytest.mark.parametrize(
+    ("release", "key", "refused"),
+    [
+        ("1.4.0", {"statedumpfilepath": "x"}, False),
+        ("1.5.1", {"statedumpfilepath": "x"}, True),
+        ("1.7.0", {"usergroupresolver": {"type": "os"}}, True),
+        ("1.8.0", {"usergroupresolver": {"type": "os"}}, False),
+    ],
+)
+def test_a_key_is_refused_by_the_releases_that_lack_it(release, key, refused):
+    file = queue_file(leaf("a"), **key).encode()
+    assert bool(preview(yunikorn(leaf("a"), release=release), file)["refusals"]) == refused
+
+
+@pytest.mark.parametrize(("release", "restarts"), [("1.5.1", True), ("1.6.0", False)])
+def test_older_releases_need_a_restart_for_a_new_maxapplications(release, restarts):
+    y = crowded(leaf("a", maxapplications=1))
+    y.release = release
+    [fix] = (each for each in insight(y).fixes if each.who == "admin")
+    assumed = preview(y, queue_file(leaf("a", maxapplications=2)).encode())["assumptions"]
+    y.queues["root.a"] = {"maxRunningApps": 3}
+    assert ["restart" in fix.cost, "restart" in str(assumed), "limit-ignored" in findings(y)] == [restarts] * 3
+
+
+@pytest.mark.parametrize(("release", "cause"), [("1.5.1", "application-limit"), ("1.6.0", "unknown")])
+def test_a_stateaware_queue_starts_one_application_at_a_time(release, cause):
+    y = yunikorn(leaf("a", properties={"application.sort.policy": "stateaware"}), release=release)
+    y.job("web", "holds", {"cpu": 1}, on="n1", **A).app["applicationState"] = "Starting"
+    y.job("web", "waits", {"cpu": 1}, minutes=20, **A)
+    assert by_name(y)["waits"]["cause"] == cause
+
+
+@pytest.mark.parametrize("prefix", ["", "web-waits|"])
+def test_a_reserved_node_takes_no_other_pod_but_the_reservers_replacement(prefix):
+    y = yunikorn(leaf("a"), nodes=1)
+    y.job("web", "holds", {"cpu": 10}, on="n1", **A)
+    key = prefix + y.job("web", "waits", {"cpu": 8}, **A).pods[0]["metadata"]["uid"]
+    nodes = y.replies()[REST + api.NODES.part]
+    y.cluster.more_replies.append(lambda: {REST + api.NODES.part: [{**nodes[0], "reservations": [key]}]})
+    assert "reserved for another pod" in forecast(y, pod(1, labels=IN_A))["summary"]
+    assert [(fix.summary, fix.then) for fix in insight(y).fixes] == [("Ask for 6 CPUs in each pod, not 8.", None)]
+
+
+def test_an_application_that_its_queue_already_counts_is_not_held_by_the_count():
+    y = yunikorn(leaf("a", maxapplications=1), nodes=1)
+    y.queues["root.a"] = {"allocatingAcceptedApps": ["web-waits"]}
+    y.job("web", "waits", {"cpu": 1}, nodeSelector={"zone": "none"}, **A)
+    assert by_name(y)["waits"]["cause"] == "pods-unschedulable"
+
+
+def test_one_nodes_taint_in_the_log_is_not_taken_for_a_refusal_by_all():
+    y = yunikorn(leaf("a"))
+    y.job("web", "waits", {"cpu": 1}, says="node(s) had untolerated taint(s)", **A)
+    assert by_name(y)["waits"]["cause"] == "unknown"
+
+
+def test_a_gang_that_timed_out_hard_is_said_to_have_failed():
+    y = yunikorn(leaf("a"))
+    made = y.job("web", "gang", {"cpu": 1}, gang=True, **A)
+    made.app.update(requests=[], applicationState="Failing")
+    made.pods[0]["status"] = {"phase": "Failed", "reason": api.TIMED_OUT}
+    [job] = schedulers(y).analyse().jobs
+    assert settled_words(job).startswith("It failed without starting")
+
+
+@pytest.mark.parametrize(("tolerant", "cause"), [("pod", "gang-incomplete"), ("both", None)])
+def test_placeholders_have_their_task_groups_tolerations_and_not_the_pods(tolerant, cause):
+    y, tolerations = yunikorn(leaf("a"), nodes=1), [{"operator": "Exists"}]
+    y.cluster.find(NODES, "n1")["spec"] = {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}
+    group = {"name": "w", "minMember": 1, "minResource": {"cpu": "1"}}
+    group |= {"tolerations": tolerations} if tolerant == "both" else {}
+    manifest = pod(labels=IN_A, notes={TASK_GROUPS: json.dumps([group]), TASK_GROUP: "w"})
+    manifest["spec"]["tolerations"] = tolerations
+    assert forecast(y, manifest)["cause"] == cause
+
+
+@pytest.mark.parametrize(("pods", "cause"), [(2, None), (3, "quota-exhausted")])
+def test_pods_beyond_a_gangs_members_need_room_of_their_own(pods, cause):
+    groups = json.dumps([{"name": "w", "minMember": 2, "minResource": {"cpu": "2"}}])
+    template = pod(2, labels=IN_A, notes={TASK_GROUPS: groups, TASK_GROUP: "w"})
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "web"}}
+    job["spec"] = {"parallelism": pods, "template": {key: template[key] for key in ("metadata", "spec")}}
+    assert forecast(yunikorn(leaf("a", 5)), job)["cause"] == cause
+
+
+@pytest.mark.parametrize("kueue", ["", "v0.19.2"])
+def test_a_pod_that_does_not_decode_raises_one_finding(kueue):
+    y = yunikorn(leaf("a"), kueue=kueue)
+    y.job("web", "odd", {"cpu": 1}, **A).pods[0]["spec"]["containers"] = 7
+    [finding] = (each for each in schedulers(y).analyse().findings if each.code == "object-malformed")
+    assert "web/odd-0" in finding.evidence[0]
+
+
+def test_a_tenant_is_not_told_which_rule_placed_another_teams_application():
+    y = yunikorn(leaf("a"))
+    y.cluster.namespace("other")
+    y.job("other", "first", {"cpu": 1}, app="shared", on="n1", minutes=60, **A)
+    y.job("web", "joins", {"cpu": 1}, app="shared", on="n1", **A)
+    joined = schedulers(y).analyse().placements[-1]
+    tenant = Scope(namespaces=frozenset({"web"}))
+    assert [way_words(as_seen(joined, scope)) for scope in (EVERYTHING, tenant)] == ["Rule 1", "By a rule"]
+
+
+@pytest.mark.parametrize(
+    ("queue", "spec", "causes"),
+    [
+        (leaf("a", 4, maxapplications=1), {}, ["application-limit", "quota-exhausted"]),
+        (leaf("a", 4), {"nodeSelector": {"zone": "none"}}, ["pods-unschedulable", "quota-exhausted"]),
+    ],
+)
+def test_what_waiting_cannot_clear_leads_and_then_what_the_scheduler_checks_first(queue, spec, causes):
+    y = yunikorn(queue)
+    y.job("web", "holds", {"cpu": 3}, on="n1", **A)
+    y.job("web", "waits", {"cpu": 3}, **A, **spec)
+    row = by_name(y)["waits"]
+    assert [row["cause"], *(each["cause"] for each in row["alsoBlockedBy"])] == causes
+
+
+def test_a_raise_allows_for_a_younger_application_in_another_queue_but_not_for_a_hopeless_one():
+    y = yunikorn(leaf("p", 4, parent=True, queues=[leaf("a"), leaf("b")]))
+    y.job("web", "holds", {"cpu": 3}, on="n1", queue="root.p.a", minutes=60)
+    y.job("web", "waits", {"cpu": 3}, queue="root.p.a", minutes=30)
+    y.job("web", "younger", {"cpu": 2}, queue="root.p.b")
+    y.job("web", "hopeless", {"cpu": 20}, queue="root.p.b")
+    assert [fix.summary for fix in insight(y).fixes if fix.who == "admin"] == [
+        "Raise the maximum of root.p from 4 to 8 CPUs."
+    ]
