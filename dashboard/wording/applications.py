@@ -26,6 +26,10 @@ TEXTS = {
         "YuniKorn rejected its application{because}.",
         f"{_RESUBMIT}, with a smaller gang or a larger queue.",
     ),
+    "rejected/uneven-maxima": (
+        "YuniKorn rejected its application{because}.",
+        "Name the same resources in each of those maxima, and have it resubmitted.",
+    ),
     **dict.fromkeys(
         ("rejected/leaf-parent", "rejected/under-draining", "rejected/bad-user"),
         ("YuniKorn rejected its application{because}.", _SEE_PLACEMENT),

@@ -38,6 +38,8 @@ REJECTIONS = {
     "under-draining": "{queue} cannot be created, since the queue above it is being removed",
     "cannot-create": "{queue} cannot be created, since this release does not allow that name",
     "gang-size": "its gang as a whole is larger than the maximum of {queue}",
+    "uneven-maxima": "its gang asks for a resource that only some of the maxima over {queue} name, and this release "
+    "takes the others for zero",
     "gang-order": "{queue} sorts applications fairly, and only a first-in, first-out queue takes gangs",
 }
 

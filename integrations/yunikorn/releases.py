@@ -21,6 +21,8 @@ class Trait(Enum):
     WILDCARD_FILLS_IN = "wildcard", (0, 0, 0), (1, 5, 0)
     PARTITION_LIMITS = "partition limits", (1, 5, 0), None
     TEMPLATE_MAX_APPS = "template", (1, 5, 0), None
+    # In weighing a gang, a resource that one maximum names and another lacks has a maximum of zero.
+    STRICT_GANG_MAXIMA = "gang maxima", (0, 0, 0), (1, 6, 0)
     STATE_AWARE = "stateaware", (0, 0, 0), (1, 6, 0)
     RELOADS_MAX_APPS = "reloads", (1, 6, 0), None  # but never root's
     # A namespace's quota and guarantee are set together, so that one of them alone clears the other.

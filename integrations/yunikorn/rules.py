@@ -142,11 +142,17 @@ class Placer:
                 fault = "cannot-create"
         if request.gang and not fault:
             queue = self._tree.as_created(name, request.namespace, self._release)
-            if queue.sort_policy == "fair":
-                fault = "gang-order"
-            elif any(n > each.maximum.get(kind, n) for each in queue.chain[:-1] for kind, n in request.gang.items()):
-                fault = "gang-size"
+            fault = self._gang_fault(queue, request.gang)
         if fault:
             trace[-1] = Step(trace[-1].rule, trace[-1].name, "chosen", name.lower())
             return Outcome("rejected", "", None, (*trace, Step(0, "", fault, name.lower())))
         return Outcome(via, name.lower(), number, tuple(trace))
+
+    def _gang_fault(self, queue: QueueNode, gang: Amounts) -> str:
+        maxima = [each.maximum for each in queue.chain[:-1] if each.maximum]
+        if queue.sort_policy == "fair":
+            return "gang-order"
+        if any(amount > most.get(kind, amount) for most in maxima for kind, amount in gang.items()):
+            return "gang-size"
+        uneven = any(amount and len({kind in most for most in maxima}) > 1 for kind, amount in gang.items())
+        return "uneven-maxima" if uneven and self._release.has(Trait.STRICT_GANG_MAXIMA) else ""

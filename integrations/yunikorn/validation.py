@@ -22,8 +22,12 @@ def refusals(config: Partition, release: Release) -> list[str]:
     keys = {Trait.STATE_DUMP_PATH: config.state_dump_file_path, Trait.GROUP_RESOLVER: config.user_group_resolver.type}
     found += [f"This release has no key {key.value[0]}." for key, used in keys.items() if used and not release.has(key)]
     _guarantees(ROOT, config.root, {}, found)
+    named = {ROOT: config.root}  # a fixed rule's value is lowered for this check, but the queues' names are not
+    for name, queue in queues.items():
+        if name.rpartition(".")[0] in named and queue.name == queue.name.lower():
+            named[name] = queue
     for number, rule in enumerate(config.placement_rules, 1):
-        found += [f"Rule {number}: {fault}" for fault in _of_rule(rule, queues, release)]
+        found += [f"Rule {number}: {fault}" for fault in _of_rule(rule, named, release)]
     return list(dict.fromkeys(found))
 
 
@@ -136,4 +140,4 @@ def _of_rule(rule: Rule, queues: dict[str, QueueConfig], release: Release) -> It
     elif nearest and not (queues[nearest].parent or queues[nearest].queues):
         yield f"{name} cannot be created, since {nearest} is a leaf."
     elif name and not rule.create:
-        yield f"{name} does not exist, and the rule may not create it."
+        yield f"{name} does not exist in lower case, and the rule may not create it."

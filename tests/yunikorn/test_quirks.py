@@ -181,3 +181,18 @@ def test_a_raise_allows_for_a_younger_application_in_another_queue_but_not_for_a
     assert [fix.summary for fix in insight(y).fixes if fix.who == "admin"] == [
         "Raise the maximum of root.p from 4 to 8 CPUs."
     ]
+
+
+@pytest.mark.parametrize(("release", "cause"), [("1.5.1", "rejected"), ("1.6.0", None)])
+def test_older_releases_reject_a_gang_under_maxima_that_name_different_resources(release, cause):
+    inner = {"name": "a", "resources": {"max": {"vcore": "4", "memory": "8Gi"}}}
+    y = yunikorn(leaf("p", 8, parent=True, queues=[inner]), release=release)
+    groups = json.dumps([{"name": "w", "minMember": 1, "minResource": {"cpu": "1", "memory": "1Gi"}}])
+    row = forecast(y, pod(labels={"queue": "root.p.a"}, notes={TASK_GROUPS: groups, TASK_GROUP: "w"}))
+    assert (row["cause"], "only some of the maxima" in row["summary"]) == (cause, bool(cause))
+
+
+@pytest.mark.parametrize(("name", "refused"), [("a", False), ("A", True)])
+def test_a_fixed_rule_cannot_name_a_queue_that_is_written_in_capitals(name, refused):
+    file = queue_file(leaf(name), placementrules=[{"name": "fixed", "value": f"root.{name}"}]).encode()
+    assert bool(preview(yunikorn(leaf("a")), file)["refusals"]) == refused
