@@ -83,15 +83,18 @@ class AccessMiddleware:
         if not self._throttle.allows(request.actor):
             text = f"Too many requests: the limit is {settings.REQUESTS_PER_MINUTE:,} a minute. Try again in a moment."
             return _refusal(request, text, 429, {"Retry-After": "1"})
-        _choose_cluster(request)
-        return None
+        if _choose_cluster(request):
+            return None
+        if request.path_info.startswith("/api/"):
+            return _refusal(request, "You can see no cluster of that name.", 404, {})
+        raise Http404
 
     def process_exception(self, request: Request, error: Exception) -> HttpResponse | None:
         return database_down(request, error) if isinstance(error, OperationalError | InterfaceError) else None
 
 
-def _choose_cluster(request: Request) -> None:
-    """The one that the address names, or else the first that the viewer may see."""
+def _choose_cluster(request: Request) -> bool:
+    """The one that the address names, or else the first that the viewer may see. False if they may not see it."""
     known = Cluster.all_known()
     request.clusters = [each for each in known if request.rights.sees(each.name)]
     request.polled_clusters = [each for each in request.clusters if each.is_polled]
@@ -101,12 +104,13 @@ def _choose_cluster(request: Request) -> None:
     if named:
         chosen = next((each for each in request.clusters if each.name == named), None)
         if chosen is None:
-            raise Http404
+            return False
         request.cluster = chosen
     elif not request.clusters and len(settings.CLUSTERS) > 1:
         request.cluster = Cluster()  # not even a name is theirs to see
     request.scope = request.rights.scope(request.cluster.name)
     set_script_prefix(root_of(request.cluster.name))
+    return True
 
 
 def each_cluster(request: Request, otherwise: list[Cluster] | None = None) -> list[Request]:

@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from dashboard import options
 from dashboard.history.recorder import SETTLING_SECONDS, Additions, Marks
+from dashboard.history.repeats import repeated_preemptions
 from dashboard.history.rewind import rewind
 from dashboard.history.simulated import lay_history
 from dashboard.logs import redacted
@@ -82,6 +83,7 @@ class Poller:
         keep_annotation(settings.CONVENTIONS.submitter_key)  # before the stored snapshot is decoded
         found = survey(transport, self._snapshots.load(cluster), set(cluster.doubts), cluster.options)
         report = found.report
+        report.findings += repeated_preemptions(cluster, report)
         changes, teams = changes_for(cluster, report, self._stored.get(cluster.polled_at)), _teams(found.snapshot)
         frozen = not transport.live and transport.now() == report.at
         ahead = 0 if frozen else round((transport.now() - timezone.now()).total_seconds())

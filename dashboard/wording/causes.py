@@ -414,8 +414,8 @@ def summary(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
     """The verdict in a sentence or two."""
     if not job.blockers and job.dispatch:
         return workers.taken_words(job, queue)
-    if not job.blockers and job.placement and job.state == "running":
-        return f"It is running{f' in {job.queue}' if job.queue else ''}."
+    if not job.blockers and job.placement:
+        return applications.settled_words(job)
     if not job.blockers:
         flavors = listing([ask.flavor for ask in job.holds])
         return (

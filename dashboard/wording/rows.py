@@ -8,7 +8,7 @@ from dashboard.access.scope import EVERYTHING, Scope
 from dashboard.wording.causes import next_step, sentence, summary
 from dashboard.wording.caveats import CAVEATS
 from dashboard.wording.coverage import rule_words, surprise
-from dashboard.wording.placement import trace_words, user_of
+from dashboard.wording.placement import as_seen, trace_words, user_of
 from dashboard.wording.queues import policies_words, problem_words
 from dashboard.wording.quota import gaps, limit_words, mismatch_words
 from dashboard.wording.whatif import NODES, also_words, fix_effect, forecast_words
@@ -94,7 +94,7 @@ def placement_row(placement: Placement, scope: Scope) -> JsonRow:
         "name": placement.name,
         "requestedQueue": placement.requested or None,
         "queue": placement.queue or None,
-        "rule": placement.rule,
+        "rule": as_seen(placement, scope).rule,
         "via": placement.via,
         "owner": _identity(placement.owner),
         "application": placement.application,

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.models import Flavor, Job, Queue
+from dashboard.models import Flavor, History, Job, Queue
 from dashboard.views.tags import job_url
 from integrations.cluster.yamltext import dump
 from tests.clusters import GPU, cluster, job_manifest
@@ -186,6 +186,7 @@ def test_no_page_costs_more_queries_for_more_rows_or_writes(serve, admin):
                     f"team-{team}", f"wait-{index}", {GPU: 1 + 40 * index}, queue="typo" if index % 4 == 1 else "main"
                 )
         served.poll()
+        History.objects.all().delete()  # whether a queue has any to draw depends on the clock
         counts = {}
         for path in PAGES:
             with CaptureQueriesContext(connection) as queries:

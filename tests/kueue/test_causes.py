@@ -122,6 +122,12 @@ case("workload-not-created", "owner", "prebuilt Workload absent", labelled(label
 case(
     "workload-not-created",
     "owner",
+    "prebuilt Workload long",
+    lambda c: held(c)["metadata"].update(annotations={labels.PREBUILT_WORKLOAD: "long"}),
+)
+case(
+    "workload-not-created",
+    "owner",
     "19 kinds of pod",
     lambda c: live(c, "jobset.x-k8s.io/jobset", suspend=True, replicatedJobs=[{}] * 19),
 )

@@ -11,6 +11,7 @@ PASSWORD = "a long enough one"
 PAGES = ("/", "/waiting/", "/jobs/language/Job/rlhf-13b/", "/queues/", "/queues/vision/", "/flavors/gb200/")
 PAGES += ("/coverage/", "/coverage/preview/", "/check/", "/health/", "/password/", "/sign-in/")
 PAGES += ("/account/", "/admin/users/", "/admin/users/1/", "/admin/tokens/", "/admin/audit/")
+PAGES += ("/capacity/", "/jobs/?state=waiting", "/placement/", "/clusters/", "/admin/notifications/", "/manual/causes/")
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,7 @@ def test_every_page_is_accessible_and_fits_the_window(page, server, scheme, widt
     enter(page, server)
     for path in PAGES:
         page.goto(server.url + path)
-        if "/jobs/" in path:
+        if "/Job/" in path:
             page.wait_for_selector(".fixes")
         assert (path, serious_violations(page)) == (path, [])
         assert (path, page.evaluate("document.documentElement.scrollWidth")) == (path, width)

@@ -16,7 +16,7 @@ from tests.running.processes import environment, eventually, fetch, output, serv
 
 def poller_of(server):
     found = subprocess.run(
-        ["pgrep", "-f", f"dashboard.sync.loop {server.pid}$"], capture_output=True, text=True, check=False
+        ["pgrep", "-f", f"dashboard.sync.loop {server.pid} "], capture_output=True, text=True, check=False
     )
     return int(found.stdout or 0)
 

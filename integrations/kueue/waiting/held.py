@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from integrations.cluster.meta import Object
+from integrations.cluster.meta import Meta, Object
 from integrations.cluster.objects import PRIORITY_CLASSES
 from integrations.cluster.snapshot import Resource
 from integrations.kueue import labels
@@ -19,7 +19,7 @@ from integrations.report import Blocker, Judgement
 def held_member(state: State, verdicts: LiveVerdicts, top: Live, judgement: Judgement) -> Live | None:
     """Of a family whose top has no Workload, the first member that is held and has none."""
     for member in verdicts.held(top):
-        named = group_name(member.meta) or member.meta.labels.get(labels.PREBUILT_WORKLOAD, "")
+        named = group_name(member.meta) or _prebuilt(member.meta)
         if not member.workloads and not state.snapshot.get(WORKLOADS, named, member.meta.namespace):
             return member
     expects_own = judgement.verdict == "managed" and "own-workload" in judgement.rules
@@ -71,7 +71,7 @@ def _priority_class(framework: Framework, item: Object) -> tuple[Resource[Any], 
 def manifest_fault(state: State, framework: Framework, item: Object) -> Blocker | None:
     """What in the object itself keeps Kueue from making its Workload."""
     meta, roles, snapshot = item.metadata, framework.roles_of(item), state.snapshot
-    prebuilt = meta.labels.get(labels.PREBUILT_WORKLOAD)
+    prebuilt = _prebuilt(meta)
     if prebuilt and not snapshot.get(WORKLOADS, prebuilt, meta.namespace) and not group_name(meta):
         if snapshot.may_hide(WORKLOADS, prebuilt, meta.namespace):
             return unread(WORKLOADS.kind)
@@ -86,3 +86,8 @@ def manifest_fault(state: State, framework: Framework, item: Object) -> Blocker 
     if len(roles) > (most := state.settings.release.max_pod_sets):
         return Blocker("workload-not-created", "owner", "pod-sets", {"count": len(roles), "most": most})
     return None
+
+
+def _prebuilt(meta: Meta) -> str:
+    """From 0.19 the name may be an annotation, which has room for a longer one."""
+    return meta.annotations.get(labels.PREBUILT_WORKLOAD) or meta.labels.get(labels.PREBUILT_WORKLOAD, "")
