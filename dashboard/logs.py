@@ -23,9 +23,10 @@ def redacted(text: str) -> str:
 
 class TextFormatter(logging.Formatter):
     def __init__(self) -> None:
-        super().__init__("{asctime} {levelname} {name}: {message}", style="{")
+        super().__init__("{asctime} {levelname} {name}{where}: {message}", style="{")
 
     def format(self, record: logging.LogRecord) -> str:
+        record.where = f" ({cluster})" if (cluster := getattr(record, "cluster", "")) else ""
         return redacted(super().format(record))
 
 

@@ -12,7 +12,7 @@ class Backlog:
     def __init__(self, request: Request) -> None:
         jobs = models.Job.objects.countable_by(request.scope, request.cluster).filter(state__in=("waiting", "running"))
         sums = {"jobs": Count("*"), "asked": Sum("devices"), "oldest": Min("since"), "example": Max("pk")}
-        self._groups = list(jobs.values("state", "cause", "action", "repeats").annotate(**sums).order_by())
+        self._groups: list[Any] = list(jobs.values("state", "cause", "action", "repeats").annotate(**sums).order_by())
 
     def totals(self) -> dict[str, Any]:
         waiting, running = (

@@ -121,7 +121,7 @@ def conclusions(now: Review, earlier: Review | None, queues: Tallies | None, sco
         yield conclude(title, lambda tallies: sum(_idle(tallies).values()), _idle_words(now, total, queues))
         yield _borrowers(measure, queues)
     short = _by(queues or now.whole, lambda key: key.queue, lambda each: each.unmet_short)
-    text = f"No job waited for lack of {measure.units}."
+    text = f"No job waited for lack of quota for {measure.units}."
     if total.unmet_short:
         text = f"Jobs waited for {measure.on_average(total.unmet_short)}, most in {_largest(short, measure)}."
         text += _what_would_help(now) if queues is not None else ""

@@ -45,7 +45,7 @@ def test_waiting_for_another_resource_does_not_argue_for_gpus(stage, admin):
     stage.at(HOUR).poll()
 
     page = text(admin.get("/capacity/?queue=etl"))
-    assert "No job waited for lack of GPUs" in page
+    assert "No job waited for lack of quota for GPUs" in page
     assert "Short of another resource (1.0)" in page
     assert "more quota would have met 2.0 CPU-hours" in text(admin.get("/capacity/?queue=etl&resource=cpu"))
 
