@@ -135,6 +135,10 @@ TEXTS = {
         "It names YuniKorn as its scheduler, but YuniKorn has no request for it, and nothing says why.",
         "Look at its pods' events, and at the scheduler's log.",
     ),
+    "unknown/unbound": (
+        "YuniKorn has found it a node, and holds room there, but has not bound it.",
+        "Look at its pods' events. If this lasts, and no volume is being made for it, recreate the pod.",
+    ),
     "unknown/stopped": ("YuniKorn's scheduler is not running, so nothing can start it.", "Bring the scheduler back."),
     "unknown/stale": (
         "YuniKorn could not be read at the last poll, so why it waits is unknown.",

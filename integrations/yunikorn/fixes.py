@@ -80,6 +80,12 @@ class _Case:
 
     def owner_fixes(self, admin: bool) -> Iterator[Fix]:
         first, pod = self._blockers[0], self._pod
+        if first.variant == "unseen" and not self._state.release.has(Trait.OBEYS_GATES):
+            # It places the pod regardless, fails to bind it, and never tries again.
+            summary, ungated = "Resubmit it without its scheduling gates.", [(("spec", "schedulingGates"), None)]
+            if [bool(each.template.spec.gates) for each in self._owner.templates] == [True]:
+                yield from filter(None, [self._resubmitted(summary, ungated, admin)])
+            return
         if first.variant == "unseen":
             edit = edits.Edit(PODS, "v1", pod, [(("spec", "schedulingGates"), None)])
             then = self._tried(PodTemplate(pod.metadata, replace(pod.spec, scheduling_gates=())), 1, admin)

@@ -17,6 +17,7 @@ from integrations.yunikorn import api
 from integrations.yunikorn.access import Person
 from integrations.yunikorn.analysis import Model
 from integrations.yunikorn.placements import decided, described, request_of
+from integrations.yunikorn.playout import line
 from integrations.yunikorn.queues import queue_row
 from integrations.yunikorn.room import Claim, Room
 from integrations.yunikorn.settings import NOBODY, TASK_GROUP, USER_INFO
@@ -157,12 +158,16 @@ class _Trial:
             places[group] = places.get(group, 0) - held
             shapes.append((part.pods - held, pod_amounts(part.template.spec), part.template.spec))
         for count, amounts, spec in shapes:
-            yield from [Claim(name, queue, person, amounts, spec, started, self._replaces)] * min(count, MAX_PODS + 1)
+            yield from [Claim(name, queue, person, amounts, spec, started)] * min(count, MAX_PODS + 1)
 
     def _weigh(self, found: Forecast, written: Meta, placement: Placement, started: bool) -> Forecast:
         state, room = self._state, self._model.room()
         queue = state.tree.as_created(placement.queue, state.namespace(written.namespace), state.release)
         claims = list(islice(self._claims(written, placement, queue, started), MAX_PODS + 1))
+        if room.withdraw(self._replaces):  # pods that wait already are first to the nodes that it had reserved
+            for uid, rival in line(self._model):
+                if uid not in self._replaces and not room.blockers(rival):
+                    room.take(rival)
         placed, blockers, stuck = 0, list[Blocker](), None
         for claim in claims[:MAX_PODS]:
             if not claim.spec.node_name and (blockers := room.blockers(claim)):

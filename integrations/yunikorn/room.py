@@ -36,7 +36,7 @@ class Claim(NamedTuple):
     amounts: Amounts
     spec: PodSpec
     started: bool = False  # its application is already counted
-    asks: Collection[str] = ()  # its own key, or those of the pods that it would replace
+    key: str = ""  # of its ask, if it has one
 
 
 class Cap(NamedTuple):
@@ -131,7 +131,7 @@ class Room:
     _taken: defaultdict[Account, Amounts] = field(default_factory=lambda: defaultdict(dict))
     _begun: defaultdict[Account, set[str]] = field(default_factory=lambda: defaultdict(set))
     _free: dict[str, Amounts] = field(default_factory=dict)
-    _served: set[str] = field(default_factory=set)
+    _withdrawn: set[str] = field(default_factory=set)
     _verdicts: dict[tuple[object, ...], Blocker | Host] = field(default_factory=dict)
 
     def blockers(self, claim: Claim) -> list[Blocker]:
@@ -150,14 +150,19 @@ class Room:
         if isinstance(host := self._on_nodes(claim), Host):
             self._free[host.name] = add_into(dict(self._free.get(host.name, host.free)), claim.amounts, -1)
             self._verdicts = {key: each for key, each in self._verdicts.items() if each is not host}
-        self._served.update(claim.asks)
-        if not self.usage.reservers.isdisjoint(claim.asks):  # its node is open to others again
-            self._verdicts.clear()
+        self.withdraw([claim.key])
         accounts = {*(("queue", "", each.name) for each in claim.queue.chain), *(c.account for c in self.caps(claim))}
         for account in accounts:
             add_into(self._taken[account], claim.amounts)
             if not claim.started:
                 self._begun[account].add(claim.app)
+
+    def withdraw(self, keys: Collection[str]) -> bool:
+        """Supposes that these asks wait no more. True if that opens a node that was reserved."""
+        if ended := self.usage.reservers.intersection(keys):
+            self._withdrawn |= ended
+            self._verdicts.clear()
+        return bool(ended)
 
     def used(self, queue: QueueNode) -> Amounts:
         taken = self._taken.get(("queue", "", queue.name))
@@ -246,18 +251,17 @@ class Room:
     def _on_nodes(self, claim: Claim) -> Blocker | Host:
         """The first node with room, or why there is none. A verdict of no room stands as more is taken."""
         alike, selected, opened = self.usage.suitable(claim.spec)
-        own = self.usage.reservers.intersection(claim.asks)
-        key = alike, tuple(claim.amounts.items()), own
+        key = alike, tuple(claim.amounts.items()), claim.key in self.usage.reservers and claim.key
         if key not in self._verdicts:
-            self._verdicts[key] = self._first_host(claim, opened, own) or self._no_room(claim, selected, opened)
+            self._verdicts[key] = self._first_host(claim, opened) or self._no_room(claim, selected, opened)
         return self._verdicts[key]
 
-    def _first_host(self, claim: Claim, opened: list[Host], own: frozenset[str]) -> Blocker | Host | None:
+    def _first_host(self, claim: Claim, opened: list[Host]) -> Blocker | Host | None:
         """A pod that fits its queue but no node reserves one, which then takes no other pod."""
         kept = None
         for host in opened:
             if _fits(claim.amounts, self._free.get(host.name, host.free)):
-                if host.kept_for & own or host.kept_for <= self._served:
+                if claim.key in host.kept_for or host.kept_for <= self._withdrawn:
                     return host
                 kept = Blocker("pods-unschedulable", "wait", "reserved")
         return kept

@@ -97,7 +97,7 @@ class Waiting:
             return None
         person = Person(app.record.user, app.record.groups)
         spec, started = pod.spec if pod else PodSpec(), app.record.has_started
-        return Claim(app.id, queue, person, api.amounts(ask.resource), spec, started, (ask.allocation_key,))
+        return Claim(app.id, queue, person, api.amounts(ask.resource), spec, started, ask.allocation_key)
 
     @cached_property
     def _preempting(self) -> bool:
@@ -158,6 +158,10 @@ class Waiting:
 
     def _of_ask(self, app: App, ask: api.Ask) -> Wait:
         claim, said = self.claim(app, ask), ask.said
+        pod = self.state.pods_by_uid.get(ask.allocation_key) if ask.node_id and not self.state.is_stale else None
+        is_old = pod is not None and self.state.now - pod.metadata.creation_timestamp >= NEW_FOR
+        if is_old and self._confirm(f"unbound {ask.allocation_key}"):
+            return Wait([Blocker("unknown", "owner", "unbound")])
         if ask.node_id or claim is None:
             return Wait([Blocker("not-yet-evaluated", "wait", "binding" if ask.node_id else "unasked")])
         blockers = self._room.blockers(claim)

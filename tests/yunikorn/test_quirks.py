@@ -19,6 +19,11 @@ TWO_CORES = {"maxresources": {"vcore": "2"}}
 CREATED = [{"name": "tag", "value": "namespace", "create": True, "parent": {"name": "fixed", "value": "p"}}]
 
 
+def reserve(y, key):
+    [node] = y.replies()[REST + api.NODES.part]
+    y.cluster.more_replies.append(lambda: {REST + api.NODES.part: [{**node, "reservations": [key]}]})
+
+
 @pytest.mark.parametrize(("name", "cause"), [("a", "exceeds-capacity"), ("A", None)])
 def test_limits_count_only_on_a_queue_that_is_written_in_lower_case(name, cause):
     y = yunikorn(leaf(name, limits=[{"users": ["alice"], **TWO_CORES}]))
@@ -90,9 +95,7 @@ def test_a_stateaware_queue_starts_one_application_at_a_time(release, cause):
 def test_a_reserved_node_takes_no_other_pod_but_the_reservers_replacement(prefix):
     y = yunikorn(leaf("a"), nodes=1)
     y.job("web", "holds", {"cpu": 10}, on="n1", **A)
-    key = prefix + y.job("web", "waits", {"cpu": 8}, **A).pods[0]["metadata"]["uid"]
-    nodes = y.replies()[REST + api.NODES.part]
-    y.cluster.more_replies.append(lambda: {REST + api.NODES.part: [{**nodes[0], "reservations": [key]}]})
+    reserve(y, prefix + y.job("web", "waits", {"cpu": 8}, **A).pods[0]["metadata"]["uid"])
     assert "reserved for another pod" in forecast(y, pod(1, labels=IN_A))["summary"]
     assert [(fix.summary, fix.then) for fix in insight(y).fixes] == [("Ask for 6 CPUs in each pod, not 8.", None)]
 
@@ -196,3 +199,26 @@ def test_older_releases_reject_a_gang_under_maxima_that_name_different_resources
 def test_a_fixed_rule_cannot_name_a_queue_that_is_written_in_capitals(name, refused):
     file = queue_file(leaf(name), placementrules=[{"name": "fixed", "value": f"root.{name}"}]).encode()
     assert bool(preview(yunikorn(leaf("a")), file)["refusals"]) == refused
+
+
+@pytest.mark.parametrize(("release", "verb"), [("1.6.3", "Resubmit"), ("1.7.0", "Lift")])
+def test_a_gate_is_not_lifted_where_the_scheduler_has_already_failed_to_bind_the_pod(release, verb):
+    y = yunikorn(leaf("a"), release=release)
+    y.job("web", "waits", {"cpu": 1}, schedulingGates=[{"name": "hold"}], **A)
+    assert [(fix.summary.split()[0], fix.then) for fix in insight(y).fixes] == [(verb, None)]
+
+
+@pytest.mark.parametrize(("minutes", "cause"), [(0, "not-yet-evaluated"), (5, "unknown")])
+def test_a_pod_is_not_said_to_be_binding_for_ever(minutes, cause):
+    y = yunikorn(leaf("a"))
+    app = y.job("web", "waits", {"cpu": 1}, minutes=minutes, **A).app
+    app["allocations"] = [{**app["requests"].pop(), "nodeId": "n1"}]
+    assert by_name(y)["waits"]["cause"] == cause
+
+
+def test_a_smaller_pod_is_not_offered_the_room_that_its_reservation_keeps_from_another():
+    y = yunikorn(leaf("a"), nodes=1)
+    y.job("web", "holds", {"cpu": 10}, on="n1", **A)
+    y.job("web", "rival", {"cpu": 2}, **A)
+    reserve(y, y.job("web", "waits", {"cpu": 8}, **A).pods[0]["metadata"]["uid"])
+    assert [fix.summary for fix in insight(y).fixes] == []
