@@ -136,7 +136,8 @@ class Room:
 
     def blockers(self, claim: Claim) -> list[Blocker]:
         """What waiting will not clear comes first; the rest is in the order in which the scheduler checks."""
-        found = [*self._in_queues(claim), *self._by_limits(claim)]
+        limits = sorted(self._by_limits(claim), key=lambda blocker: blocker.variant != "applications")
+        found = [*self._in_queues(claim), *limits]
         if isinstance(verdict := self._on_nodes(claim), Blocker):
             found.append(verdict)
         first: dict[str, Blocker] = {}

@@ -99,6 +99,19 @@ def test_the_capacity_csv_has_its_queues_with_times_from_the_pods(serve, monkeyp
     assert "Succeeded" in text(viewer.get("/jobs/web/Job/brief/"))
 
 
+def test_a_tenant_cannot_read_or_probe_the_rule_that_placed_another_teams_application(serve, admin):
+    y, shared = yunikorn(leaf("a"), now=datetime.now(UTC)), {"app": "shared", "queue": "root.a", "asks": "root.a"}
+    y.cluster.namespace("other")
+    y.job("other", "first", {"cpu": 1}, on="n1", minutes=60, **shared)
+    y.job("web", "joins", {"cpu": 1}, on="n1", **shared)
+    serve(y.cluster)
+    tenant = Client(headers={"Authorization": f"Bearer {create_token(None, 1, namespaces=['web'])}"})
+    for viewer, rule in ((admin, 1), (tenant, None)):
+        assert [row["rule"] for row in viewer.get("/api/v1/placements?namespace=web").json()["results"]] == [rule]
+        assert ("joins-0" in text(viewer.get("/placement/?rule=1"))) == bool(rule)
+        assert ("Rule 1" in text(viewer.get("/placement/?namespace=web"))) == bool(rule)
+
+
 def test_the_demo_links_a_jobs_two_explanations(demo, admin):
     first = admin.get("/jobs/feature-store/Job/embed-users/?scheduler=Kueue")
     link = re.search(r'<a href="([^"]+)">YuniKorn has it too', first.text)[1]

@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from dashboard.access.scope import EVERYTHING, Scope
 from dashboard.demo.yunikorn import REST
 from dashboard.wording.applications import settled_words
-from dashboard.wording.placement import as_seen, way_words
 from integrations.cluster.objects import NAMESPACES, NODES
 from integrations.yunikorn import api
 from integrations.yunikorn.settings import GUARANTEED, TASK_GROUP, TASK_GROUPS
@@ -150,16 +148,6 @@ def test_a_pod_that_does_not_decode_raises_one_finding(kueue):
     assert "web/odd-0" in finding.evidence[0]
 
 
-def test_a_tenant_is_not_told_which_rule_placed_another_teams_application():
-    y = yunikorn(leaf("a"))
-    y.cluster.namespace("other")
-    y.job("other", "first", {"cpu": 1}, app="shared", on="n1", minutes=60, **A)
-    y.job("web", "joins", {"cpu": 1}, app="shared", on="n1", **A)
-    joined = schedulers(y).analyse().placements[-1]
-    tenant = Scope(namespaces=frozenset({"web"}))
-    assert [way_words(as_seen(joined, scope)) for scope in (EVERYTHING, tenant)] == ["Rule 1", "By a rule"]
-
-
 @pytest.mark.parametrize(
     ("queue", "spec", "causes"),
     [
@@ -222,3 +210,8 @@ def test_a_smaller_pod_is_not_offered_the_room_that_its_reservation_keeps_from_a
     y.job("web", "rival", {"cpu": 2}, **A)
     reserve(y, y.job("web", "waits", {"cpu": 8}, **A).pods[0]["metadata"]["uid"])
     assert [fix.summary for fix in insight(y).fixes] == []
+
+
+def test_a_limit_on_applications_is_named_before_one_on_amounts():
+    limits = [{"users": ["alice"], "maxresources": {"vcore": "4"}}, {"groups": ["dev"], "maxapplications": 1}]
+    assert "The group dev runs 1 application" in by_name(crowded(leaf("a", limits=limits)))["waits"]["summary"]
