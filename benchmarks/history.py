@@ -9,10 +9,8 @@ are then copied under other names, and each flavor's totals are scaled to match.
 import argparse
 import os
 import random
-import socket
 import statistics
 import subprocess
-import sys
 import time
 import urllib.request
 from pathlib import Path
@@ -21,6 +19,7 @@ import msgspec
 from django.db import connection, transaction
 from django.utils import timezone
 
+from benchmarks.measure import QUEUESIGHT, free_port
 from dashboard.cli.database import apply_migrations, database
 from dashboard.demo.simulation import Family, Simulation, Team
 from dashboard.history.periods import DAY, HOUR, floor, iso, moment, months_before
@@ -121,13 +120,12 @@ def peak_megabytes(parent: int) -> float:
     return max(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
 
 
-def measure(end: int) -> None:
+def time_pages(end: int) -> None:
     from dashboard.access.credentials import create_token
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     headers = {"Authorization": f"Bearer {create_token(None, 1, role='admin')}"}
-    command = [sys.executable, "-m", "dashboard", "serve", "--no-poller", "--port", str(port)]
+    command = [*QUEUESIGHT, "serve", "--no-poller", "--port", str(port)]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     year = f"from={iso(months_before(end, 12))}&to={iso(floor('month', end))}"
     paths = [f"/export/capacity.csv?{year}&step=month&by={by}" for by in ("queue", "namespace", "flavor")]
@@ -173,7 +171,7 @@ def main() -> None:
             simulate(months_before(now, 12), now)
             multiply(arguments.queues // SIMULATED)
         disk()
-        measure(History.objects.get().through)
+        time_pages(History.objects.get().through)
 
 
 if __name__ == "__main__":

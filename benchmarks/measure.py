@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -51,3 +52,8 @@ def _launch(output: str, *command: str) -> None:
 
 if __name__ == "__main__":
     _launch(*sys.argv[1:])
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])

@@ -1,6 +1,5 @@
 """Times the pages of a running `queuesight serve`, alone and with browsers refreshing while it polls."""
 
-import socket
 import statistics
 import subprocess
 import time
@@ -17,7 +16,7 @@ import psycopg
 import urllib3
 
 from benchmarks.cluster import PER_TEAM, team_name
-from benchmarks.measure import QUEUESIGHT, ROOT, environment, resident_mb
+from benchmarks.measure import QUEUESIGHT, ROOT, environment, free_port, resident_mb
 from benchmarks.objects import BatchJob
 from benchmarks.server import Served
 
@@ -106,8 +105,7 @@ class _Dashboard:
 
 
 def time_pages(served: Served, data: Path, database_url: str = "") -> Timings:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     env = environment(QUEUESIGHT_DATA_DIR=str(data), **({"DATABASE_URL": database_url} if database_url else {}))
     subprocess.run([*QUEUESIGHT, "migrate"], cwd=ROOT, env=env, check=True, stdout=subprocess.DEVNULL)
     tokens = {

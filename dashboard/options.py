@@ -100,7 +100,7 @@ SERVER = (
     Option("host", "the address to listen on (default: 127.0.0.1)", default="127.0.0.1", metavar="ADDRESS"),
     Option("port", "the port to listen on (default: 8000)", between(1, 65535), 8000, "PORT"),
     Option("poll_seconds", "the time between polls (default: 15)", between(1, 3600), 15, "N"),
-    Option("cluster_name", "what to call the cluster in pages and exports (default: default)"),
+    Option("cluster_name", "what to call a lone cluster, and which one a grant means if it names none"),
     Option("clusters", "a YAML list of several clusters to read", metavar="FILE"),
     Option("contexts", "several kubeconfig contexts to read, such as east,west=arn:aws:eks:...", metavar="LIST"),
     Option("no_poller", "serve pages only, leaving polls to Celery", boolean, False),

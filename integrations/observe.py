@@ -1,12 +1,10 @@
 """From a cluster to a snapshot: the one entry point of commands and of the poller."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from integrations.activity import Activity
 from integrations.cluster.bindings import RBAC_RESOURCES
 from integrations.cluster.errors import ClusterError
 from integrations.cluster.objects import WEBHOOKS
@@ -18,7 +16,6 @@ from integrations.kueue import reading
 from integrations.kueue.frameworks import DEPLOYMENT, FRAMEWORKS
 from integrations.kueue.releases import Release
 from integrations.kueue.state import State
-from integrations.report import Report
 from integrations.yunikorn import api as yunikorn_api
 from integrations.yunikorn import reading as yunikorn
 
@@ -100,13 +97,3 @@ def observe(
 ) -> State:
     """Kueue's state. `how` is for `read_cluster`."""
     return State.of(read_cluster(transport, previous, **how), transport.now(), release)
-
-
-@dataclass(frozen=True)
-class Survey:
-    """One poll's findings."""
-
-    snapshot: Snapshot
-    report: Report
-    kueue: State | None
-    activities: Sequence[Activity] = ()

@@ -1,6 +1,7 @@
 """Amounts and durations in the words that people use."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import lru_cache
 
 from integrations.cluster.quantity import is_bytes
@@ -71,3 +72,8 @@ def duration(seconds: float) -> str:
     if hours:
         return f"{hours} h {minutes} min" if minutes else f"{hours} h"
     return f"{minutes} min" if minutes else f"{rest} s"
+
+
+def timestamp(time: datetime) -> str:
+    """Of a time in UTC, as Kubernetes writes it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -13,6 +13,7 @@ from dashboard.api.schemas import Paging
 from dashboard.models.report import ReportRow
 from dashboard.views.page import refuse_unknown
 from dashboard.wording.rows import JsonRow
+from integrations.units import timestamp
 
 RowT = TypeVar("RowT", bound=ReportRow)
 Position = Sequence[Any]  # empty at the start
@@ -64,7 +65,7 @@ def paged(
     return {
         "results": results,
         "next": request.build_absolute_uri(f"{request.path}?{query.urlencode()}") if following else None,
-        "readAt": min(times).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "readAt": timestamp(min(times)),
         "unread": [
             kind if len(asked) == 1 else f"{each.cluster.name}: {kind}"
             for each in asked

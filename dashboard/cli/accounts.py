@@ -1,4 +1,4 @@
-"""The commands that work on the database alone."""
+"""`queuesight token` and `link`."""
 
 import sys
 from argparse import Namespace

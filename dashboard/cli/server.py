@@ -1,4 +1,4 @@
-"""`queuesight serve`: gunicorn in this process, and the poller in a child."""
+"""`queuesight serve`: gunicorn in this process, and each cluster's poller in a child."""
 
 import gc
 import logging

@@ -99,7 +99,7 @@ def figures(history: History, by: By, edges: Sequence[int], only: Only, *, detai
     def take_loose(periods: list[Period]) -> None:
         [queue] = only.queue if by != "flavor" and only.queue and len(only.queue) == 1 else [None]
         for piece in periods:
-            version = history.pk, history.began, history.through, history.rolled_until
+            version = history.pk, history.through, history.cluster.polled_at  # a poll may add to past seconds
             for key, total in only.within(_from_intervals(history.cluster_id, piece, queue, version)[by]):
                 take(key, *piece, total)
 

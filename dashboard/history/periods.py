@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from integrations.activity import epoch
+from integrations.units import timestamp
 
 HOUR, DAY = 3600, 86400
 GRAINS = ("month", "day", "hour")
@@ -41,7 +42,7 @@ def moment(time: int) -> datetime:
 
 
 def iso(time: int) -> str:
-    return moment(time).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return timestamp(moment(time))
 
 
 def floor(unit: str, time: int) -> int:

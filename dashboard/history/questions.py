@@ -70,10 +70,23 @@ class Question:
     shared: bool  # a tenant's view of queues: quota and use, but nothing about others' jobs
 
 
-def question_of(scope: Scope, cluster: models.Cluster, wanted: Mapping[str, Any], default: By = "queue") -> Question:
+def history_of(cluster: models.Cluster) -> models.History:
+    """One of no length, if there is none yet."""
     now = epoch(cluster.now)
     history = models.History.objects.filter(cluster_id=cluster.pk).defer("levels").first()
-    history = history or models.History(cluster_id=cluster.pk or 0, began=now, through=now, rolled_until=0)
+    history = history or models.History(began=now, through=now, rolled_until=0)
+    history.cluster = cluster
+    return history
+
+
+def latest_of(history: models.History) -> int:
+    """Where a period without an end stops. If polls have stopped, it runs on to now, and so shows the gap."""
+    cluster = history.cluster
+    return epoch(cluster.now) if cluster.error or cluster.is_stale else history.through
+
+
+def question_of(scope: Scope, cluster: models.Cluster, wanted: Mapping[str, Any], default: By = "queue") -> Question:
+    history = history_of(cluster)
     by: By = wanted["by"] or ("namespace" if wanted["namespace"] else default)
     if wanted["namespace"] and by != "namespace":
         raise BadFilterError("The filter “namespace” needs by=namespace: quota belongs to queues.")
@@ -85,8 +98,7 @@ def question_of(scope: Scope, cluster: models.Cluster, wanted: Mapping[str, Any]
         only = Only(namespace=scope.namespaces) if by == "namespace" else Only(queue=set(own))
     only = only.narrowed(**{name: wanted[name] for name in ("queue", "namespace", "flavor", "resource")})
     whole: By = "namespace" if only.namespace is not None else "queue" if only.queue is not None else "flavor"
-    latest = now if cluster.error or cluster.is_stale else history.through
-    period = _period(history, wanted, now, latest)
+    period = _period(history, wanted, epoch(cluster.now), latest_of(history))
     return Question(history, period, by, only, whole, not scope.sees_all_queues and by == "queue")
 
 

@@ -12,14 +12,13 @@ from dashboard.history.lives import Life, advance, family_of, lose
 from dashboard.history.periods import floor
 from dashboard.history.spans import EVIDENCE, Book, Span
 from dashboard.models import Cluster, History, Interval, PastJob, QueueChange
-from dashboard.sync.bulk import storable, write_rows
+from dashboard.sync.bulk import batches, storable, write_rows
 from integrations.activity import Activity, Sighting
 from integrations.report import Job, Report
 from integrations.units import is_device
 
 # A late event may be dated this far before the previous poll. Only what is older is rolled up.
 SETTLING_SECONDS = 600
-_BATCH = 500
 _JOB_COLUMNS = (
     *("cluster_id", "key", "digest", "data", "namespace", "kind", "name", "workload", "family", "queue", "state"),
     *("created", "started", "ran_seconds", "gone_at", "devices", "limited"),
@@ -112,9 +111,8 @@ class Additions:
                 yield self._cluster.pk, storable(key), mark, data, *_columns(life, replaced, book.now)
 
     def _stored(self, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-        wanted = list(map(storable, keys))
-        for start in range(0, len(wanted), _BATCH):
-            rows = PastJob.objects.filter(cluster=self._cluster, key__in=wanted[start : start + _BATCH])
+        for batch in batches(map(storable, keys)):
+            rows = PastJob.objects.filter(cluster=self._cluster, key__in=batch)
             yield from ((key, bytes(data)) for key, data in rows.values_list("key", "data"))
 
     def write(self) -> None:

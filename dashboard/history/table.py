@@ -9,6 +9,7 @@ from dashboard.history.figures import evidence_for, figures
 from dashboard.history.periods import HOUR, Period, iso
 from dashboard.history.questions import Question
 from dashboard.history.tally import By, Key, Tally
+from dashboard.sync.bulk import batches
 from dashboard.wording.capacity import unit_of
 
 _WHAT = ("flavor", "resource", "unit")
@@ -62,9 +63,7 @@ def _keys(question: Question, period: Period) -> list[Key]:
 
 def _totals(question: Question, period: Period) -> Iterator[tuple[Key, Tally]]:
     """A few at a time, since each holds every distinct wait of its period."""
-    keys = _keys(question, period)
-    for start in range(0, len(keys), _KEYS_AT_ONCE):
-        batch = keys[start : start + _KEYS_AT_ONCE]
+    for batch in batches(_keys(question, period), _KEYS_AT_ONCE):
         only = replace(question.only, queue={key.queue for key in batch})
         only = replace(only, namespace={key.namespace for key in batch}) if question.by == "namespace" else only
         [found] = figures(question.history, question.by, period, only)

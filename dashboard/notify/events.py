@@ -14,7 +14,7 @@ from dashboard.access.grants import Rights, rights_of
 from dashboard.access.scope import Scope
 from dashboard.history.periods import DAY, moment
 from dashboard.models import Channel, Cluster, Notice, Role, StartRequest
-from dashboard.sync.bulk import storable
+from dashboard.sync.bulk import batches, storable
 from dashboard.views.tags import job_url, ref_url
 from dashboard.wording.causes import summary
 from dashboard.wording.rows import Lines
@@ -30,7 +30,6 @@ EVENTS = {
 }
 # What comes back within this time is the same event, so that a flapping one is not told again and again.
 QUIET = timedelta(hours=1)
-_BATCH = 500
 
 Told = tuple[str, str, str]  # the subject, the text and the page
 
@@ -58,19 +57,15 @@ def gather(cluster: Cluster) -> None:
             found = getattr(finder, event)() if event in channel.events else _Found((), lambda _: iter(()))
             rows = Notice.objects.filter(cluster=cluster, channel=channel, event=event)
             known = dict(rows.values_list("subject", "cleared_at"))
-            for batch in _batches([each for each in known if known[each] is None and each not in found.subjects]):
+            for batch in batches([each for each in known if known[each] is None and each not in found.subjects]):
                 rows.filter(subject__in=batch).update(cleared_at=now)
-            for batch in _batches([each for each in found.subjects if known.get(each)]):
+            for batch in batches([each for each in found.subjects if known.get(each)]):
                 rows.filter(subject__in=batch).update(cleared_at=None)
-            for batch in _batches([each for each in found.subjects if each not in known]):
+            for batch in batches([each for each in found.subjects if each not in known]):
                 _post(cluster, channel, event, found.words(batch))
     _gather_starts(cluster)
     over = Notice.objects.filter(cluster=cluster, cleared_at__lt=now - QUIET)
     over.exclude(event="started", state="due").delete()
-
-
-def _batches(subjects: list[str]) -> Iterator[list[str]]:
-    return (subjects[start : start + _BATCH] for start in range(0, len(subjects), _BATCH))
 
 
 def _post(cluster: Cluster, channel: Channel, event: str, told: Iterator[Told]) -> None:

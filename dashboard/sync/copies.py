@@ -9,6 +9,7 @@ from django.conf import settings
 from msgspec.structs import replace
 
 from dashboard import models
+from dashboard.sync.bulk import batches
 from integrations.activity import short_of
 from integrations.cluster.objects import NAMESPACES
 from integrations.dispatch import REMOTE, Sight, Standing, Worker
@@ -16,7 +17,6 @@ from integrations.kueue.api import WORKLOADS
 from integrations.report import CAUSES, Blocker, Job, Queue, Report
 
 CLOCK_SKEW = timedelta(minutes=5)  # allowed between two clusters
-_BATCH = 500
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ def namesakes(cluster: models.Cluster, jobs: Sequence[Job]) -> dict[tuple[str, s
     namespaces = sorted({namespace for namespace, _ in wanted})
     rows = models.Job.objects.filter(cluster=cluster).only("namespace", "names", "data")
     rows = rows.filter(names__contains=f" {jobs[0].workload}") if len(jobs) == 1 else rows
-    for start in range(0, len(namespaces), _BATCH):
-        for row in rows.filter(namespace__in=namespaces[start : start + _BATCH]).iterator():
+    for batch in batches(namespaces):
+        for row in rows.filter(namespace__in=batch).iterator():
             if any((row.namespace, name) in wanted for name in row.names.split(" ")):
                 found[row.namespace, row.record.workload] = row.record
     return found

@@ -12,7 +12,7 @@ from django.db import connection
 
 from dashboard import models
 from dashboard.models.report import ReportRow
-from dashboard.sync.bulk import storable, write_rows
+from dashboard.sync.bulk import batches, storable, write_rows
 from dashboard.sync.snapshots import digest_of
 from integrations import report
 from integrations.units import is_device
@@ -20,8 +20,6 @@ from integrations.units import is_device
 T = TypeVar("T")
 Columns = dict[str, Any]
 Stored = dict[type[ReportRow], dict[str, Any]]  # the records in each table, by key
-
-BATCH = 500
 
 
 @dataclass
@@ -34,8 +32,8 @@ class Changes:
 
     def write(self) -> None:
         table = self.model._default_manager.filter(cluster=self.cluster)
-        for start in range(0, len(self.gone), BATCH):
-            table.filter(key__in=self.gone[start : start + BATCH]).delete()
+        for batch in batches(self.gone):
+            table.filter(key__in=batch).delete()
         if self.rows:
             rows = ((self.cluster.pk, *starmap(_column, row.items())) for row in self.rows)
             write_rows(self.model, ["cluster_id", *self.rows[0]], rows, unique=["cluster_id", "key"])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -16,6 +16,7 @@ from django.db.models import QuerySet
 from msgspec.structs import replace
 
 from dashboard.models import Cluster, StoredSource
+from dashboard.sync.bulk import batches
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.meta import NAMESPACE_NAME, Object
 from integrations.cluster.snapshot import Malformed, Snapshot, Source
@@ -30,7 +31,6 @@ LOAD_ATTEMPTS = 3
 _APART = "|"  # between a kind's key and a part's name. A part is named NAMESPACE/N, or /N outside the backlog
 _RECORDS = {resource.key: resource.record for resource in RESOURCES}
 
-T = TypeVar("T")
 Items = dict[str, Any]
 Needed = Callable[[Snapshot], Collection[str]]
 
@@ -170,18 +170,14 @@ class SnapshotStore:
             written, BATCH, update_conflicts=True, unique_fields=["cluster", "key"], update_fields=changing
         )
         StoredSource.objects.bulk_update(states, ["state"])
-        for gone in _batches([pk for pk, _ in stored.values()]):
+        for gone in batches([pk for pk, _ in stored.values()]):
             rows.filter(pk__in=gone).delete()
-
-
-def _batches(values: list[T]) -> Iterator[list[T]]:
-    return (values[start : start + BATCH] for start in range(0, len(values), BATCH))
 
 
 def _fetch(rows: QuerySet[StoredSource], key: str, digests: dict[str, str]) -> Iterator[tuple[str, _Part]]:
     """Those of the parts that are whole, and still have these digests."""
     record: Any = _RECORDS.get(key, Object)
-    for names in _batches([f"{key}{_APART}{name}" for name in digests]):
+    for names in batches([f"{key}{_APART}{name}" for name in digests]):
         for full_name, blob in rows.filter(key__in=names).values_list("key", "items"):
             name = full_name.partition(_APART)[2]
             with suppress(msgspec.DecodeError):

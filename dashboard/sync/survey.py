@@ -1,19 +1,27 @@
 """Reads and analyses a cluster as the settings say."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
 from dashboard.sync.copies import with_copies
+from integrations.activity import Activity
 from integrations.cluster.reader import WATCH_SECONDS
 from integrations.cluster.snapshot import Snapshot
 from integrations.cluster.transport import Transport
-from integrations.observe import Survey, read_cluster
+from integrations.observe import read_cluster
 from integrations.people import with_people
+from integrations.report import Report
 from integrations.schedulers import Schedulers
 
 POSITIONS_SECONDS = 10
+
+
+class Survey(NamedTuple):
+    snapshot: Snapshot
+    report: Report
+    activities: Sequence[Activity]
 
 
 def survey(transport: Transport, previous: Snapshot, doubts: set[str], values: Mapping[str, Any]) -> Survey:
@@ -28,4 +36,4 @@ def survey(transport: Transport, previous: Snapshot, doubts: set[str], values: M
     )
     found = Schedulers(snapshot, transport.now(), values["kueue_version"], values["yunikorn_version"])
     report = with_copies(with_people(found.analyse(doubts), found.kinds, settings.CONVENTIONS))
-    return Survey(snapshot, report, found.kueue, found.activities(report))
+    return Survey(snapshot, report, found.activities(report))

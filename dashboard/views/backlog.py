@@ -29,7 +29,7 @@ class Backlog:
         }
 
     def by_cause(self) -> list[dict[str, Any]]:
-        """The largest first."""
+        """The largest first. A job under two schedulers counts under the cause that each gives."""
         causes: dict[str, dict[str, Any]] = {}
         for each in self._groups:
             if each["state"] == "waiting":

@@ -13,7 +13,17 @@ from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.history.figures import Only, evidence_for, figures
 from dashboard.history.periods import Period, iso
-from dashboard.history.questions import DEFAULT_PRESET, PRESETS, CapacityFilter, Question, before, preset, question_of
+from dashboard.history.questions import (
+    DEFAULT_PRESET,
+    PRESETS,
+    CapacityFilter,
+    Question,
+    before,
+    history_of,
+    latest_of,
+    preset,
+    question_of,
+)
 from dashboard.history.tally import QUOTA_CAUSES, By, Key, Tallies, Tally, total_of
 from dashboard.views.bars import Segment, main_quotas, segments
 from dashboard.views.charts import Timeline, step_for
@@ -21,7 +31,7 @@ from dashboard.views.page import filters, no_namespace, page, reading
 from dashboard.views.remote import accounts_elsewhere
 from dashboard.wording.capacity import Measure, Review, change_words, conclusions, number
 from dashboard.wording.history import change_words as alteration_words
-from integrations.activity import ANY_FLAVOR, epoch
+from integrations.activity import ANY_FLAVOR
 from integrations.report import Queue
 from integrations.units import by_importance
 
@@ -145,11 +155,10 @@ def _row(key: Key, total: Tally, measure: Measure, compared: Tallies | None, the
 
 
 def queue_history(request: Request, queue: Queue) -> dict[str, Any]:
-    history = models.History.objects.filter(cluster=request.cluster).defer("levels").first()
-    if history is None or history.through == history.began:
+    history = history_of(request.cluster)
+    if history.through == history.began:
         return {}
-    stale = request.cluster.error or request.cluster.is_stale
-    period = preset(history, "30d", epoch(request.cluster.now) if stale else history.through)
+    period = preset(history, "30d", latest_of(history))
     rows = models.QueueChange.objects.filter(cluster=request.cluster, queue__in=[queue.name, ""]).order_by("-at", "-pk")
     changes = [(row.at, alteration_words(row.record, request.scope)) for row in rows[:MAX_CHANGES]]
     resource = min((quota.resource for quota in main_quotas(queue.quotas)), key=by_importance, default="")

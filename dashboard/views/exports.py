@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
@@ -12,13 +12,14 @@ from dashboard.access import audit
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.history.questions import CapacityFilter, question_of
 from dashboard.history.table import COLUMNS, capacity_rows
+from dashboard.sync.bulk import batches
 from dashboard.views import coverage as coverage_page
 from dashboard.views import waiting as waiting_page
 from dashboard.views.listing import lines_for
 from dashboard.views.page import filters, reading, refuse_unknown, require_jobs
 from dashboard.wording.coverage import rule_words
 from dashboard.wording.rows import waiting_row
-from integrations.units import listing
+from integrations.units import listing, timestamp
 
 Rows = Iterable[Sequence[Any]]
 
@@ -34,6 +35,7 @@ _WAITING = {
     "local_queue": "localQueue",
     **{name: name for name in ("queue", "priority", "submitter", "since", "requests", "caveats")},
     "scheduler_message": "schedulerMessage",
+    "scheduler": "scheduler",
 }
 _COVERAGE = ("namespace", "integration", "labelled", "unlabelled", "installed", "labelled_rules", "unlabelled_rules")
 
@@ -50,22 +52,20 @@ def _unavailable(text: str) -> HttpResponse:
     return HttpResponse(f"{text} An empty file would say that there is nothing.\n", "text/plain; charset=utf-8", 503)
 
 
-def _csv(request: Request, name: str, columns: Iterable[str], rows_of: Callable[[Request], Rows]) -> HttpResponseBase:
-    """`rows_of` checks its filters at once, and makes its rows as they are sent."""
-    asked = each_cluster(request)
-    parts = [(each.cluster, rows_of(each)) for each in asked if each.cluster.read_at]
+def _csv(
+    request: Request, name: str, columns: Sequence[str], rows_of: Callable[[Request], Rows], later: int = 0
+) -> HttpResponseBase:
+    """`rows_of` checks its filters at once, and makes its rows as they are sent. The last `later` follow read_at."""
+    asked, cut = each_cluster(request), len(columns) - later
+    parts = [
+        (each.cluster.name, timestamp(each.cluster.read_at), rows_of(each)) for each in asked if each.cluster.read_at
+    ]
     if not parts:
         return _unavailable("The cluster has not been read yet.")
-    lines = (
-        (cluster.name, *row, read_at)
-        for cluster, rows in parts
-        for read_at in [f"{cluster.read_at:%Y-%m-%dT%H:%M:%SZ}"]
-        for row in rows
-    )
-    response = _download(request, name, ("cluster", *columns, "read_at"), lines)
     if unread := [each.cluster.name for each in asked if not each.cluster.read_at]:
-        response["Content-Disposition"] = f'attachment; filename="{name}-without-{"-".join(unread)[:200]}.csv"'
-    return response
+        name = f"{name}-without-{'-'.join(unread)[:200]}"
+    lines = ((cluster, *row[:cut], read_at, *row[cut:]) for cluster, read_at, rows in parts for row in rows)
+    return _download(request, name, ("cluster", *columns[:cut], "read_at", *columns[cut:]), lines)
 
 
 def _download(request: Request, name: str, columns: Sequence[str], rows: Rows) -> HttpResponseBase:
@@ -74,7 +74,7 @@ def _download(request: Request, name: str, columns: Sequence[str], rows: Rows) -
 
     def chunks() -> Iterator[str]:
         yield "\N{BYTE ORDER MARK}"
-        while batch := list(islice(lines, ROWS_PER_CHUNK)):
+        for batch in batches(lines, ROWS_PER_CHUNK):
             text = io.StringIO()
             plain, quoted = csv.writer(text), csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
             for line in batch:
@@ -107,7 +107,7 @@ def waiting(request: Request) -> HttpResponseBase:
             row["caveats"] = " ".join(row["caveats"])
             yield [row[field] for field in _WAITING.values()]
 
-    return _csv(request, "waiting", _WAITING, rows_of)
+    return _csv(request, "waiting", list(_WAITING), rows_of, later=1)
 
 
 @reading

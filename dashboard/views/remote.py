@@ -81,7 +81,7 @@ def _in_brief(copy: Job, queue: Queue | None, scope: Scope) -> str:
 
 def _manager_row(request: Request, copy: Job) -> JsonRow:
     """The manager is named only to someone who may see the job there."""
-    own = request.cluster.options["multikueue_name"] if request.cluster.is_polled else None
+    own = request.cluster.options.get("multikueue_name")
     for cluster in request.polled_clusters:
         if own in cluster.about.workers and request.rights.scope(cluster.name).sees(copy.ref.namespace):
             job = namesakes(cluster, [copy]).get((copy.ref.namespace, copy.workload))
@@ -104,7 +104,7 @@ def accounts_elsewhere(request: Request) -> dict[str, Any]:
     if not (about.dispatches or about.has_copies or len(settings.CLUSTERS) > 1):
         return {}
     clusters = {values["multikueue_name"]: name for name, values in settings.CLUSTERS.items()}
-    own = request.cluster.options["multikueue_name"] if request.cluster.is_polled else None
+    own = request.cluster.options.get("multikueue_name")
     workers = about.workers if request.scope.sees_all_queues else ()
     return {
         "dispatches": about.dispatches,

@@ -14,7 +14,7 @@ from dashboard.wording.quota import gaps, limit_words, mismatch_words
 from dashboard.wording.whatif import NODES, also_words, fix_effect, forecast_words
 from integrations.cluster.quantity import Amounts, to_units
 from integrations.report import Cell, CoveredObject, Finding, Job, Placement, Queue, Quota, Ref, Report, shortfalls
-from integrations.units import figure
+from integrations.units import figure, timestamp
 from integrations.whatif import Fix, Forecast, Preview
 
 JsonRow = dict[str, Any]
@@ -158,7 +158,7 @@ def report_document(report: Report, scope: Scope, fixes: dict[str, Sequence[Fix]
     lines, about = Lines(report.queues), report.summary
     waiting = (job for job in report.jobs if job.state == "waiting")
     return {
-        "readAt": report.at.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "readAt": timestamp(report.at),
         "scheduler": {"name": about.scheduler, "release": about.release or None},
         "schedulers": [{"name": name, "release": release or None} for name, release in about.releases.items()],
         "unread": about.unread,

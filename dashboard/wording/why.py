@@ -9,7 +9,7 @@ from dashboard.wording.rows import JsonRow, Lines, flavor_rows, object_row, wait
 from dashboard.wording.whatif import SPARED, by_job, choice_words, split_holders
 from integrations.cluster.errors import QueuesightError
 from integrations.report import CoveredObject, Job, Queue, Ref
-from integrations.units import amounts_words, listing
+from integrations.units import amounts_words, listing, timestamp
 from integrations.whatif import Insight
 
 MAX_HOLDERS = 20
@@ -84,7 +84,7 @@ def why_document(
         rows.append(_explained(job, insights[alike], lines, scope, now) | {"likelyWait": likely})
         rows[-1] |= elsewhere(job, lines.queue(job)) if elsewhere else {}
     return {
-        "readAt": now.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "readAt": timestamp(now),
         "waiting": [row for row in rows if row["state"] == "waiting"],
         "others": [row for row in rows if row["state"] != "waiting"],
         "objects": [object_row(covered)] if covered else [],

@@ -23,7 +23,7 @@ clusters:
 
 # Keys of existing Secrets, which are mounted as files. The chart makes no Secret. One with no name is not used.
 secrets:
-  adminPassword: {name: "", key: admin-password}  # of the user `admin`; without it, the log has a one-time link
+  adminPassword: {name: "", key: admin-password}  # of the user `admin`; without it, run `queuesight link` in the pod
   metricsToken: {name: "", key: metrics-token}  # at least 32 characters
   oidcClientSecret: {name: "", key: oidc-client-secret}
   secretKey: {name: "", key: secret-key}  # at least 50 characters; in sqlite mode, one is made on the volume

@@ -12,6 +12,9 @@ from integrations.cluster.sharing import Shared
 
 _TEMPLATE_SPECS = Shared()
 
+STARTING = ("", "ContainerCreating", "PodInitializing")  # reasons for which every container waits at first
+VOLUME_FAULTS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
+
 
 def check_quantities(*resource_lists: Mapping[str, Quantity]) -> None:
     """Raises ValueError while decoding, so that one bad quantity spoils one object and nothing later."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from integrations.cluster.pods import Pod, PodSpec, request_amounts
+from integrations.cluster.pods import STARTING, VOLUME_FAULTS, Pod, PodSpec, request_amounts
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import CAUSES, NAME_IN_TEXT, Ask, Blocker, EventSummary, Job, Placement, PodSummary
 from integrations.yunikorn import api
@@ -22,8 +22,6 @@ MAX_EVENTS = 10
 NEW_FOR = timedelta(seconds=30)
 Confirm = Callable[[str], bool]  # whether two polls agree on something that may be a matter of timing
 
-_STARTING = ("", "ContainerCreating", "PodInitializing")
-_VOLUME_EVENTS = ("FailedMount", "FailedAttachVolume")
 _OWNERS_FAULTS = ("bad-name", "under-leaf", "cannot-create", "gang-size", "gang-order")
 # The log has an entry for any one node's refusal, so those that the model weighs itself say nothing of the other nodes.
 _MODELLED = re.compile("^Not enough |Insufficient |untolerated taint|node affinity/selector|were unschedulable")
@@ -132,10 +130,10 @@ class Waiting:
         return self._of_ask(app, asked[0]) if asked else self._unasked(pod)
 
     def _not_starting(self, pod: Pod) -> Wait | None:
-        reason = next((each.reason for each in pod.waits_on if each.reason not in _STARTING), "")
+        reason = next((each.reason for each in pod.waits_on if each.reason not in STARTING), "")
         events = (each.reason for each in self.state.events_by_uid.get(pod.metadata.uid, ()))
-        reason = reason or next((each for each in events if each in _VOLUME_EVENTS), "")
-        variant = "image" if "Image" in reason else "volume" if reason in _VOLUME_EVENTS else ""
+        reason = reason or next((each for each in events if each in VOLUME_FAULTS), "")
+        variant = "image" if "Image" in reason else "volume" if reason in VOLUME_FAULTS else ""
         return Wait([Blocker("pods-not-starting", "owner", variant, {"name": reason, "count": 1})]) if reason else None
 
     def _unasked(self, pod: Pod) -> Wait:

@@ -46,12 +46,16 @@ def test_each_answer_on_each_source(rig, sources, answer):
     lists = [path for path in others if path not in roots]
     for failing in (*([path] for path in alone), roots, *(lists[start::5] for start in range(5))):
         rig.api.intercept = lambda path, *_, failing=failing: ANSWERS[answer] if path in failing else None
+        rig.api.builder.items[api.WORKLOADS.name][0]["spec"]["priority"] += 1  # so that positions are asked for
         rig.run_a_job()
         rig.poll()
         assert_old_data_is_shown_as_such(rig, failing)
         failed = " ".join(re.findall(r'"lead">([^<]+)</td>(?:(?!</tr>).)*Failed', rig.page("/health/"), re.DOTALL))
-        kinds = [path.replace("/kueue-manager-config", "").rpartition("/")[2] for path in failing if path in lists]
-        assert [kind for kind in kinds if kind not in failed] == []
+        kinds = [
+            path.rpartition("/")[2].replace("kueue-manager-config", "ConfigMap") for path in failing if path in lists
+        ]
+        absent = ["ConfigMap"] * (answer == "404" and "ConfigMap" in kinds)  # of one object, 404 is an answer
+        assert [kind for kind in kinds if kind not in failed] == absent
     rig.api.intercept = lambda *_: None
     rig.poll()
     rig.assert_whole()

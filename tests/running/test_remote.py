@@ -67,4 +67,4 @@ def test_the_api_keeps_to_its_description_and_never_fails(server):
         *options,
     )
     assert done.returncode == 0, done.stdout[-6000:]
-    assert "Tested: 6" in done.stdout
+    assert "Tested: 7" in done.stdout

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from integrations.cluster.objects import NODES, PODS, Node
-from integrations.cluster.pods import Pod, request_amounts
+from integrations.cluster.pods import STARTING, VOLUME_FAULTS, Pod, request_amounts
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
 from integrations.cluster.selectors import untolerated
 from integrations.kueue import labels
@@ -19,9 +19,7 @@ from integrations.kueue.waiting.unqueued import unread
 from integrations.report import Action, Blocker, PodSummary
 
 SLOW_START = timedelta(minutes=10)
-_STARTING = ("", "ContainerCreating", "PodInitializing")
 _IMAGE_FAULTS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")
-_VOLUME_FAULTS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 
 
 def pod_summary(pod: Pod) -> PodSummary:
@@ -175,12 +173,12 @@ class Admitted:
         for pod in pods:
             events = self._state.events_by_uid.get(pod.metadata.uid, [])
             waiting = [each.reason for each in pod.waits_on]
-            faults = [reason for reason in waiting if reason not in _STARTING]
-            faults += [event.reason for event in events if event.reason in (*_VOLUME_FAULTS, "FailedCreatePodSandBox")]
+            faults = [reason for reason in waiting if reason not in STARTING]
+            faults += [event.reason for event in events if event.reason in (*VOLUME_FAULTS, "FailedCreatePodSandBox")]
             slow = "ContainerCreating" in waiting and self._state.now - pod.metadata.creation_timestamp > SLOW_START
             reasons.update(faults[:1] or (["ContainerCreating"] if slow else []))
         if not reasons:
             return None
         reason = reasons.most_common(1)[0][0]
-        variant = "image" if reason in _IMAGE_FAULTS else "volume" if reason in _VOLUME_FAULTS else ""
+        variant = "image" if reason in _IMAGE_FAULTS else "volume" if reason in VOLUME_FAULTS else ""
         return Blocker("pods-not-starting", "owner", variant, {"name": reason, "count": reasons.total()})

@@ -8,6 +8,7 @@ from integrations.cluster.edits import Changes, Edit
 from integrations.cluster.meta import Object
 from integrations.cluster.snapshot import Resource
 from integrations.kueue.whatif.trial import Subject
+from integrations.units import timestamp
 
 
 @dataclass(frozen=True)
@@ -33,5 +34,5 @@ def edit(
 
 def nudge(subject: Subject, resource: Resource[Any], item: Object) -> tuple[Edit, ...]:
     """Any change to an object makes Kueue reconcile it. The time makes this a change even when it is repeated."""
-    stamp = subject.state.now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    stamp = timestamp(subject.state.now)
     return (edit(subject, resource, item, [(("metadata", "annotations", "queuesight/nudged"), stamp)]),)
