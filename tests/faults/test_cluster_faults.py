@@ -54,7 +54,8 @@ def test_each_answer_on_each_source(rig, sources, answer):
         kinds = [
             path.rpartition("/")[2].replace("kueue-manager-config", "ConfigMap") for path in failing if path in lists
         ]
-        absent = ["ConfigMap"] * (answer == "404" and "ConfigMap" in kinds)  # of one object, 404 is an answer
+        # Of one object, 404 is an answer: it has been deleted.
+        absent = [kind for kind in kinds if answer == "404" and kind in ("ConfigMap", "pendingworkloads")]
         assert [kind for kind in kinds if kind not in failed] == absent
     rig.api.intercept = lambda *_: None
     rig.poll()
