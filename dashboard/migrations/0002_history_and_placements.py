@@ -231,7 +231,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="job",
-            index=models.Index(fields=["cluster", "state", "since", "key"], name="dashboard_j_cluster_dbff18_idx"),
+            index=models.Index(
+                fields=["cluster", "state", "since", "key", "id"], name="dashboard_j_cluster_cc056a_idx"
+            ),
         ),
         migrations.AddIndex(
             model_name="job",
