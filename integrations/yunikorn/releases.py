@@ -19,6 +19,8 @@ class Trait(Enum):
     SENDS_SANDBOX = "sandbox", (0, 0, 0), (1, 5, 0)
     # A wildcard limit fills in what a named one leaves out. Its amounts are passed over if some further down apply.
     WILDCARD_FILLS_IN = "wildcard", (0, 0, 0), (1, 5, 0)
+    # It checks a limit again in recording a pod's use, wrongly, and then starts the pod without recording it.
+    LOSES_COUNT = "loses count", (0, 0, 0), (1, 5, 0)
     PARTITION_LIMITS = "partition limits", (1, 5, 0), None
     TEMPLATE_MAX_APPS = "template", (1, 5, 0), None
     # In weighing a gang, a resource that one maximum names and another lacks has a maximum of zero.

@@ -16,7 +16,7 @@ from integrations.report import Action, Blocker
 from integrations.units import by_importance
 from integrations.yunikorn import api
 from integrations.yunikorn.access import Person
-from integrations.yunikorn.config import parse_amounts
+from integrations.yunikorn.config import Limit, parse_amounts
 from integrations.yunikorn.releases import Trait
 from integrations.yunikorn.state import State
 from integrations.yunikorn.tree import QueueNode
@@ -46,6 +46,7 @@ class Cap(NamedTuple):
     amounts: Amounts
     applications: int
     position: int  # among the queue's limits
+    rechecked: Limit | None = None  # what a release that loses count holds each new pod against
 
 
 class Host(NamedTuple):
@@ -152,11 +153,34 @@ class Room:
             self._free[host.name] = add_into(dict(self._free.get(host.name, host.free)), claim.amounts, -1)
             self._verdicts = {key: each for key, each in self._verdicts.items() if each is not host}
         self.withdraw([claim.key])
-        accounts = {*(("queue", "", each.name) for each in claim.queue.chain), *(c.account for c in self.caps(claim))}
-        for account in accounts:
-            add_into(self._taken[account], claim.amounts)
+        for queue in claim.queue.chain:
+            add_into(self._taken["queue", "", queue.name], claim.amounts)
             if not claim.started:
-                self._begun[account].add(claim.app)
+                self._begun["queue", "", queue.name].add(claim.app)
+        for account, amounts in self._recorded(claim).items():
+            add_into(self._taken[account], amounts)
+            self._begun[account].add(claim.app)
+
+    def _recorded(self, claim: Claim) -> dict[Account, Amounts]:
+        """What is entered for its user and then its group, from the leaf up to the first limit that loses count."""
+        entries: dict[Account, Amounts] = {}
+        caps = {cap.account: cap for cap in reversed(self.caps(claim))}  # a named limit over the wildcard
+        for account in sorted(caps, key=lambda account: (account[0] != "user", -len(account[2]))):
+            if self._loses_count(caps[account], claim):
+                undone = {each: Amounts() for each in entries if each[0] != account[0]}  # the user's, by the group
+                return entries | undone
+            entries[account] = claim.amounts
+        return entries
+
+    def _loses_count(self, cap: Cap, claim: Claim) -> bool:
+        """Use that reaches a limit passes for more than it, if it includes any resource that the limit lacks."""
+        if cap.rechecked is None:
+            return False
+        (used, running), most = self.spent(cap.account), parse_amounts(cap.rechecked.max_resources)
+        total = add_into(used, claim.amounts)
+        reaches = bool(most) and all(total.get(name, 0) >= bound for name, bound in most.items())
+        too_many = claim.app not in running and 0 < cap.rechecked.max_applications <= len(running)
+        return too_many or (reaches and any(amount != most.get(name, 0) for name, amount in total.items()))
 
     def withdraw(self, keys: Collection[str]) -> bool:
         """Supposes that these asks wait no more. True if that opens a node that was reserved."""
@@ -201,7 +225,7 @@ class Room:
         group = self.usage.group_of.get(claim.app) or next(
             (name for name in named if claim.person.groups and name in (*claim.person.groups, EVERYONE)), ""
         )
-        fills_in = self.usage.state.release.has(Trait.WILDCARD_FILLS_IN)
+        fills_in, loses_count = map(self.usage.state.release.has, (Trait.WILDCARD_FILLS_IN, Trait.LOSES_COUNT))
         for queue, limits in limited:
             for kind, name, lists in (
                 ("user", user, [limit.users for limit in limits]),
@@ -215,6 +239,9 @@ class Room:
                     ][:1]
                     for wanted in (name, EVERYONE)
                 )
+                if loses_count:  # of named limits, only those on both amounts and applications
+                    own = [c._replace(rechecked=limits[c.position]) if c.amounts and c.applications else c for c in own]
+                    wild = [cap._replace(rechecked=limits[cap.position]) for cap in wild]
                 caps += own
                 if fills_in and name:
                     met = kind == "group" or any(cap.account[0] == kind and cap.amounts for cap in caps)

@@ -135,9 +135,7 @@ def test_placeholders_have_their_task_groups_tolerations_and_not_the_pods(tolera
 def test_pods_beyond_a_gangs_members_need_room_of_their_own(pods, cause):
     groups = json.dumps([{"name": "w", "minMember": 2, "minResource": {"cpu": "2"}}])
     template = pod(2, labels=IN_A, notes={TASK_GROUPS: groups, TASK_GROUP: "w"})
-    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "web"}}
-    job["spec"] = {"parallelism": pods, "template": {key: template[key] for key in ("metadata", "spec")}}
-    assert forecast(yunikorn(leaf("a", 5)), job)["cause"] == cause
+    assert forecast(yunikorn(leaf("a", 5)), job_of(pods, template))["cause"] == cause
 
 
 @pytest.mark.parametrize("kueue", ["", "v0.19.2"])
@@ -215,3 +213,24 @@ def test_a_smaller_pod_is_not_offered_the_room_that_its_reservation_keeps_from_a
 def test_a_limit_on_applications_is_named_before_one_on_amounts():
     limits = [{"users": ["alice"], "maxresources": {"vcore": "4"}}, {"groups": ["dev"], "maxapplications": 1}]
     assert "The group dev runs 1 application" in by_name(crowded(leaf("a", limits=limits)))["waits"]["summary"]
+
+
+def job_of(pods, template):
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "web"}}
+    return job | {"spec": {"parallelism": pods, "template": {key: template[key] for key in ("metadata", "spec")}}}
+
+
+@pytest.mark.parametrize(
+    ("release", "limit", "cores", "cause"),
+    [
+        ("1.4.0", {"users": ["*"]}, 2, None),
+        ("1.4.0", {"users": ["*"]}, 1.5, "user-limit"),  # it never reaches the limit exactly
+        ("1.4.0", {"users": ["alice"]}, 2, "user-limit"),
+        ("1.4.0", {"users": ["alice"], "maxapplications": 5}, 2, None),
+        ("1.4.0", {"groups": ["dev"], "maxapplications": 5}, 2, None),
+        ("1.5.0", {"users": ["*"]}, 2, "user-limit"),
+    ],
+)
+def test_the_oldest_release_loses_count_of_a_pod_that_exactly_reaches_a_limit(release, limit, cores, cause):
+    y = yunikorn(leaf("a", limits=[{**TWO_CORES, **limit}]), release=release)
+    assert forecast(y, job_of(3, pod(cores, labels=IN_A)))["cause"] == cause
