@@ -69,6 +69,7 @@ class Insight(Row, frozen=True):
     choices: tuple[FlavorChoice, ...] = ()
     holders: tuple[Holding, ...] = ()
     fixes: tuple[Fix, ...] = ()
+    tried: int = 0  # changes, whether or not they worked
 
 
 class CellChange(Row, frozen=True):

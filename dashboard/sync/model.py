@@ -3,25 +3,30 @@
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 
 from dashboard.models import Cluster
 from dashboard.sync.snapshots import SnapshotStore
 from integrations.cluster.errors import QueuesightError
+from integrations.cluster.garbage import collecting_afterwards
 from integrations.kueue.api import WORKLOADS
 from integrations.kueue.backlog import namespaces_near
 from integrations.kueue.releases import release_named
 from integrations.kueue.state import State
 from integrations.report import Job
 from integrations.schedulers import Schedulers
+from integrations.whatif import Insight
 from integrations.yunikorn.reading import was_read
 
 WAIT_SECONDS = 20
+KEPT_FOR = timedelta(seconds=30)
 
 
 class StoredModel:
     def __init__(self) -> None:
         self._lock, self._snapshots = threading.Lock(), SnapshotStore()
         self._built: tuple[object, Schedulers] | None = None
+        self._insights: dict[tuple[str, bool], tuple[Job, datetime, Insight]] = {}
 
     @contextmanager
     def use(self, cluster: Cluster, about: Job | Collection[str] | None = None) -> Iterator[Schedulers]:
@@ -45,10 +50,22 @@ class StoredModel:
                     (cluster.pk, self._snapshots.digests, states),
                     Schedulers(snapshot, cluster.now, *versions),
                 )
+                self._insights.clear()
             self._built[1].set_time(cluster.now)
-            yield self._built[1]
+            with collecting_afterwards():
+                yield self._built[1]
         finally:
             self._lock.release()
+
+    def insight(self, cluster: Cluster, job: Job, *, admin: bool) -> Insight:
+        """Each fix reruns the scheduler, so the answer is kept for a short time, while all that it rests on holds."""
+        with self.use(cluster, job) as schedulers:
+            now = schedulers.now
+            self._insights = {key: each for key, each in self._insights.items() if abs(now - each[1]) < KEPT_FOR}
+            kept = self._insights.get((job.key, admin))
+            if kept is None or kept[0] != job:
+                kept = self._insights[job.key, admin] = job, now, schedulers.insight(job, admin=admin)
+            return kept[2]
 
 
 stored_model = StoredModel()

@@ -37,5 +37,4 @@ def forecasts_of(request: Request, text: str, namespace: str, name: str) -> tupl
 
 
 def insight_of(request: Request, job: Job) -> Insight:
-    with stored_model.use(request.cluster, job) as schedulers:
-        return schedulers.insight(job, admin=request.scope.is_admin)
+    return stored_model.insight(request.cluster, job, admin=request.scope.is_admin)

@@ -9,9 +9,12 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil
+from typing import TypeVar
 
 Quantity = str | int | float
 Amounts = dict[str, int]
+
+_Key = TypeVar("_Key")
 
 NANO = 10**9
 _INT64_MAX = 2**63 - 1
@@ -76,7 +79,7 @@ def to_units(resource: str, amount: int) -> int | float:
     return amount / 1000 if amount % 1000 else amount // 1000
 
 
-def add_into(total: Amounts, more: Mapping[str, int], times: int = 1) -> Amounts:
-    for resource, amount in more.items():
-        total[resource] = total.get(resource, 0) + amount * times
+def add_into(total: dict[_Key, int], more: Mapping[_Key, int], times: int = 1) -> dict[_Key, int]:
+    for key, amount in more.items():
+        total[key] = total.get(key, 0) + amount * times
     return total

@@ -20,7 +20,8 @@ from integrations.kueue.state import State
 from integrations.kueue.visibility import ORDERS
 from integrations.kueue.waiting.doubts import Doubts
 from integrations.kueue.waiting.kept import KeptRows
-from integrations.kueue.waiting.queued import Queueing, SortedLines
+from integrations.kueue.waiting.lines import SortedLines
+from integrations.kueue.waiting.queued import Queueing
 from integrations.kueue.waiting.rows import Rows
 from integrations.report import SEVERITIES, Report
 
@@ -71,7 +72,8 @@ def analyse(state: State, earlier_doubts: set[str] | None = None) -> Report:
     rules, queueing, doubts = Rules(state), Queueing(state), Doubts(state.now, earlier_doubts)
     verdicts, memory = LiveVerdicts(state, rules), _recall(state)
     if memory:
-        queueing.sorted = memory.lines = {name: line for name, line in memory.lines.items() if name in queueing.pending}
+        lines = queueing.lines
+        lines.sorted = memory.lines = {name: line for name, line in memory.lines.items() if name in lines.pending}
     covered, escaping = verdicts.survey(memory.verdicts if memory else None)
     objects = sorted(covered.values(), key=lambda each: each.ref)
     coverage, flavors = matrix(state, rules), flavor_rows(queueing.ledger)

@@ -13,6 +13,7 @@ from integrations.cluster.errors import QueuesightError
 from integrations.kueue.api import WORKLOADS
 from integrations.observe import observe
 from tests.clusters import GPU, cluster
+from tests.dashboard.reading import text
 
 
 def two_cohorts(jobs=3):
@@ -94,3 +95,28 @@ def test_fixes_from_a_part_of_the_cluster_are_those_from_all_of_it(demo):
             assert found == whole.insight(job)
             fixes += len(found.fixes)
     assert fixes > 5
+
+
+def test_kept_fixes_serve_only_the_same_role_and_the_same_cluster(serve):
+    served, model = serve(two_cohorts()), StoredModel()
+    job = Job.objects.get(namespace="blue", name="waits-0").record
+
+    def asked(*, admin):
+        return model.insight(Cluster.objects.get(), job, admin=admin)
+
+    first = asked(admin=True)
+    assert asked(admin=True) is first
+    assert (len(first.fixes), asked(admin=False).fixes) == (1, ())
+
+    served.builder.job("blue", "earlier", {GPU: 1}, minutes=600)
+    served.poll()
+
+    assert "from 4 to 6 GPUs" in first.fixes[0].summary
+    assert "from 4 to 7 GPUs" in asked(admin=True).fixes[0].summary
+
+
+def test_advice_says_when_nothing_that_was_tried_helps(serve, admin, tenant):
+    serve(two_cohorts())
+    path = f"/advice/{Job.objects.get(namespace='blue', name='waits-0').key}/"
+    assert "No fix was found. 1 change of yours was tried" in text(tenant("blue").get(path))
+    assert "No fix was found" not in text(admin.get(path))

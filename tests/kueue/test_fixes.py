@@ -150,6 +150,22 @@ def test_a_quota_raise_is_the_least_that_also_serves_the_jobs_ahead():
     assert [ref.name for ref in fix.also_starts] == ["ahead"]
 
 
+@pytest.mark.parametrize("strategy", ["BestEffortFIFO", "StrictFIFO"])
+def test_a_job_far_down_the_line_is_given_the_raise_that_reaches_it(strategy):
+    builder = cluster("a100")
+    builder.team("vision", {"a100": {GPU: 8}}, queueingStrategy=strategy)
+    builder.job("vision", "running", {GPU: 8}, on="a100")
+    builder.job("vision", "wide", {GPU: 8}, minutes=300)
+    for number in range(150):
+        builder.job("vision", f"ahead-{number}", {GPU: 1}, minutes=200 - number)
+    builder.job("vision", "mine", {GPU: 1})
+    state = state_of(builder)
+    [job] = [each for each in analyse(state).jobs if each.ref.name == "mine"]
+    [fix] = insight(Forecaster(state), job).fixes
+    assert "from 8 to 167 GPUs" in fix.summary
+    assert (fix.then, len(fix.also_starts)) == (None, 151)
+
+
 def test_shell_characters_in_a_name_stay_one_word():
     name = "x'; rm -rf ~; echo '$(id)"
     builder = cluster("a100")

@@ -11,10 +11,13 @@ from integrations.cluster.objects import LIMIT_RANGES, NAMESPACES, PODS
 from integrations.kueue import api, labels
 from integrations.kueue.analysis import analyse
 from integrations.kueue.frameworks import JOB
-from integrations.kueue.model.scheduler import decide
+from integrations.kueue.model.scheduler import Decision, decide
 from integrations.kueue.state import State
 from integrations.kueue.waiting.prospects import Prospects
 from integrations.kueue.waiting.queued import Queueing
+from integrations.kueue.whatif import trial
+from integrations.kueue.whatif.forecast import Forecaster
+from integrations.kueue.whatif.insight import insight
 from integrations.kueue.whatif.trial import play_out
 from tests.clusters import GPU, cluster, faulty_state, state_of
 
@@ -199,10 +202,25 @@ def test_only_what_the_scheduler_would_refuse_is_skipped(seed, monkeypatch):
         churn.step()
     state = state_of(churn.c)
     queueing, screened = Queueing(state), (analyse(state), played(state))
-    for name in queueing.pending:
+    for name in queueing.lines.pending:
         for applicant in queueing.line(name):
             assert queueing.prospects.could_start(applicant) or not decide(queueing.ledger, applicant).succeeds
 
     monkeypatch.setattr(Prospects, "_may_start", lambda *_: True)
+    monkeypatch.setattr(Decision, "grounds", None)
 
     assert (analyse(state), played(state)) == screened
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_trials_that_share_their_work_give_the_fixes_of_trials_that_do_not(seed, monkeypatch):
+    state = state_of(Churn(seed).c)
+    jobs = [job for job in analyse(state).jobs if job.blockers][::2]
+    forecaster = Forecaster(state)
+    shared = [insight(forecaster, job) for job in jobs]
+
+    monkeypatch.setattr(trial, "Forecaster", lambda state, _=None: Forecaster(state))
+    monkeypatch.setattr(Decision, "grounds", None)
+
+    assert [insight(Forecaster(state), job) for job in jobs] == shared
+    assert any(each.fixes for each in shared)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from integrations.cluster.quantity import add_into, amounts_of
 from integrations.kueue import api, labels
@@ -63,21 +64,30 @@ def reserved_usage(workload: Workload, admission: Admission) -> Usage:
 
 
 class Ledger:
-    def __init__(self, state: State, requests: Requests | None = None) -> None:
+    def __init__(self, state: State, like: "Ledger | None" = None) -> None:
+        """`like` has the same flavors, nodes and settings, so what a Workload asks for and holds is the same."""
         self.state, self.settings = state, state.settings
         snapshot = state.snapshot
         self.forest = Forest(snapshot.items(api.CLUSTER_QUEUES), snapshot.items(api.COHORTS))
         self.flavors: dict[str, ResourceFlavor] = snapshot.source(api.FLAVORS).items
-        self.requests, self.topologies = requests or Requests(state), Topologies(state)
+        self.requests: Requests = like.requests if like else Requests(state)
+        self.topologies = Topologies(state)
         self.faults = {
             queue.metadata.name: fault for queue in snapshot.items(api.CLUSTER_QUEUES) if (fault := self._fault(queue))
         }
         self.doomed: set[Holder] = set()  # supposed to have been evicted, and to be still on their way out
         self.holders: defaultdict[str, list[Holder]] = defaultdict(list)
-        for workload in snapshot.items(api.WORKLOADS):
-            admission = workload.status.admission and workload.reservation
-            if admission and workload.spec.active and admission.cluster_queue in self.forest.queues:
-                self.enter(self._holder(workload, admission))
+        self._found: dict[str, Holder] = {}
+        for key, workload in snapshot.source(api.WORKLOADS).items.items():
+            if workload.status.admission is None:
+                continue
+            node, known = self.forest.queues.get(workload.status.admission.cluster_queue), like and like._found.get(key)
+            if node and known and known.workload is workload:
+                self._found[key] = replace(known, node=node)
+            elif node and workload.reservation and workload.spec.active:
+                self._found[key] = self._holder(workload, workload.status.admission)
+        for holder in self._found.values():
+            self.enter(holder)
 
     def _holder(self, workload: Workload, admission: Admission) -> Holder:
         reserved = workload.status.condition("QuotaReserved")

@@ -1,9 +1,8 @@
 """Runs scheduling cycles on a ledger until nothing more happens."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cmp_to_key
 from typing import Protocol
 
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
@@ -13,8 +12,8 @@ from integrations.kueue.model.scheduler import (
     all_victims,
     as_holder,
     decide,
-    goes_first,
     holds_nothing,
+    in_turn,
     set_aside,
 )
 
@@ -36,8 +35,6 @@ class Playout:
 class Screen(Protocol):
     """Rules out, without a search, Workloads that would neither be admitted nor find victims."""
 
-    def expect(self, line: Sequence[Applicant]) -> None: ...
-
     def usage_changed(self) -> None: ...
 
     def is_dormant(self, node: Node) -> bool: ...
@@ -45,24 +42,48 @@ class Screen(Protocol):
     def may_start(self, applicant: Applicant) -> bool: ...
 
 
-def play(ledger: Ledger, lines: Mapping[str, list[Applicant]], screen: Screen) -> Playout:
+def play(ledger: Ledger, lines: Mapping[Node, Iterator[Applicant]], screen: Screen) -> Playout:
     """`lines` holds each queue's Workloads in order. The ledger is left as the cycles leave it."""
-    trees: dict[Node, list[list[Applicant]]] = {}
-    for line in filter(None, lines.values()):
-        trees.setdefault(line[0].node.root, []).append(line)
-        screen.expect(line)
+    trees: dict[Node, dict[Node, _Line]] = {}
+    for node, line in lines.items():
+        trees.setdefault(node.root, {})[node] = _Line(line)
     playout = Playout()
     for tree_lines in trees.values():
         _Tree(ledger, tree_lines, playout, screen).run()
     return playout
 
 
+class _Line:
+    """Takes Workloads from a queue only as they come to its head, since most never do."""
+
+    def __init__(self, rest: Iterator[Applicant]) -> None:
+        self.head, self._rest = next(rest, None), rest
+        self._taken, self._parked = deque[Applicant](), list[Applicant]()
+
+    def advance(self) -> None:
+        self.head = self._taken.popleft() if self._taken else next(self._rest, None)
+
+    def park(self, head: Applicant) -> None:
+        self._parked.append(head)
+        self.advance()
+
+    def unpark(self, preemptors: Container[str]) -> None:
+        """They come after a preemptor that is still the head."""
+        if not self._parked:
+            return
+        if self.head:
+            self._parked.insert(0 if self.head.workload.metadata.uid in preemptors else len(self._parked), self.head)
+        self._taken.extendleft(reversed(self._parked))
+        self._parked.clear()
+        self.advance()
+
+
 class _Tree:
-    def __init__(self, ledger: Ledger, lines: list[list[Applicant]], playout: Playout, screen: Screen) -> None:
+    def __init__(self, ledger: Ledger, lines: dict[Node, _Line], playout: Playout, screen: Screen) -> None:
         self.ledger, self.playout, self.screen = ledger, playout, screen
-        self.lines = {line[0].node: deque(line) for line in lines}
-        self.parked: dict[Node, list[Applicant]] = {node: [] for node in self.lines}
+        self.lines = {node: line for node, line in lines.items() if line.head}
         self.rounds: dict[str, int] = {}
+        self._fitting: dict[Applicant, tuple[Decision, list[int]]] = {}
 
     def run(self) -> None:
         self.screen.usage_changed()
@@ -70,8 +91,8 @@ class _Tree:
             pass
 
     def _cycle(self) -> bool:
-        firsts = [line[0] for line in self.lines.values() if line]
-        decided = {first: decide(self.ledger, first) for first in firsts if self.screen.may_start(first)}
+        firsts = [line.head for line in self.lines.values() if line.head]
+        decided = {first: self._decide(first) for first in firsts if self.screen.may_start(first)}
         if not any(head.succeeds for head in decided.values()):
             return any([self._park(first) for first in firsts])  # noqa: C419 (every head is parked)
         # Under fair sharing heads are compared in pairs, so even one that takes nothing can change the order.
@@ -79,16 +100,16 @@ class _Tree:
         idle = {first for first in firsts if skips and first not in decided and holds_nothing(self.ledger, first)}
         heads = [decided.get(first) or decide(self.ledger, first) for first in firsts if first not in idle]
         heads = [replace(head, victims=all_victims(self.ledger, head)) if head.victims else head for head in heads]
-        heads.sort(key=cmp_to_key(lambda one, other: -1 if goes_first(self.ledger, one, other) else 1))
         kept: list[tuple[Node, Usage]] = []
         leaving: list[Holder] = []
         moved = any([self._park(first) for first in idle])  # noqa: C419
-        for head in heads:
+        for head in in_turn(self.ledger, heads):
             if head.succeeds and not self._still_fits(head, leaving):
                 continue
             if head.admitted:
                 self.ledger.enter(as_holder(self.ledger, head))
-                self.playout.admitted[self.lines[head.applicant.node].popleft().workload.metadata.uid] = head
+                self.playout.admitted[head.applicant.workload.metadata.uid] = head
+                self.lines[head.applicant.node].advance()
                 moved = True
                 continue
             kept.append((head.applicant.node, set_aside(self.ledger, head)))
@@ -99,6 +120,15 @@ class _Tree:
         self._release(leaving)
         self.screen.usage_changed()
         return moved
+
+    def _decide(self, head: Applicant) -> Decision:
+        """Heads that fit but lose their turn come up again and again, mostly to the same end."""
+        if (last := self._fitting.get(head)) and last[0].grounds == last[1]:
+            return last[0]
+        decision = decide(self.ledger, head)
+        if grounds := decision.grounds:
+            self._fitting[head] = decision, grounds
+        return decision
 
     def _still_fits(self, head: Decision, leaving: list[Holder]) -> bool:
         """Earlier heads of this cycle may have taken its quota, its victims or its nodes."""
@@ -116,7 +146,7 @@ class _Tree:
         uid = head.applicant.workload.metadata.uid
         self.rounds[uid] = self.rounds.get(uid, 0) + 1
         if self.rounds[uid] > MAX_PREEMPTIONS_EACH:
-            self.lines[head.applicant.node].popleft()
+            self.lines[head.applicant.node].advance()
             return True
         self.playout.victims.setdefault(uid, []).extend(head.victims)
         leaving += head.victims
@@ -126,15 +156,13 @@ class _Tree:
         """A BestEffortFIFO queue moves on to its next Workload."""
         if head.queue.spec.strict:
             return False
-        self.parked[head.node].append(self.lines[head.node].popleft())
+        self.lines[head.node].park(head)
         return True
 
     def _release(self, leaving: list[Holder]) -> None:
-        """Freed quota gives parked Workloads another try, after a preemptor that is still its queue's head."""
+        """Freed quota gives parked Workloads another try."""
         for victim in leaving:
             self.ledger.leave(victim)
             self.playout.admitted.pop(victim.workload.metadata.uid, None)
-        for node, parked in self.parked.items() if leaving else ():
-            line = self.lines[node]
-            sticky = [line.popleft()] if line and line[0].workload.metadata.uid in self.rounds else []
-            self.lines[node], self.parked[node] = deque([*sticky, *parked, *line]), []
+        for line in self.lines.values() if leaving else ():
+            line.unpark(self.rounds)

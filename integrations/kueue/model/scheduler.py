@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property, cmp_to_key
 
 from integrations.kueue.model.assignment import Assigner, Assignment, Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
@@ -41,6 +42,29 @@ class Decision:
         used = {flavor for flavor, _ in self.assignment.usage}
         rules = self.applicant.queue.spec.checks
         return [rule.name for rule in rules if not rule.on_flavors or used.intersection(rule.on_flavors)]
+
+    @property
+    def grounds(self) -> list[int] | None:
+        """How far it would borrow each amount now, if it fits and no other choice was weighed.
+
+        While that stays the same, so does the decision.
+        """
+        assignment, node = self.assignment, self.applicant.node
+        if not self._only_choice or any(amount > node.available(key) for key, amount in assignment.usage.items()):
+            return None
+        return [node.borrowing_level(key, amount) for key, amount in assignment.usage.items()]
+
+    @cached_property
+    def _only_choice(self) -> bool:
+        assignment = self.assignment
+        if not self.admitted or assignment.placement or len(assignment.needs) != 1:
+            return False
+        [need] = assignment.needs
+        return (
+            sum(assignment.counts) == self.applicant.shape.pods
+            and need.trials[0].flavor == need.group.flavors[0].name
+            and all(trial.mismatch or trial is need.chosen for trial in need.trials)
+        )
 
     @property
     def ends_search(self) -> bool:
@@ -150,6 +174,17 @@ def set_aside(ledger: Ledger, head: Decision) -> Usage:
 def goes_first(ledger: Ledger, one: Decision, other: Decision) -> bool:
     """Whether a cycle takes `one` before `other`, both being heads in the same cohort tree."""
     return _turn(ledger, one, other.applicant.node) <= _turn(ledger, other, one.applicant.node)
+
+
+def in_turn(ledger: Ledger, heads: list[Decision]) -> list[Decision]:
+    """In the order that a cycle takes them. Only under fair sharing does a head's turn depend on its rival."""
+
+    def compare(one: Decision, other: Decision) -> int:
+        return 1 if goes_first(ledger, other, one) else -1
+
+    if ledger.settings.fair_strategies:
+        return sorted(heads, key=cmp_to_key(compare))
+    return sorted(heads, key=lambda head: _turn(ledger, head, head.applicant.node))
 
 
 def _turn(ledger: Ledger, head: Decision, rival: Node) -> tuple[int, Share, int, datetime]:

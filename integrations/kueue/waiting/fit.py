@@ -16,6 +16,7 @@ from integrations.kueue.model.topology import NoRoom
 from integrations.report import Ask, Blocker
 
 MAX_COMBINATIONS = 4096
+MAX_ROOMS = 200  # remembered, with their answers, when usage changes
 
 Choice = tuple[Amounts, list[str]]  # the least that some pod sets can start with, and the flavors that they match
 
@@ -49,13 +50,15 @@ class Fits:
         self._ledger = ledger
         self._by_layout: dict[bytes, dict[Shape, Profile]] = like._by_layout if like else {}
         self._profiles: dict[Node, dict[Shape, Profile]] = {}
-        self._rooms: dict[tuple[tuple[Key, int], ...], Room] = {}
+        self._keys: dict[Node, tuple[Key, ...]] = {}
+        self._rooms: dict[tuple[tuple[Key, ...], tuple[int, ...]], Room] = like._rooms if like else {}
         self._available: dict[Node, Room] = {}
         self._potential: dict[Node, Room] = {}
 
     def usage_changed(self) -> None:
         self._available.clear()
-        self._rooms.clear()
+        if len(self._rooms) > MAX_ROOMS:
+            self._rooms.clear()
 
     def profile(self, applicant: Applicant) -> Profile:
         profiles = self._profiles.get(applicant.node)
@@ -77,9 +80,15 @@ class Fits:
         return self._potential.get(node) or self._potential.setdefault(node, self._room(node, node.potential))
 
     def _room(self, node: Node, measure: Callable[[Key], int]) -> Room:
-        queue = self._ledger.state.cluster_queue(node.name)
-        amounts = {key: measure(key) for key in _keys_of(queue)} if queue else {}
-        return self._rooms.setdefault(tuple(amounts.items()), Room(amounts))
+        keys = self._keys.get(node)
+        if keys is None:
+            queue = self._ledger.state.cluster_queue(node.name)
+            keys = self._keys[node] = _keys_of(queue) if queue else ()
+        amounts = tuple(map(measure, keys))
+        room = self._rooms.get((keys, amounts))
+        if room is None:
+            room = self._rooms[keys, amounts] = Room(dict(zip(keys, amounts, strict=True)))
+        return room
 
     def never(self, applicant: Applicant) -> tuple[Blocker, ...]:
         """Blockers that no amount of waiting clears."""
@@ -93,9 +102,9 @@ class Fits:
         return self.available(applicant.node).holds(self.profile(applicant))
 
 
-def _keys_of(queue: ClusterQueue) -> list[Key]:
+def _keys_of(queue: ClusterQueue) -> tuple[Key, ...]:
     groups = queue.spec.resource_groups
-    return [(flavor.name, name) for group in groups for flavor in group.flavors for name in group.covered_resources]
+    return tuple((each.name, name) for group in groups for each in group.flavors for name in group.covered_resources)
 
 
 def smallest_size(shape: Shape) -> dict[str, int]:

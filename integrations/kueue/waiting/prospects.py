@@ -1,7 +1,8 @@
 """A quick test that spares the scheduler's model the Workloads that plainly cannot start, which is most of them."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
+from integrations.kueue.api import ClusterQueue, Workload
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.preemption import may_evict
 from integrations.kueue.model.quota import Node, Usage
@@ -10,26 +11,46 @@ from integrations.kueue.releases import Trait
 from integrations.kueue.waiting.fit import Fits, Profile
 
 
+class _Summary(NamedTuple):
+    """Of a line: the least that anything in it asks for, if they compare, and which of them may evict most."""
+
+    groups: object
+    line: list[Workload]
+    least: Profile | None
+    strongest: Workload
+
+
 class Prospects:
     """It never rules out a Workload that would be admitted or find victims. Tell it whenever usage changes."""
 
-    def __init__(self, ledger: Ledger, fits: Fits) -> None:
+    def __init__(self, ledger: Ledger, fits: Fits, like: "Prospects | None" = None) -> None:
         self._ledger, self._fits = ledger, fits
+        self._summed: dict[str, _Summary] = like._summed if like else {}
         self._least: dict[Node, tuple[Profile, Applicant]] = {}
         self._dormant: dict[Node, bool] = {}
         self._weakest: dict[Node, Holder | None] = {}  # in each tree, the borrower that is easiest to evict
         self._highest: dict[Node, Share] = {}
 
-    def expect(self, line: Sequence[Applicant]) -> None:
-        """Notes the least that anything in a queue asks for, and which of them may evict most."""
-        choices = {profile: profile.choices for profile in map(self._fits.profile, line)}.values()
+    def expect(self, queue: ClusterQueue, line: list[Workload]) -> None:
+        """Notes what waits in a queue, so that it can be ruled out as a whole."""
+        name = queue.metadata.name
+        summary = self._summed.get(name)
+        if summary is None or summary.line is not line or summary.groups is not queue.spec.resource_groups:
+            summary = self._summed[name] = self._sum_up(queue, line)
+        if summary.least:
+            strongest = self._ledger.applicant(summary.strongest, queue)
+            self._least[strongest.node] = summary.least, strongest
+
+    def _sum_up(self, queue: ClusterQueue, line: list[Workload]) -> _Summary:
+        applicants, least = [self._ledger.applicant(each, queue) for each in line], None
+        choices = {profile: profile.choices for profile in map(self._fits.profile, applicants)}.values()
         asks = [each[0] for each in choices if len(each) == 1]
         if len(asks) == len(choices):  # an ask of another resource group shares no name, so rules nothing out
             names = set(asks[0][0]).intersection(*(amounts for amounts, _ in asks))
-            least = {name: min([amounts[name] for amounts, _ in asks]) for name in names}
-            flavors = {flavor for _, flavors in asks for flavor in flavors}
-            strongest = min(line, key=lambda each: (-each.priority, each.queued_at))
-            self._least[strongest.node] = Profile((), [(least, list(flavors))], ()), strongest
+            amounts = {name: min([amounts[name] for amounts, _ in asks]) for name in names}
+            least = Profile((), [(amounts, list({flavor for _, flavors in asks for flavor in flavors}))], ())
+        strongest = min(applicants, key=lambda each: (-each.priority, each.queued_at))
+        return _Summary(queue.spec.resource_groups, line, least, strongest.workload)
 
     def usage_changed(self) -> None:
         self._fits.usage_changed()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 
 from integrations.cluster.objects import NODES, PODS
 from integrations.kueue import api
@@ -15,17 +16,15 @@ from integrations.kueue.model.quota import Node
 from integrations.kueue.model.scheduler import Decision, attempts, decide, goes_first, set_aside
 from integrations.kueue.releases import Trait
 from integrations.kueue.state import State
-from integrations.kueue.visibility import ORDERS
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.fit import Fits, smallest_size
+from integrations.kueue.waiting.lines import Lines
 from integrations.kueue.waiting.prospects import Prospects
 from integrations.kueue.waiting.unqueued import is_plain, unqueued, unread
 from integrations.report import Action, Ask, Blocker, Ref
 
 MAX_OTHERS = 10
 _TOPOLOGY_ACTIONS: dict[str, Action] = {"no-nodes": "admin", "never": "owner"}
-
-SortedLines = dict[str, tuple[object, list[Workload]]]  # by queue: what its order follows from, and the order
 
 
 @dataclass(slots=True)
@@ -42,12 +41,12 @@ class Queueing:
     def __init__(self, state: State, like: "Queueing | None" = None) -> None:
         """`like` differs at most in its Workloads, queues and namespaces, so what it knows of requests holds here."""
         self.state = state
-        self.ledger: Ledger = Ledger(state, like.ledger.requests if like else None)
+        self.ledger: Ledger = Ledger(state, like.ledger if like else None)
         self.fits: Fits = Fits(self.ledger, like.fits if like else None)
-        self.prospects = Prospects(self.ledger, self.fits)
+        self.lines: Lines = Lines(self.ledger, like.lines if like else None)
+        self.prospects: Prospects = Prospects(self.ledger, self.fits, like.prospects if like else None)
         self._ways_in: dict[tuple[str, str], ClusterQueue | None] = {}
         self._unread: dict[str, str] = {}
-        self.sorted: SortedLines = dict(like.sorted) if like else {}
         self._decisions: dict[tuple[object, ...], Decision] = {}
         self._refusals: dict[tuple[str, str], Blocker | None] = {}
         self._standing: dict[Node, list[Decision]] = {}
@@ -256,42 +255,25 @@ class Queueing:
     @cached_property
     def heads(self) -> dict[str, Applicant]:
         """The first Workload that each queue tries."""
-        return {name: head for name in self.pending if (head := next(self.line(name), None))}
-
-    @cached_property
-    def pending(self) -> dict[str, list[Workload]]:
-        by_queue, name_of = defaultdict(list), self.state.queue_name_of
-        for workload in self.state.snapshot.items(api.WORKLOADS):
-            if workload.pending:
-                by_queue[name_of(workload)].append(workload)
-        return dict(by_queue)
+        return {name: head for name in self.lines.pending if (head := next(self.line(name), None))}
 
     def line(self, name: str) -> Iterator[Applicant]:
-        """The Workloads that a queue tries, in order. Kueue's own positions settle ties and usage-based order."""
+        """The Workloads that a queue tries, in order."""
         queue = self.state.cluster_queue(name)
         if queue is None or name in self.ledger.faults:
             return
-        for workload in self._in_order(queue):
+        for workload in self.lines.in_order(queue, self._evicted_for):
             queued = self._joined(workload) or not unqueued(self.ledger, workload)
             if queued and not self.refusal(workload.metadata.namespace, queue):
                 yield self.ledger.applicant(workload, queue)
 
-    def _in_order(self, queue: ClusterQueue) -> list[Workload]:
-        name, ledger, by_usage = queue.metadata.name, self.ledger, queue.spec.orders_by_usage
-        order, pending = self.state.snapshot.get(ORDERS, name), self.pending.get(name, [])
-        listed, sticky = order.workloads if order else (), () if queue.spec.strict else self._evicted_for
-        inputs = pending, listed, by_usage, sticky and [each for each in pending if each.metadata.uid in sticky]
-        if name in self.sorted and self.sorted[name][0] == inputs:
-            return self.sorted[name][1]
-        positions = {key: position for position, key in enumerate(listed)}
-
-        def place(each: Workload) -> tuple[int, bool, int, datetime, int, str]:
-            uid, position = each.metadata.uid, positions.get(each.metadata.key, len(positions))
-            first = position if by_usage else 0
-            return first, uid not in sticky, -ledger.priority(each), ledger.queued_at(each), position, uid
-
-        self.sorted[name] = inputs, sorted(pending, key=place)
-        return self.sorted[name][1]
+    def hopefuls(self, node: Node) -> Iterator[Applicant]:
+        """Its line, less those that can never start. In a StrictFIFO queue the first of those ends it."""
+        queue, never = self.state.cluster_queue(node.name), self.fits.never
+        if queue is None or node.name not in self.lines.pending:
+            return iter(())
+        self.prospects.expect(queue, self.lines.in_order(queue, self._evicted_for))
+        return (takewhile if queue.spec.strict else filter)(lambda each: not never(each), self.line(node.name))
 
     @cached_property
     def foremost(self) -> set[str]:

@@ -28,9 +28,8 @@ def insight(forecaster: Forecaster, job: Job, *, admin: bool = True) -> Insight:
     holders = []
     if subject.workload and job.cause in ("quota-exhausted", "awaiting-preemption"):
         holders = holders_in_the_way(ledger, forecaster.queueing.explain(subject.workload, thorough=True))
-    return Insight(
-        holders=tuple(holders), fixes=tuple(sorted(_fixes(subject, admin), key=lambda fix: fix.then is not None))
-    )
+    fixes = sorted(_fixes(subject, admin), key=lambda fix: fix.then is not None)
+    return Insight(holders=tuple(holders), fixes=tuple(fixes), tried=subject.tried)
 
 
 def _fixes(subject: Subject, admin: bool) -> Iterator[Fix]:

@@ -1,12 +1,14 @@
-"""The least quota, or the least loosening of a limit, that starts a job."""
+"""A raise of quota, or of a limit, that is enough to start a job."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from integrations.cluster.edits import Edit, Path
-from integrations.cluster.quantity import Amounts, to_quantity
+from integrations.cluster.quantity import Amounts, add_into, to_quantity
 from integrations.kueue import api
 from integrations.kueue.model.quota import Key, Node, Usage
 from integrations.kueue.whatif.candidates import Alternatives, Candidate, edit
+from integrations.kueue.whatif.shortfall import ahead, shortfall, shortfall_at_its_turn
 from integrations.kueue.whatif.trial import Result, Subject
 from integrations.report import Ask, Blocker
 from integrations.units import by_importance, figure, listing, words
@@ -14,6 +16,8 @@ from integrations.units import by_importance, figure, listing, words
 MAX_RAISES = 12
 MAX_FLAVORS_TRIED = 3
 _FIELDS = {"nominalQuota": "nominal", "borrowingLimit": "borrowing_limit", "lendingLimit": "lending_limit"}
+
+Step = Callable[[Result], Usage]  # what to add after a trial that ended so
 
 
 def _usable(subject: Subject, node: Node) -> list[Ask]:
@@ -41,30 +45,25 @@ def _wanted(subject: Subject, node: Node) -> Iterator[Usage]:
             yield wanted
 
 
-def _missing(result: Result, subject: Subject, wanted: Usage) -> Usage:
-    node = result.forecaster.ledger.forest.queues[subject.job.queue]
-    missing = {key: amount - node.balance(key) for key, amount in wanted.items() if amount > node.balance(key)}
-    if (
-        not missing and result.blockers and result.blockers[0].cause == "reserved-for-other"
-    ):  # within its own quota it goes first
-        return {
-            key: over
-            for key, amount in wanted.items()
-            if (over := node.usage.get(key, 0) + amount - node.quota[key]) > 0
-        }
-    return missing
+def _ways(subject: Subject, node: Node) -> Iterator[tuple[Usage, Step]]:
+    """Small steps tend to end on the smaller raise, but each is a trial, and may serve only one job ahead."""
+    options = list(_wanted(subject, node))
+    for wanted in options:
+        if len(list(ahead(subject.baseline, node.name, wanted))) < MAX_RAISES:
+            yield wanted, partial(shortfall, queue=node.name, wanted=wanted)
+    for wanted in options:
+        yield wanted, partial(shortfall_at_its_turn, queue=node.name, wanted=wanted)
 
 
-def _least(subject: Subject, wanted: Usage, make: Callable[[Usage], Candidate | None]) -> Alternatives:
-    """Adds what is missing, and again for as long as jobs ahead of this one take what was added."""
+def _enough(subject: Subject, step: Step, make: Callable[[Usage], Candidate | None]) -> Alternatives:
+    """Adds what is missing, and again for as long as other jobs take what was added."""
     added: Usage = {}
     result, candidate = subject.baseline, None
     for _ in range(MAX_RAISES):
-        missing = _missing(result, subject, wanted) if result.blockers else {}
+        missing = step(result) if result.blockers else {}
         if not missing:
             break
-        added = {key: added.get(key, 0) + missing.get(key, 0) for key in {*added, *missing}}
-        candidate = make(added)
+        candidate = make(add_into(added, missing))
         if candidate is None:
             return
         before, result = len(result.playout.admitted), subject.attempt(candidate.edits)
@@ -114,13 +113,13 @@ def _raising(subject: Subject, node: Node, field: str, what: str, cost: str) -> 
 def raise_quota(subject: Subject, _: Blocker) -> Alternatives:
     node = subject.forecaster.ledger.forest.queues[subject.job.queue]
     make = _raising(subject, node, "nominalQuota", "the quota", "This adds quota, not hardware.")
-    for wanted in _wanted(subject, node):
-        yield from _least(subject, wanted, make)
+    for _wants, step in _ways(subject, node):
+        yield from _enough(subject, step, make)
 
 
 def raise_limit(subject: Subject, _: Blocker) -> Alternatives:
     node = subject.forecaster.ledger.forest.queues[subject.job.queue]
-    for wanted in _wanted(subject, node):
+    for wanted, step in _ways(subject, node):
         for borrower in (node, *node.ancestors()):
             if borrower.parent and not borrower.borrowing_limit.keys().isdisjoint(wanted):
                 make = _raising(
@@ -130,7 +129,7 @@ def raise_limit(subject: Subject, _: Blocker) -> Alternatives:
                     "the borrowing limit",
                     "Others in the cohort have that much less to borrow.",
                 )
-                yield from _least(subject, wanted, make)
+                yield from _enough(subject, step, make)
         lenders = [
             each for each in node.root.queues() if each is not node and any(each.unused_kept(key) for key in wanted)
         ]
@@ -140,7 +139,7 @@ def raise_limit(subject: Subject, _: Blocker) -> Alternatives:
             make = _raising(
                 subject, lender, "lendingLimit", "the lending limit", f"{lender.name} keeps that much less for itself."
             )
-            yield from _least(subject, wanted, make)
+            yield from _enough(subject, step, make)
 
 
 def cover_resource(subject: Subject, blocker: Blocker) -> Alternatives:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -22,15 +21,17 @@ from integrations.kueue.whatif.submission import Submission, workload_of
 from integrations.report import Blocker, Job
 
 
-def play_out(queueing: Queueing) -> Playout:
-    """Leaves the ledger as the scheduler would."""
-    whole, lines, never = {name: list(queueing.line(name)) for name in queueing.pending}, {}, queueing.fits.never
-    for name, line in whole.items():
-        strict = bool(line) and line[0].queue.spec.strict
-        lines[name] = list((takewhile if strict else filter)(lambda each: not never(each), line))
-    playout = play(queueing.ledger, lines, queueing.prospects)
+def play_out(queueing: Queueing, near: str | None = None) -> Playout:
+    """Leaves the ledger as the scheduler would: in the cohort tree of the queue `near`, or else in all."""
+    queues = queueing.ledger.forest.queues
+    tree = queues[near].root if near is not None and near in queues else None
+    nodes = [node for node in queues.values() if near is None or node.root is tree]
+    playout = play(queueing.ledger, {node: queueing.hopefuls(node) for node in nodes}, queueing.prospects)
     queueing.usage_changed()
-    left = ((each for each in line if each.workload.metadata.uid not in playout.admitted) for line in whole.values())
+    left = (
+        (each for each in queueing.line(node.name) if each.workload.metadata.uid not in playout.admitted)
+        for node in nodes
+    )
     queueing.heads = {head.node.name: head for line in left if (head := next(line, None))}
     return playout
 
@@ -57,7 +58,6 @@ class Subject:
         )
         self.top: Live | None = owner.top if owner else None
         self._results: dict[str, Result] = {}
-        self._like = forecaster.queueing
 
     @cached_property
     def submission(self) -> Submission | None:
@@ -77,6 +77,11 @@ class Subject:
     @cached_property
     def _snapshot(self) -> Snapshot:
         return narrowed(self.state, self.job)
+
+    @property
+    def tried(self) -> int:
+        """How many changes, the baseline being none."""
+        return max(0, len(self._results) - 1)
 
     def attempt(self, edits: Sequence[Edit]) -> Result:
         key = repr([(edit.resource.key, id(edit.before), edit.changes, edit.from_file) for edit in edits])
@@ -132,23 +137,14 @@ class Subject:
 
     def _run(self, snapshot: Snapshot, workload: Workload) -> Result:
         same_flavors = snapshot.source(api.FLAVORS) is self.state.snapshot.source(api.FLAVORS)
-        state = self.state.with_snapshot(self._focused(snapshot, workload))
-        forecaster = Forecaster(state, self._like if same_flavors else None)
-        self._like = forecaster.queueing if same_flavors else self._like
+        if snapshot.get(api.WORKLOADS, workload.metadata.key) is not workload:
+            snapshot = snapshot.with_object(api.WORKLOADS, workload)
+        forecaster = Forecaster(self.state.with_snapshot(snapshot), self.forecaster.queueing if same_flavors else None)
         forecaster.state.ownership = self.state.ownership  # who owns what does not change, and is slow to work out
-        playout, uid = play_out(forecaster.queueing), workload.metadata.uid
+        playout, uid = play_out(forecaster.queueing, forecaster.state.queue_name_of(workload)), workload.metadata.uid
         if uid in playout.admitted:
             return Result(forecaster, [], uid, playout)
         explanation = forecaster.queueing.explain(workload, thorough=True)
         return Result(
             forecaster, explanation.blockers or [Blocker("unknown", "wait", "disagrees")], uid, playout, explanation
         )
-
-    def _focused(self, snapshot: Snapshot, workload: Workload) -> Snapshot:
-        """Keeps every reservation, but only the pending Workloads of the job's own cohort tree."""
-        state, forest = self.state.with_snapshot(snapshot), self.forecaster.ledger.forest
-        node = forest.queues.get(state.queue_name_of(workload))
-        near = {queue.name for queue in node.root.queues()} if node else set()
-        others = snapshot.source(api.WORKLOADS).items.items()
-        kept = {key: each for key, each in others if state.queue_name_of(each) in near or each.reservation}
-        return snapshot.with_keyed(api.WORKLOADS, kept | {workload.metadata.key: workload})
