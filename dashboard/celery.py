@@ -5,6 +5,7 @@ Models cannot be imported before Django is set up, so each task imports its own 
 
 import logging.config
 import os
+import sys
 import threading
 from collections.abc import Callable
 
@@ -12,11 +13,29 @@ from celery import Celery, signals
 from django.conf import settings
 from django.db import connection
 
+from integrations.cluster.errors import QueuesightError
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+try:
+    _broker = settings.CELERY_BROKER_URL
+except QueuesightError as error:
+    sys.exit(f"queuesight: {error}")
 
 app = Celery("queuesight")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 _chores: dict[object, threading.Thread] = {}
+
+
+def _can_use(broker: str) -> bool:
+    """Celery takes any word for the host of an AMQP server, and would try to reach it for ever."""
+    try:
+        return "://" in broker and bool(app.connection(broker).transport)
+    except (ImportError, KeyError, ValueError):
+        return False
+
+
+if not _can_use(_broker):
+    sys.exit("queuesight: REDIS_URL must look like redis://host:6379/0.")
 
 
 @signals.setup_logging.connect

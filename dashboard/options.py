@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import IPv6Address
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from integrations.kueue.releases import release_named
 from integrations.observe import Target
 from integrations.yunikorn import releases as yunikorn
 
+HOST = re.compile(r"[\w.:%-]+")
 _ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w./~-]*)?", re.ASCII)
 
 
@@ -49,10 +52,26 @@ def _yunikorn_release(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    if ":" in text:
+        with suppress(ValueError):
+            return str(IPv6Address(text))
+    elif HOST.fullmatch(text):
+        return text
+    raise ValueError("must be an address or a host's name, such as 0.0.0.0, with no port")
+
+
 def _address(text: str) -> str:
     if not _ADDRESS.fullmatch(text):
         raise ValueError("must look like http://yunikorn-service.yunikorn:9080, with no user name or query")
     return text
+
+
+def parsed(variable: str, text: str, parse: Callable[[str], Any], default: Any) -> Any:
+    try:
+        return parse(text) if text else default
+    except ValueError as error:
+        raise QueuesightError(f"{variable} {error}, not {text!r}.") from error
 
 
 @dataclass(frozen=True)
@@ -72,11 +91,7 @@ class Option:
         return f"QUEUESIGHT_{self.name.upper()}"
 
     def from_environment(self) -> Any:
-        text = os.environ.get(self.variable, "")
-        try:
-            return self.parse(text) if text else self.default
-        except ValueError as error:
-            raise QueuesightError(f"{self.variable} {error}, not {text!r}.") from error
+        return parsed(self.variable, os.environ.get(self.variable, ""), self.parse, self.default)
 
 
 SOURCES = (
@@ -97,7 +112,7 @@ DATA_DIR = Option(
 )
 SERVER = (
     DATA_DIR,
-    Option("host", "the address to listen on (default: 127.0.0.1)", default="127.0.0.1", metavar="ADDRESS"),
+    Option("host", "the address to listen on (default: 127.0.0.1)", _host, "127.0.0.1", "ADDRESS"),
     Option("port", "the port to listen on (default: 8000)", between(1, 65535), 8000, "PORT"),
     Option("poll_seconds", "the time between polls (default: 15)", between(1, 3600), 15, "N"),
     Option("cluster_name", "what to call a lone cluster, and which one a grant means if it names none"),

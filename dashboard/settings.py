@@ -5,26 +5,19 @@ import re
 import secrets
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import environ
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from dashboard import clusters, options
+from dashboard import clusters, environment, options
 from dashboard.access import identity
 from integrations.cluster.errors import QueuesightError
 from integrations.people import Conventions
 
-env = environ.FileAwareEnv()  # NAME_FILE gives NAME from a file
 PACKAGE_DIR = Path(__file__).resolve().parent
 # In the wheel, templates/ and static/ are inside the package; in a checkout they are beside it.
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
-
-
-def _number(name: str, default: int, least: int, most: int) -> int:
-    return int(options.Option(name, "", options.between(least, most), default).from_environment())
-
 
 OPTIONS = options.from_environment()
 DATA_DIR = options.data_dir(OPTIONS)
@@ -33,24 +26,24 @@ CLUSTERS = clusters.configured(OPTIONS, CLUSTER_NAME)
 POLL_SECONDS: int = OPTIONS["poll_seconds"]
 DEMO: bool = OPTIONS["demo"]
 CONVENTIONS = Conventions(
-    group_label=env.str("QUEUESIGHT_GROUP_LABEL", default="") or "queuesight/group",
-    role_bindings=identity.switch("role_bindings", default=False),
-    submitter_key=env.str("QUEUESIGHT_SUBMITTER_KEY", default="") or "queuesight/submitter",
+    group_label=environment.label_key("QUEUESIGHT_GROUP_LABEL", "queuesight/group"),
+    role_bindings=environment.switch("QUEUESIGHT_ROLE_BINDINGS", default=False),
+    submitter_key=environment.label_key("QUEUESIGHT_SUBMITTER_KEY", "queuesight/submitter"),
 )
-PROVIDER = identity.provider_from(env)
-PASSWORDS = identity.switch("passwords", default=True)
+PROVIDER = identity.configured_provider()
+PASSWORDS = environment.switch("QUEUESIGHT_PASSWORDS", default=True)
 if not (PASSWORDS or PROVIDER):
     raise QueuesightError("QUEUESIGHT_PASSWORDS is off and QUEUESIGHT_OIDC_ISSUER is not set, so nobody could sign in.")
-FIRST_ADMIN_PASSWORD: str = env.str("QUEUESIGHT_ADMIN_PASSWORD", default="").rstrip("\r\n")
-SHOW_TEAMS = identity.switch("show_teams", default=False)
-TEAM_LABEL: str = env.str("QUEUESIGHT_TEAM_LABEL", default="") or "queuesight/team"
-HISTORY_DAYS: int = _number("history_days", 35, 2, 3660)
-HISTORY_MONTHS: int = _number("history_months", 25, 1, 240)
-REQUESTS_PER_MINUTE = _number("requests_per_minute", 6000, 60, 10**7)
-METRICS_TOKEN: str = env.str("QUEUESIGHT_METRICS_TOKEN", default="").strip()
+FIRST_ADMIN_PASSWORD: str = environment.verbatim("QUEUESIGHT_ADMIN_PASSWORD").rstrip("\r\n")
+SHOW_TEAMS = environment.switch("QUEUESIGHT_SHOW_TEAMS", default=False)
+TEAM_LABEL: str = environment.label_key("QUEUESIGHT_TEAM_LABEL", "queuesight/team")
+HISTORY_DAYS: int = environment.number("QUEUESIGHT_HISTORY_DAYS", 35, 2, 3660)
+HISTORY_MONTHS: int = environment.number("QUEUESIGHT_HISTORY_MONTHS", 25, 1, 240)
+REQUESTS_PER_MINUTE = environment.number("QUEUESIGHT_REQUESTS_PER_MINUTE", 6000, 60, 10**7)
+METRICS_TOKEN: str = environment.text("QUEUESIGHT_METRICS_TOKEN")
 if 0 < len(METRICS_TOKEN) < 32:
     raise QueuesightError("QUEUESIGHT_METRICS_TOKEN must have at least 32 characters.")
-ADMIN_CONTACT: str = env.str("QUEUESIGHT_ADMIN_CONTACT", default="")
+ADMIN_CONTACT: str = environment.text("QUEUESIGHT_ADMIN_CONTACT")
 
 
 def _stored_secret_key() -> str:
@@ -76,7 +69,7 @@ def _stored_secret_key() -> str:
 
 
 def _database() -> dict[str, Any]:
-    url = env.str("DATABASE_URL", default="")
+    url = environment.text("DATABASE_URL")
     if not url:
         # WAL lets pages read during a poll; IMMEDIATE makes writers queue rather than fail.
         tuning = {
@@ -86,7 +79,9 @@ def _database() -> dict[str, Any]:
         }
         return {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "queuesight.sqlite3", "OPTIONS": tuning}
     try:
-        config: dict[str, Any] = env.db_url_config(url) if url.startswith(("postgres://", "postgresql://")) else {}
+        config: dict[str, Any] = (
+            environ.Env.db_url_config(url) if url.startswith(("postgres://", "postgresql://")) else {}
+        )
     except (ValueError, ImproperlyConfigured):
         config = {}
     if not config.get("NAME"):
@@ -101,7 +96,7 @@ def _database() -> dict[str, Any]:
     }
 
 
-SECRET_KEY = env.str("QUEUESIGHT_SECRET_KEY", default="").strip() or _stored_secret_key()
+SECRET_KEY = environment.text("QUEUESIGHT_SECRET_KEY") or _stored_secret_key()
 if len(SECRET_KEY) < 50:
     raise QueuesightError("QUEUESIGHT_SECRET_KEY must have at least 50 characters. Unset it to have one made.")
 DEBUG = False
@@ -110,19 +105,16 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 _host = OPTIONS["host"]
 _listening = "127.0.0.1" if _host in ("0.0.0.0", "::") else f"[{_host}]" if ":" in _host else _host  # noqa: S104
-PUBLIC_URL: str = env.str("QUEUESIGHT_URL", default="").rstrip("/") or f"http://{_listening}:{OPTIONS['port']}"
-_public = urlsplit(PUBLIC_URL)
+PUBLIC_URL: str = environment.text("QUEUESIGHT_URL").rstrip("/") or f"http://{_listening}:{OPTIONS['port']}"
+_public = environment.web_address("QUEUESIGHT_URL", PUBLIC_URL, "https://example.com or https://example.com/queuesight")
 PATH_PREFIX = _public.path
-_plain = re.fullmatch(r"(/[\w~-][\w.~-]*)*", PATH_PREFIX, re.ASCII) and PUBLIC_URL.endswith(PATH_PREFIX)
-if _public.scheme not in ("http", "https") or not _public.hostname or _public.query or _public.fragment or not _plain:
-    raise QueuesightError(
-        f"QUEUESIGHT_URL must look like https://example.com or https://example.com/queuesight, not {PUBLIC_URL!r}."
-    )
+if not (re.fullmatch(r"(/[\w~-][\w.~-]*)*", PATH_PREFIX, re.ASCII) and PUBLIC_URL.endswith(PATH_PREFIX)):
+    raise QueuesightError(f"QUEUESIGHT_URL must have a plain path, such as /queuesight, not {PATH_PREFIX!r}.")
 ALLOWED_HOSTS = [
     "localhost",
     "127.0.0.1",
     "[::1]",
-    f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname,
+    f"[{_public.hostname}]" if "[" in _public.netloc else str(_public.hostname),
 ]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL.removesuffix(PATH_PREFIX)]
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = PATH_PREFIX or "/"
@@ -209,7 +201,7 @@ USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
 _FORMATTERS = {"text": "dashboard.logs.TextFormatter", "json": "dashboard.logs.JsonFormatter"}
-_log_format = env.str("QUEUESIGHT_LOG_FORMAT", default="") or "text"
+_log_format = environment.text("QUEUESIGHT_LOG_FORMAT", "text")
 if _log_format not in _FORMATTERS:
     raise QueuesightError(f"QUEUESIGHT_LOG_FORMAT must be text or json, not {_log_format!r}.")
 JSON_LOGS = _log_format == "json"
@@ -228,7 +220,7 @@ LOGGING = {
     },
 }
 
-CELERY_BROKER_URL = env.str("REDIS_URL", default="redis://127.0.0.1:6379/0")
+CELERY_BROKER_URL = environment.text("REDIS_URL", "redis://127.0.0.1:6379/0")
 CELERY_TASK_IGNORE_RESULT = True
 # Together these keep a worker that waits on a stalled cluster from holding another cluster's poll.
 CELERY_WORKER_PREFETCH_MULTIPLIER, CELERY_TASK_ACKS_LATE = 1, True

@@ -2,16 +2,11 @@
 
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
-from dashboard.options import Option, boolean
+from dashboard import environment
 from integrations.cluster.errors import QueuesightError
 
 PROVIDER_ID = "oidc"
-
-
-def switch(name: str, *, default: bool) -> bool:
-    return bool(Option(name, "", boolean, default).from_environment())
 
 
 @dataclass(frozen=True)
@@ -35,11 +30,11 @@ class Provider:
         return {"openid_connect": {"APPS": [{**app, "settings": options}]}}
 
 
-def provider_from(env: Any) -> Provider | None:
+def configured_provider() -> Provider | None:
     """Each field is QUEUESIGHT_OIDC_ and its name. Lists are separated by commas."""
     given: dict[str, Any] = {}
     for name in Provider.__dataclass_fields__:
-        if text := env.str(f"QUEUESIGHT_OIDC_{name.upper()}", default="").strip():
+        if text := environment.text(f"QUEUESIGHT_OIDC_{name.upper()}"):
             items = text.replace(" ", ",").split(",") if name == "scopes" else text.split(",")
             given[name] = (
                 tuple(filter(None, map(str.strip, items))) if name == "scopes" or name.endswith("_groups") else text
@@ -49,11 +44,9 @@ def provider_from(env: Any) -> Provider | None:
     for name in ("issuer", "client_id"):
         if name not in given:
             raise QueuesightError(f"QUEUESIGHT_OIDC_{name.upper()} must be set for single sign-on.")
-    issuer = urlsplit(given["issuer"])
+    issuer = environment.web_address("QUEUESIGHT_OIDC_ISSUER", given["issuer"], "https://id.example.com")
     # The ID token is trusted for having come straight from the provider, which takes TLS.
-    if issuer.scheme != "https" and not (
-        issuer.scheme == "http" and issuer.hostname in ("127.0.0.1", "localhost", "::1")
-    ):
+    if issuer.scheme != "https" and issuer.hostname not in ("127.0.0.1", "localhost", "::1"):
         raise QueuesightError(f"QUEUESIGHT_OIDC_ISSUER must be an https address, not {given['issuer']!r}.")
     if "openid" not in given.get("scopes", ("openid",)):
         raise QueuesightError("QUEUESIGHT_OIDC_SCOPES must include openid.")

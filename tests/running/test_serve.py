@@ -92,6 +92,12 @@ def test_behind_a_tls_proxy_sign_in_works_and_plain_http_is_sent_to_https(tmp_pa
     [
         ({"DATABASE_URL": "mysql://user:hunter2@db/name"}, "DATABASE_URL"),
         ({"QUEUESIGHT_URL": "queuesight.example.com"}, "QUEUESIGHT_URL"),
+        ({"QUEUESIGHT_URL": "https://user:hunter2@example.com"}, "QUEUESIGHT_URL"),
+        ({"QUEUESIGHT_URL": "https://example.com:port"}, "QUEUESIGHT_URL"),
+        ({"QUEUESIGHT_HOST": "127.0.0.1:8000"}, "QUEUESIGHT_HOST"),
+        ({"DATABASE_URL_FILE": "no-such-file"}, "DATABASE_URL_FILE"),
+        ({"QUEUESIGHT_GROUP_LABEL": "group=vision"}, "QUEUESIGHT_GROUP_LABEL"),
+        ({"QUEUESIGHT_OIDC_ISSUER": "https://[", "QUEUESIGHT_OIDC_CLIENT_ID": "x"}, "QUEUESIGHT_OIDC_ISSUER"),
         ({"QUEUESIGHT_SECRET_KEY": "hunter2"}, "QUEUESIGHT_SECRET_KEY"),
         ({"QUEUESIGHT_PASSWORDS": "false"}, "QUEUESIGHT_PASSWORDS"),
         ({"QUEUESIGHT_OIDC_ISSUER": "https://id.example.com"}, "QUEUESIGHT_OIDC_CLIENT_ID"),
@@ -106,3 +112,24 @@ def test_a_wrong_setting_stops_start_up_with_its_name(tmp_path, variables, named
     done = subprocess.run(["queuesight", "migrate"], env=env, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr.startswith(f"queuesight: {named} ")) == (1, True)
     assert "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("REDIS_URL", "hunter2"), ("REDIS_URL", "redis://:hunter2@127.0.0.1:port"), ("QUEUESIGHT_POLL_SECONDS", "x")],
+)
+def test_a_wrong_setting_stops_celery_with_its_name(tmp_path, name, value):
+    env = environment(QUEUESIGHT_DATA_DIR=str(tmp_path), **{name: value})
+    command = ["celery", "--app", "dashboard.celery", "report"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.startswith(f"queuesight: {name} ")) == (1, True)
+    assert "hunter2" not in done.stderr
+
+
+def test_a_secret_may_begin_with_a_dollar_sign(tmp_path):
+    secret = "$" + "generated" * 4
+    (tmp_path / "token").write_text(f"{secret}\n")
+    given = {"QUEUESIGHT_METRICS_TOKEN_FILE": str(tmp_path / "token"), "QUEUESIGHT_ADMIN_PASSWORD": secret}
+    with serving(tmp_path, "--demo", **given) as server:
+        assert "queuesight_poll_ok" in fetch(f"{server.url}/metrics", secret)
+        assert "one-time link" not in server.log.read_text()
