@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
+from django.conf import settings
 from django.core import signing
 from django.db.models import Q, QuerySet
 from ninja.errors import HttpError
 
 from dashboard.access.middleware import Request, each_cluster
-from dashboard.api.schemas import Paging
+from dashboard.api.filters import Paging
 from dashboard.models.report import ReportRow
 from dashboard.views.page import refuse_unknown
 from dashboard.wording.rows import JsonRow
@@ -38,33 +39,48 @@ def page_of(window: Window, rows: QuerySet[RowT]) -> tuple[list[RowT], Position]
     return shown, [getattr(shown[-1], name) for name in names] if len(found) > len(shown) else []
 
 
+def _salt(request: Request, cluster: str) -> str:
+    return f"cursor {request.path_info} {request.GET.get('sort', '')}{cluster and '~'}{cluster}"
+
+
+def _sealed(request: Request, cluster: str, after: Position) -> str:
+    values = [value.isoformat() if isinstance(value, datetime) else value for value in after]
+    return f"{signing.dumps(values, salt=_salt(request, cluster))}~{cluster}"
+
+
+def _opened(request: Request, cursor: str) -> tuple[str, Position]:
+    """One that names no cluster is of a release that read only one."""
+    signed, _, cluster = cursor.partition("~")
+    try:
+        return cluster or settings.CLUSTER_NAME, signing.loads(signed, salt=_salt(request, cluster))
+    except (signing.BadSignature, UnicodeError) as error:
+        raise HttpError(400, "The filter “cursor” is wrong. Use the address in next as it is.") from error
+
+
 def paged(
     request: Request, wanted: Paging, rows_of: Callable[[Request, Window], tuple[Sequence[JsonRow], Position]]
 ) -> JsonRow:
     """One cluster's rows after another's, in the order of their names."""
     refuse_unknown(request, type(wanted).model_fields)
-    salt, asked = f"page {request.path_info} {request.GET.get('sort', '')}", each_cluster(request)
-    try:
-        first, *after = signing.loads(wanted.cursor, salt=salt) if wanted.cursor else [""]
-    except (signing.BadSignature, UnicodeError) as error:
-        raise HttpError(400, "The filter “cursor” is wrong. Use the address in next as it is.") from error
+    asked = each_cluster(request)
+    first, after = _opened(request, wanted.cursor) if wanted.cursor else ("", [])
     times = [each.cluster.read_at for each in asked if each.cluster.read_at]
     if not times:
         raise HttpError(503, "The cluster has not been read yet.")
     results: list[JsonRow] = []
-    following: Position = []
+    cursor = ""
     for each in sorted((each for each in asked if each.cluster.name >= first), key=lambda each: each.cluster.name):
         name, left = each.cluster.name, wanted.limit - len(results)
         rows, more = rows_of(each, Window(after if name == first else [], left)) if left else ([], [])
         results += [{"cluster": name, **row} for row in rows]
         if more or not left:
-            following = [name, *(value.isoformat() if isinstance(value, datetime) else value for value in more)]
+            cursor = _sealed(request, name, more)
             break
     query = request.GET.copy()
-    query["cursor"] = signing.dumps(following, salt=salt)
+    query["cursor"] = cursor
     return {
         "results": results,
-        "next": request.build_absolute_uri(f"{request.path}?{query.urlencode()}") if following else None,
+        "next": request.build_absolute_uri(f"{request.path}?{query.urlencode()}") if cursor else None,
         "readAt": timestamp(min(times)),
         "unread": [
             kind if len(asked) == 1 else f"{each.cluster.name}: {kind}"

@@ -11,7 +11,7 @@ from ninja.security import HttpBearer
 
 from dashboard import models
 from dashboard.access.middleware import Request, each_cluster
-from dashboard.api import schemas
+from dashboard.api import filters, schemas
 from dashboard.api.paging import Position, Window, page_of, paged
 from dashboard.views import coverage as coverage_page
 from dashboard.views import placement
@@ -72,7 +72,7 @@ def _bad_input(request: HttpRequest, error: Exception) -> HttpResponse:
 
 
 @api.get("/waiting", response=_responses(schemas.Page[schemas.Waiting]), by_alias=True)
-def waiting(request: Request, wanted: Query[schemas.WaitingFilter]) -> rows.JsonRow:
+def waiting(request: Request, wanted: Query[filters.WaitingFilter]) -> rows.JsonRow:
     """Each waiting job, with its cause."""
 
     def rows_of(request: Request, window: Window) -> Found:
@@ -86,15 +86,15 @@ def waiting(request: Request, wanted: Query[schemas.WaitingFilter]) -> rows.Json
 
 
 @api.get("/coverage", response=_responses(schemas.Page[schemas.Coverage]), by_alias=True)
-def coverage(request: Request, wanted: Query[schemas.CoverageFilter]) -> rows.JsonRow:
+def coverage(request: Request, wanted: Query[filters.CoverageFilter]) -> rows.JsonRow:
     """What would happen to a new object, for each namespace and integration."""
 
     def rows_of(request: Request, window: Window) -> Found:
-        filters, last = wanted.model_dump(), window.after or ["", ""]
+        asked, last = wanted.model_dump(), window.after or ["", ""]
         cells = (
             rows.coverage_row(row.namespace, cell)
-            for row in coverage_page.namespaces(request, filters).filter(namespace__gte=last[0]).iterator(100)
-            for cell in sorted(coverage_page.matching(row.record.cells, filters), key=lambda cell: cell.integration)
+            for row in coverage_page.namespaces(request, asked).filter(namespace__gte=last[0]).iterator(100)
+            for cell in sorted(coverage_page.matching(row.record.cells, asked), key=lambda cell: cell.integration)
             if row.namespace != last[0] or cell.integration > last[1]
         )
         found = list(islice(cells, window.limit + 1))
@@ -106,7 +106,7 @@ def coverage(request: Request, wanted: Query[schemas.CoverageFilter]) -> rows.Js
 
 
 @api.get("/queues", response=_responses(schemas.Page[schemas.Queue]), by_alias=True)
-def queues(request: Request, wanted: Query[schemas.QueueFilter]) -> rows.JsonRow:
+def queues(request: Request, wanted: Query[filters.QueueFilter]) -> rows.JsonRow:
     """Queues and cohorts, with their quota and policies."""
 
     def rows_of(request: Request, window: Window) -> Found:
@@ -124,7 +124,7 @@ def queues(request: Request, wanted: Query[schemas.QueueFilter]) -> rows.JsonRow
 
 
 @api.get("/placements", response=_responses(schemas.Page[schemas.Placed]), by_alias=True)
-def placements(request: Request, wanted: Query[schemas.PlacementFilter]) -> rows.JsonRow:
+def placements(request: Request, wanted: Query[filters.PlacementFilter]) -> rows.JsonRow:
     """How each pod came to its queue, where a scheduler places by rule."""
 
     def rows_of(request: Request, window: Window) -> Found:
@@ -136,7 +136,7 @@ def placements(request: Request, wanted: Query[schemas.PlacementFilter]) -> rows
 
 
 @api.get("/findings", response=_responses(schemas.Page[schemas.Finding]), by_alias=True)
-def findings(request: Request, wanted: Query[schemas.FindingFilter]) -> rows.JsonRow:
+def findings(request: Request, wanted: Query[filters.FindingFilter]) -> rows.JsonRow:
     """Set-ups that are broken, or that do not do what was meant; the most severe first."""
 
     def rows_of(request: Request, window: Window) -> Found:
@@ -161,7 +161,7 @@ def _require_one_cluster(request: Request) -> None:
 
 
 @api.get("/why", response=_responses(schemas.Why), by_alias=True)
-def why(request: Request, wanted: Query[schemas.WhyFilter]) -> rows.JsonRow:
+def why(request: Request, wanted: Query[filters.WhyFilter]) -> rows.JsonRow:
     """All that is known about one job, with fixes that the model has tried."""
     refuse_unknown(request, type(wanted).model_fields)
     _require_one_cluster(request)

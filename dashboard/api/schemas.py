@@ -1,23 +1,17 @@
 """The API's shapes, from which its OpenAPI description is made. Quantities are cores, bytes or units."""
 
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from ninja import Field, Schema
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from dashboard.views.placement import SHOWN
-from dashboard.views.waiting import SORTS
+from dashboard.api.filters import Text
 from integrations.dispatch import Sight
-from integrations.report import CAUSES, Action, Severity, Verdict
+from integrations.report import Action, Severity, Verdict
 
 T = TypeVar("T")
 Number = int | float
-Text = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
-
-
-def one_of(values: tuple[str, ...]) -> object:
-    return Field("", pattern=f"^({'|'.join(values)}|)$", description=f"One of: {', '.join(values)}.")
 
 
 class Shape(Schema):
@@ -26,56 +20,6 @@ class Shape(Schema):
 
 class Problem(Shape):
     detail: str
-
-
-class Paging(Schema):
-    cluster: Text = Field("", description="By default, every cluster that the caller may see.")
-    limit: int = Field(100, ge=1, le=1000)
-    cursor: str = Field(
-        "", max_length=4000, description="Taken from `next`. Rows that come or go never shift the others."
-    )
-
-
-class WaitingFilter(Paging):
-    q: Text = Field("", description="Part of the name of a job, a pod or a Workload.")
-    namespace: Text = ""
-    queue: Text = ""
-    cause: Annotated[str, one_of(CAUSES)] = ""
-    action: Annotated[str, one_of(("wait", "owner", "admin", "person"))] = ""
-    submitter: Text = ""
-    mine: bool = Field(False, description="Only jobs marked with the name of the token's owner.")
-    sort: Annotated[str, one_of(tuple(SORTS))] = ""
-
-
-class CoverageFilter(Paging):
-    q: Text = Field("", description="Part of a namespace's name.")
-    namespace: Text = ""
-    integration: Text = ""
-    verdict: Verdict | Literal[""] = ""
-
-
-class QueueFilter(Paging):
-    q: Text = Field("", description="Part of the name of a queue or a cohort.")
-
-
-class PlacementFilter(Paging):
-    q: Text = Field("", description="Part of NAMESPACE/POD.")
-    namespace: Text = ""
-    queue: Text = ""
-    rule: int = Field(0, ge=0, le=100_000, description="Its number, from 1.")
-    via: Annotated[str, one_of(tuple(SHOWN))] = ""
-
-
-class FindingFilter(Paging):
-    namespace: Text = ""
-    code: Text = ""
-    severity: Severity | Literal[""] = ""
-
-
-class WhyFilter(Schema):
-    cluster: Text = Field("", description="Needed if the caller sees several.")
-    name: Text = Field(..., description="[KIND/]NAME of a job, a pod or a Workload.")
-    namespace: Text = Field("", description="By default the caller's only namespace, or else `default` if they see it.")
 
 
 class Page(Shape, Generic[T]):
@@ -157,6 +101,7 @@ class Job(Identity):
     caveats: list[str]
     scheduler_message: str | None
     runs_on: str | None = Field(description="The MultiKueue worker that took it.")
+    origin: str | None = Field(description="Of a copy on a MultiKueue worker. The manager has a row for the same job.")
     scheduler: str
     placement: Placement | None
 

@@ -9,11 +9,11 @@ from django import forms
 
 from dashboard import models
 from dashboard.access.scope import Scope
+from dashboard.errors import BadFilterError
 from dashboard.history.figures import Only
-from dashboard.history.periods import DAY, HOUR, STEPS, Period, floor, iso, months_before
+from dashboard.history.periods import DAY, HOUR, STEPS, Period, floor, iso, moment, months_before
 from dashboard.history.recorder import SETTLING_SECONDS
 from dashboard.history.tally import GROUPINGS, By
-from dashboard.views.page import BadFilterError
 from integrations.activity import epoch
 
 PRESETS = {
@@ -77,6 +77,12 @@ def history_of(cluster: models.Cluster) -> models.History:
     history = history or models.History(began=now, through=now, rolled_until=0)
     history.cluster = cluster
     return history
+
+
+def jobs_read_at(cluster: models.Cluster) -> datetime:
+    """A wait is known only up to here: the job may have started during an outage."""
+    through = models.History.objects.filter(cluster=cluster).values_list("through", flat=True).first()
+    return moment(through) if through else cluster.read_at or cluster.now
 
 
 def latest_of(history: models.History) -> int:

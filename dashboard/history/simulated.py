@@ -10,7 +10,6 @@ from dashboard.demo.simulation import Booking, Family, Simulation, Team
 from dashboard.history.lives import family_of
 from dashboard.history.periods import DAY, HOUR, floor
 from dashboard.history.recorder import Additions
-from dashboard.views.bars import main_quotas
 from integrations.activity import Activity, epoch
 from integrations.report import Job, Queue, Report
 from integrations.units import by_importance
@@ -91,11 +90,11 @@ def _teams(report: Report) -> Iterator[Team]:
     parents = {queue.name: queue.parent for queue in report.queues if queue.is_group}
     for queue in report.queues:
         jobs = [job for job in report.jobs if job.queue == queue.name]
-        main = [quota for quota in main_quotas(queue.quotas) if quota.nominal]
-        if queue.is_group or queue.problem or not (jobs and main):
+        owned = [quota for quota in queue.quotas if quota.nominal]
+        if queue.is_group or queue.problem or not (jobs and owned):
             continue
-        resource = min((quota.resource for quota in main), key=by_importance)
-        quotas = [quota for quota in queue.quotas if quota.resource == resource and quota.nominal]
+        resource = min((quota.resource for quota in owned), key=by_importance)
+        quotas = [quota for quota in owned if quota.resource == resource]
         smallest = min(quota.nominal for quota in quotas)
         if not (like := [job for job in jobs if 0 < job.requests.get(resource, 0) <= smallest]):
             continue

@@ -9,7 +9,8 @@ from django.http import Http404, HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
-from dashboard.views.page import BadFilterError, filters, no_namespace, page, reading
+from dashboard.errors import BadFilterError
+from dashboard.views.page import filters, no_namespace, page, reading
 from dashboard.wording.coverage import VERDICTS
 from integrations.report import Cell
 
@@ -19,8 +20,8 @@ MAX_OBJECTS = 100
 
 
 class CoverageFilter(forms.Form):
-    q = forms.CharField(required=False, max_length=253)
-    namespace = forms.CharField(required=False, max_length=253)
+    q = forms.CharField(required=False, max_length=300, help_text="Part of a namespace's name.")
+    namespace = forms.CharField(required=False, max_length=300)
     integration = forms.CharField(required=False, max_length=300)
     verdict = forms.ChoiceField(required=False, choices=[(name, name) for name in VERDICTS])
 

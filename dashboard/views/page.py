@@ -16,7 +16,8 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.addresses import in_cluster, root_of
-from integrations.cluster.errors import QueuesightError, one_line
+from dashboard.errors import BadFilterError
+from integrations.cluster.errors import one_line
 
 _LIST_OF = {
     "job": "waiting",
@@ -31,10 +32,6 @@ P = ParamSpec("P")
 RowT = TypeVar("RowT", bound=Model)
 FormT = TypeVar("FormT", bound=forms.Form)
 View = Callable[Concatenate[Request, P], HttpResponseBase]
-
-
-class BadFilterError(QueuesightError):
-    pass
 
 
 def refuse_unknown(request: Request, known: Collection[str]) -> None:

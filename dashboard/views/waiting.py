@@ -28,14 +28,20 @@ SORTS = {
 }
 
 
+class SwitchField(forms.TypedChoiceField):
+    def __init__(self, help_text: str) -> None:
+        choices = [(word, word) for word in _SWITCH]
+        super().__init__(required=False, choices=choices, coerce=_SWITCH.get, help_text=help_text)
+
+
 class WaitingFilter(forms.Form):
-    q = forms.CharField(required=False, max_length=300)
-    namespace = forms.CharField(required=False, max_length=253)
-    queue = forms.CharField(required=False, max_length=253)
+    q = forms.CharField(required=False, max_length=300, help_text="Part of the name of a job, a pod or a Workload.")
+    namespace = forms.CharField(required=False, max_length=300)
+    queue = forms.CharField(required=False, max_length=300)
     cause = forms.ChoiceField(required=False, choices=list(TITLES.items()))
     action = forms.ChoiceField(required=False, choices=[*ACTIONS.items(), ("person", "Someone must act")])
     submitter = forms.CharField(required=False, max_length=300)
-    mine = forms.TypedChoiceField(required=False, choices=[(word, word) for word in _SWITCH], coerce=_SWITCH.get)
+    mine = SwitchField("Only jobs marked with the name of the token's owner.")
     sort = forms.ChoiceField(required=False, choices=[(key, label) for key, (label, _) in SORTS.items()])
 
 

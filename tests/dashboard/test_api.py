@@ -1,5 +1,7 @@
 import pytest
+from django.core import signing
 
+from dashboard.models import Job
 from dashboard.views.waiting import SORTS
 from integrations.cluster.yamltext import dump
 from integrations.kueue.api import WORKLOADS
@@ -45,6 +47,21 @@ def test_rows_that_leave_between_pages_shift_no_other(demo, admin):
     assert [row["workload"] for row in walk(admin, "/api/v1/waiting?namespace=speech&limit=2", remove_the_first)][
         :5
     ] == whole
+
+
+def test_a_cursor_of_the_first_release_goes_on_where_it_was(demo, admin):
+    whole = walk(admin, "/api/v1/waiting?sort=name")
+    third = Job.objects.filter(state="waiting").order_by("namespace", "name", "key")[2]
+    cursor = signing.dumps([third.namespace, third.name, third.key], salt="cursor /api/v1/waiting name")
+
+    assert walk(admin, f"/api/v1/waiting?sort=name&limit=4&cursor={cursor}") == whole[3:]
+    assert admin.get(f"/api/v1/waiting?sort=name&cursor={cursor}~default").status_code == 400
+
+
+@pytest.mark.parametrize("query", ["q=+variant-qc+", "namespace=speech&action=wait", "cause=behind-head&mine=no"])
+def test_a_filter_means_the_same_in_the_api_and_in_the_csv(demo, admin, query):
+    names = [row["name"] for row in walk(admin, f"/api/v1/waiting?{query}")]
+    assert names == [row["name"] for row in csv_rows(admin.get(f"/export/waiting.csv?{query}"))] != []
 
 
 def test_a_waiting_row_is_the_contracts(demo, admin):

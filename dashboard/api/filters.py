@@ -1,0 +1,65 @@
+"""What each route may be asked. Where a page has the same list, its form is the only declaration."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from django import forms
+from ninja import Field, Schema
+from pydantic import StringConstraints, create_model
+
+from dashboard.views import coverage, placement, waiting
+from integrations.report import Severity
+
+_NO_NUL = r"^[^\x00]*$"
+Text = Annotated[str, Field(max_length=300, pattern=_NO_NUL)]
+
+
+class Paging(Schema):
+    cluster: Text = Field("", description="By default, every cluster that the caller may see.")
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str = Field(
+        "", max_length=4000, description="Taken from `next`. Rows that come or go never shift the others."
+    )
+
+
+def _parameter(field: Any) -> tuple[Any, Any]:
+    described = field.help_text or None
+    if isinstance(field, waiting.SwitchField):
+        return bool, Field(False, description=described)
+    if isinstance(field, forms.IntegerField):
+        bounds: dict[str, Any] = {"ge": field.min_value, "le": field.max_value}
+        return int, Field(None, description=described, **bounds)
+    if values := [value for value, _ in getattr(field, "choices", ())]:
+        return str, Field("", pattern=f"^({'|'.join(values)}|)$", description=f"One of: {', '.join(values)}.")
+    text = StringConstraints(strip_whitespace=True, max_length=field.max_length, pattern=_NO_NUL)
+    return Annotated[str, text], Field("", description=described)
+
+
+def _like(form: type[forms.Form]) -> type[Paging]:
+    fields: dict[str, Any] = {name: _parameter(field) for name, field in form.base_fields.items()}
+    return create_model(form.__name__, __base__=Paging, **fields)
+
+
+if TYPE_CHECKING:  # a class that is made at run time cannot stand in an annotation
+    WaitingFilter = Paging
+    CoverageFilter = Paging
+    PlacementFilter = Paging
+else:
+    WaitingFilter = _like(waiting.WaitingFilter)
+    CoverageFilter = _like(coverage.CoverageFilter)
+    PlacementFilter = _like(placement.PlacementFilter)
+
+
+class QueueFilter(Paging):
+    q: Text = Field("", description="Part of the name of a queue or a cohort.")
+
+
+class FindingFilter(Paging):
+    namespace: Text = ""
+    code: Text = ""
+    severity: Severity | Literal[""] = ""
+
+
+class WhyFilter(Schema):
+    cluster: Text = Field("", description="Needed if the caller sees several.")
+    name: Text = Field(..., description="[KIND/]NAME of a job, a pod or a Workload.")
+    namespace: Text = Field("", description="By default the caller's only namespace, or else `default` if they see it.")
