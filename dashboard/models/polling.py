@@ -29,6 +29,7 @@ class Cluster(models.Model):
     summary = models.BinaryField(default=b"{}")
     snapshot_header = models.JSONField(default=dict)
     doubts = models.JSONField(default=list)
+    origin = models.TextField(default="")  # of a MultiKueue manager: the mark on the copies that it sends
 
     def __str__(self) -> str:
         return self.name

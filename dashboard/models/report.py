@@ -61,6 +61,7 @@ class Job(ReportRow):
     submitter = models.TextField()
     names = models.TextField()  # of the job, its Workload and its pods, to search
     repeats = models.BooleanField(default=False)  # another scheduler's row for the same object is the one to count
+    origin = models.TextField(default="")  # of a copy on a MultiKueue worker: its manager's mark
 
     class Meta(ReportRow.Meta):
         indexes = [

@@ -12,10 +12,12 @@ from django.utils import timezone
 from dashboard import models
 from dashboard.access.grants import Rights, rights_of
 from dashboard.access.scope import Scope
-from dashboard.history.periods import DAY, moment
+from dashboard.history.periods import DAY
+from dashboard.history.questions import jobs_read_at
+from dashboard.links import job_url, ref_url
 from dashboard.models import Channel, Cluster, Notice, Role, StartRequest
 from dashboard.sync.bulk import batches, storable
-from dashboard.views.tags import job_url, ref_url
+from dashboard.sync.copies import managers_of
 from dashboard.wording.causes import summary
 from dashboard.wording.rows import Lines
 from integrations.activity import epoch
@@ -50,9 +52,9 @@ def channels_for(namespace: str, cluster: Cluster) -> list[Channel]:
 
 
 def gather(cluster: Cluster) -> None:
-    now = timezone.now()
+    now, managers = timezone.now(), managers_of(cluster)
     for channel in Channel.objects.all():
-        finder = _Finder(cluster, channel)
+        finder = _Finder(cluster, channel, managers)
         for event in EVENTS:
             found = getattr(finder, event)() if event in channel.events else _Found((), lambda _: iter(()))
             rows = Notice.objects.filter(cluster=cluster, channel=channel, event=event)
@@ -78,10 +80,18 @@ def _post(cluster: Cluster, channel: Channel, event: str, told: Iterator[Told]) 
     Notice.objects.bulk_create(notices, ignore_conflicts=True)
 
 
+def _covered(scope: Scope) -> Q:
+    return Q() if scope.is_admin else models.Job.filter_for(scope)
+
+
 class _Finder:
-    def __init__(self, cluster: Cluster, channel: Channel) -> None:
+    def __init__(self, cluster: Cluster, channel: Channel, managers: list[Cluster]) -> None:
         self._cluster, self._channel, self._scope = cluster, channel, scope_of(channel, cluster)
-        self._waiting = models.Job.objects.visible_to(self._scope, cluster).filter(state="waiting")
+        waiting = models.Job.objects.visible_to(self._scope, cluster).filter(state="waiting")
+        for manager in managers:
+            # The job there speaks for its copies, and knows whether another worker could take it.
+            waiting = waiting.exclude(_covered(scope_of(channel, manager)), origin=manager.origin)
+        self._waiting = waiting
 
     def owner(self) -> _Found:
         return self._jobs(self._waiting.filter(action="owner"), "")
@@ -89,9 +99,7 @@ class _Finder:
     def slow(self) -> _Found:
         limit = timedelta(minutes=self._channel.wait_minutes)
         lead = f" has waited over {duration(limit.total_seconds())}"
-        # As of the last time that jobs were read: one may have started during an outage.
-        read_until = models.History.objects.filter(cluster=self._cluster).values_list("through", flat=True).first()
-        return self._jobs(self._waiting.filter(since__lte=moment(read_until or 0) - limit), lead)
+        return self._jobs(self._waiting.filter(since__lte=jobs_read_at(self._cluster) - limit), lead)
 
     def _jobs(self, rows: QuerySet[models.Job], lead: str) -> _Found:
         def words(keys: list[str]) -> Iterator[Told]:
@@ -110,9 +118,10 @@ class _Finder:
     def preempted(self) -> _Found:
         since = max(epoch(self._channel.created_at) + self._cluster.clock_ahead_seconds, epoch(self._cluster.now) - DAY)
         marks = models.Interval.objects.filter(cluster=self._cluster, kind="preempted", end__gte=since)
-        marks = marks if self._scope.is_admin else marks.filter(namespace__in=self._scope.namespaces or ())
         # An interval's key is JOB/preempted-N/FLAVOR.
-        times = {key.rpartition("/")[0]: at for key, at in marks.values_list("key", "end")}
+        times = {
+            key.rpartition("/")[0]: at for key, at in marks.filter(_covered(self._scope)).values_list("key", "end")
+        }
 
         def words(subjects: list[str]) -> Iterator[Told]:
             rows = models.PastJob.objects.visible_to(self._scope, self._cluster)

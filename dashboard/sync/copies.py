@@ -44,6 +44,13 @@ def is_copy(copy: Job, job: Job) -> bool:
     )
 
 
+def managers_of(worker: models.Cluster) -> list[models.Cluster]:
+    """The clusters that are read, and that send jobs to this one."""
+    own = worker.options.get("multikueue_name")
+    senders = models.Cluster.objects.filter(name__in=list(settings.CLUSTERS)).exclude(origin="").defer("doubts")
+    return [each for each in senders.order_by("name") if own in each.about.workers]
+
+
 def namesakes(cluster: models.Cluster, jobs: Sequence[Job]) -> dict[tuple[str, str | None], Job]:
     """That cluster's Workloads which have the namespace and name of one of these, whoever may see them."""
     wanted, found = {(job.ref.namespace, job.workload) for job in jobs}, {}

@@ -20,6 +20,7 @@ from dashboard.history.rewind import rewind
 from dashboard.history.simulated import lay_history
 from dashboard.logs import redacted
 from dashboard.models import Cluster, Job
+from dashboard.sync.bulk import storable
 from dashboard.sync.lease import lease
 from dashboard.sync.rows import Stored, changes_for
 from dashboard.sync.snapshots import SnapshotStore, header_of
@@ -107,6 +108,7 @@ class Poller:
                 summary=msgspec.json.encode(report.summary),
                 snapshot_header=header_of(found.snapshot),
                 doubts=sorted(report.doubts),
+                origin=storable(found.origin),
             )
             if not still_ours:
                 return False

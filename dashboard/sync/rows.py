@@ -75,6 +75,7 @@ def _job_columns(job: report.Job) -> Columns:
         "millicores": job.requests.get("cpu", 0),
         "names": " ".join((str(job.ref), job.workload or "", *(pod.name for pod in job.pods))),
         "repeats": job.repeats,
+        "origin": job.origin,
     }
 
 

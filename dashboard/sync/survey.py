@@ -16,12 +16,14 @@ from integrations.report import Report
 from integrations.schedulers import Schedulers
 
 POSITIONS_SECONDS = 10
+DEFAULT_ORIGIN = "multikueue"
 
 
 class Survey(NamedTuple):
     snapshot: Snapshot
     report: Report
     activities: Sequence[Activity]
+    origin: str  # of a MultiKueue manager
 
 
 def survey(transport: Transport, previous: Snapshot, doubts: set[str], values: Mapping[str, Any]) -> Survey:
@@ -36,4 +38,5 @@ def survey(transport: Transport, previous: Snapshot, doubts: set[str], values: M
     )
     found = Schedulers(snapshot, transport.now(), values["kueue_version"], values["yunikorn_version"])
     report = with_copies(with_people(found.analyse(doubts), found.kinds, settings.CONVENTIONS))
-    return Survey(snapshot, report, found.activities(report))
+    origin = found.kinds.settings.config.multi_kueue.origin or DEFAULT_ORIGIN
+    return Survey(snapshot, report, found.activities(report), origin if report.summary.dispatches else "")

@@ -36,6 +36,7 @@ _WAITING = {
     **{name: name for name in ("queue", "priority", "submitter", "since", "requests", "caveats")},
     "scheduler_message": "schedulerMessage",
     "scheduler": "scheduler",
+    "origin": "origin",
 }
 _COVERAGE = ("namespace", "integration", "labelled", "unlabelled", "installed", "labelled_rules", "unlabelled_rules")
 
@@ -107,7 +108,7 @@ def waiting(request: Request) -> HttpResponseBase:
             row["caveats"] = " ".join(row["caveats"])
             yield [row[field] for field in _WAITING.values()]
 
-    return _csv(request, "waiting", list(_WAITING), rows_of, later=1)
+    return _csv(request, "waiting", list(_WAITING), rows_of, later=2)
 
 
 @reading

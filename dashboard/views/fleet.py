@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from django.db.models import Count
 from django.http import HttpResponse, HttpResponseBase
 
 from dashboard import models
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.addresses import root_of
+from dashboard.history.questions import jobs_read_at
 from dashboard.views.backlog import Backlog
 from dashboard.views.bars import flavor_quotas, main_bars
 from dashboard.views.overview import overview
@@ -24,9 +26,8 @@ def home(request: Request) -> HttpResponseBase:
 @reading
 def fleet(request: Request) -> HttpResponse:
     rows = [_row(each) for each in each_cluster(request, request.clusters)]
-    return page(
-        request, "fleet.html", {"layout": "bare.html" if request.htmx else "frame.html", "rows": rows, "fleet": True}
-    )
+    context = {"rows": rows, "fleet": True, "has_copies": any(row.get("copies") for row in rows)}
+    return page(request, "fleet.html", {"layout": "bare.html" if request.htmx else "frame.html", **context})
 
 
 def _row(request: Request) -> dict[str, Any]:
@@ -39,6 +40,14 @@ def _row(request: Request) -> dict[str, Any]:
     return {
         **row,
         **Backlog(request).totals(),
+        "copies": _copies(request) if cluster.about.has_copies else {},
+        "jobs_read_at": jobs_read_at(cluster),
         "findings": models.Finding.objects.visible_to(scope, cluster).filter(rank__lt=2).count(),
         "use": sorted(bars, key=lambda bar: (not is_device(bar.resource), bar.flavor))[:MOST_BARS],
     }
+
+
+def _copies(request: Request) -> dict[str, int]:
+    """How many of those that wait, and of those that run, a MultiKueue manager has sent."""
+    jobs = models.Job.objects.countable_by(request.scope, request.cluster).filter(state__in=("waiting", "running"))
+    return dict(jobs.exclude(origin="").values_list("state").annotate(Count("pk")).order_by())

@@ -15,13 +15,15 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from dashboard import models
 from dashboard.access.credentials import digest, find_token, rights_of_token
 from dashboard.access.middleware import bearer, unauthorised
+from dashboard.history.questions import jobs_read_at
+from dashboard.sync.copies import managers_of
 from integrations.cluster.quantity import Amounts, to_units
 
 MAX_QUEUES = 1000  # in each cluster; the rest, and those that do not exist, count as ""
 _GAUGES = {
-    "waiting_jobs": ("Jobs that wait.", "queue", "cause", "action"),
-    "waiting_resources": ("What they ask for, in cores, bytes or units.", "queue", "cause", "resource"),
-    "oldest_wait_seconds": ("The longest present wait.", "queue"),
+    "waiting_jobs": ("Jobs that wait.", "queue", "cause", "action", "manager"),
+    "waiting_resources": ("What they ask for, in cores, bytes or units.", "queue", "cause", "resource", "manager"),
+    "oldest_wait_seconds": ("The longest wait, when jobs were last read.", "queue"),
     "findings": ("Findings.", "code", "severity"),
     "stranded_objects": ("Objects that are held and will never start.",),
     "leaking_objects": ("Objects whose pods run without admission.",),
@@ -85,20 +87,21 @@ def _samples(cluster: models.Cluster) -> Iterator[tuple[str, tuple[str, ...], fl
 
 def _waiting(cluster: models.Cluster) -> Iterator[tuple[str, tuple[str, ...], float]]:
     jobs = models.Job.objects.filter(cluster=cluster, state="waiting")
-    groups = list(jobs.values_list("queue", "cause", "action").annotate(Count("pk"), Min("since")).order_by())
+    groups = list(jobs.values_list("queue", "cause", "action", "origin").annotate(Count("pk"), Min("since")).order_by())
+    managers, read_at = {each.origin: each.name for each in managers_of(cluster)}, jobs_read_at(cluster)
     exists = set(models.Queue.objects.filter(cluster=cluster, is_group=False).values_list("name", flat=True))
     named = {name: name for name in sorted(exists & {group[0] for group in groups})[:MAX_QUEUES]}
     counts, oldest = Counter[tuple[str, ...]](), dict[str, float]()
-    for name, cause, action, count, since in groups:
+    for name, cause, action, origin, count, since in groups:
         queue = named.get(name, "")
-        counts[queue, cause, action] += count
-        oldest[queue] = max(oldest.get(queue, 0), (cluster.now - since).total_seconds())
+        counts[queue, cause, action, managers.get(origin, "")] += count
+        oldest[queue] = max(oldest.get(queue, 0), (read_at - since).total_seconds())
     yield from (("waiting_jobs", labels, count) for labels, count in counts.items())
     yield from (("oldest_wait_seconds", (queue,), seconds) for queue, seconds in oldest.items())
     resources = {"cpu", "memory"}.union(*(row.record.nominal for row in models.Flavor.objects.filter(cluster=cluster)))
-    asked, decode = Counter[tuple[str, str, str]](), msgspec.json.Decoder(_Asked).decode
-    for name, cause, data in jobs.values_list("queue", "cause", "data").iterator(5000):
+    asked, decode = Counter[tuple[str, ...]](), msgspec.json.Decoder(_Asked).decode
+    for name, cause, origin, data in jobs.values_list("queue", "cause", "origin", "data").iterator(5000):
         for resource, amount in decode(data).requests.items():
             if resource in resources:
-                asked[named.get(name, ""), cause, resource] += amount
+                asked[named.get(name, ""), cause, resource, managers.get(origin, "")] += amount
     yield from (("waiting_resources", labels, to_units(labels[2], amount)) for labels, amount in asked.items())

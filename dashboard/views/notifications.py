@@ -14,11 +14,11 @@ from dashboard.access import audit
 from dashboard.access.forms import NamespacesField, problem_of
 from dashboard.access.middleware import Request
 from dashboard.access.views import person
+from dashboard.links import job_url
 from dashboard.models import Channel, StartRequest
 from dashboard.notify.delivery import send, service_of
 from dashboard.notify.events import EVENTS, channels_for
 from dashboard.views.page import page, require_admin
-from dashboard.views.tags import job_url
 from integrations.activity import epoch
 
 MAX_CHANNELS = 200

@@ -12,9 +12,9 @@ from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.access.scope import Scope
 from dashboard.addresses import in_cluster
-from dashboard.sync.copies import Found, is_copy, namesakes, on_workers
+from dashboard.links import job_url
+from dashboard.sync.copies import Found, is_copy, managers_of, namesakes, on_workers
 from dashboard.views.outlook import likely_wait
-from dashboard.views.tags import job_url
 from dashboard.wording.causes import TITLES, next_step, summary
 from dashboard.wording.rows import JsonRow
 from dashboard.wording.workers import FAULTS, SIGHTS, lowered
@@ -81,9 +81,8 @@ def _in_brief(copy: Job, queue: Queue | None, scope: Scope) -> str:
 
 def _manager_row(request: Request, copy: Job) -> JsonRow:
     """The manager is named only to someone who may see the job there."""
-    own = request.cluster.options.get("multikueue_name")
-    for cluster in request.polled_clusters:
-        if own in cluster.about.workers and request.rights.scope(cluster.name).sees(copy.ref.namespace):
+    for cluster in managers_of(request.cluster):
+        if request.rights.scope(cluster.name).sees(copy.ref.namespace):
             job = namesakes(cluster, [copy]).get((copy.ref.namespace, copy.workload))
             if job and is_copy(copy, job):
                 return {
@@ -104,7 +103,6 @@ def accounts_elsewhere(request: Request) -> dict[str, Any]:
     if not (about.dispatches or about.has_copies or len(settings.CLUSTERS) > 1):
         return {}
     clusters = {values["multikueue_name"]: name for name, values in settings.CLUSTERS.items()}
-    own = request.cluster.options.get("multikueue_name")
     workers = about.workers if request.scope.sees_all_queues else ()
     return {
         "dispatches": about.dispatches,
@@ -112,5 +110,5 @@ def accounts_elsewhere(request: Request) -> dict[str, Any]:
             (name, in_cluster(clusters[name], reverse("capacity"))) for name in workers if clusters.get(name) in visible
         ],
         "uncharged": [name for name in workers if name not in clusters],
-        "receives": about.has_copies or any(own in each.about.workers for each in models.Cluster.all_known()),
+        "receives": about.has_copies or bool(managers_of(request.cluster)),
     }

@@ -3,20 +3,20 @@
 from datetime import datetime
 
 from django import template
-from django.urls import reverse
-from django.utils.http import urlencode
 
+from dashboard import links
 from dashboard.access.scope import Scope
 from dashboard.history import periods
-from dashboard.history.lives import Life
 from dashboard.wording import causes, caveats, coverage, placement, queues, quota, terms, whatif
 from integrations import units
-from integrations.report import Job, Quota, Ref
+from integrations.report import Job, Quota
 
 register = template.Library()
 
 register.filter("amounts", units.amounts_words)
 register.filter("moment", periods.moment)
+register.filter("ref_url", links.ref_url)
+register.filter("job_url", links.job_url)
 register.filter("noun", units.noun)
 register.filter("counted", units.counted)
 register.filter("listing", units.listing)
@@ -72,19 +72,6 @@ def quoted(message: str, job: Job, scope: Scope) -> str:
 @register.filter
 def plainly(text: str, scope: Scope) -> str:
     return scope.plainly(text)
-
-
-@register.filter
-def ref_url(ref: Ref) -> str:
-    return reverse("job", args=[ref.namespace or "-", ref.kind or "-", ref.name or "-"])
-
-
-@register.filter
-def job_url(job: Job | Life) -> str:
-    """A Deployment has a Workload for each pod, and two schedulers a row each, so the address says which."""
-    if isinstance(job, Job) and job.counterpart and not job.workload:
-        return f"{ref_url(job.ref)}?{urlencode({'scheduler': job.scheduler})}"
-    return ref_url(job.ref) + (f"?{urlencode({'workload': job.workload})}" if job.workload else "")
 
 
 @register.filter

@@ -83,6 +83,7 @@ def waiting_row(job: Job, lines: Lines, scope: Scope, now: datetime, fixes: Sequ
         "caveats": [scope.plainly(CAVEATS[code]) for code in job.caveats],
         "schedulerMessage": scope.quote(job.scheduler_says, job) or None,
         "runsOn": (job.dispatch and job.dispatch.chosen) or None,
+        "origin": job.origin or None,
         "scheduler": job.scheduler,
         "placement": placement_row(job.placement, scope) if job.placement else None,
     }

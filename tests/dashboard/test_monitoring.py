@@ -5,13 +5,17 @@ import logging
 import os
 import shutil
 import subprocess
+from datetime import timedelta
 
 import pytest
 from django.test import Client
+from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from dashboard.access.credentials import create_token
 from dashboard.logs import JsonFormatter, TextFormatter
+from integrations.cluster.http import HttpTransport
+from integrations.units import duration
 from tests.clusters import GPU, one_team
 
 TOKEN = "m" * 32
@@ -40,9 +44,9 @@ def watched(serve, settings):
 def test_it_counts_what_waits_under_labels_that_tenants_cannot_invent(watched):
     found = samples()
 
-    assert found["waiting_jobs", "default", "quota-exhausted", "vision", "wait"] == 2
-    assert found["waiting_resources", "default", GPU, "quota-exhausted", "vision"] == 6
-    assert found["waiting_resources", "", "cpu", "default", "local-queue-missing"] == 0.5
+    assert found["waiting_jobs", "", "default", "quota-exhausted", "vision", "wait"] == 2
+    assert found["waiting_resources", "", "default", GPU, "quota-exhausted", "vision"] == 6
+    assert found["waiting_resources", "", "", "cpu", "default", "local-queue-missing"] == 0.5
     assert found["oldest_wait_seconds", "default", "vision"] >= 600
     assert "invented" not in scrape().text
 
@@ -52,6 +56,18 @@ def test_a_failed_poll_is_counted(watched):
     watched.poll()
 
     assert (samples()["poll_ok", "default"], samples()["poll_errors_total", "default"]) == (0, 1)
+
+
+@pytest.mark.parametrize("failing", ["/apis", "/workloads"])
+def test_a_wait_does_not_grow_while_jobs_cannot_be_read(watched, admin, monkeypatch, failing):
+    before, later = samples()["oldest_wait_seconds", "default", "vision"], timezone.now() + timedelta(hours=2)
+    monkeypatch.setattr(timezone, "now", lambda: later)
+    monkeypatch.setattr(HttpTransport, "now", lambda _: later)
+    watched.api.fail(failing, 500)
+    watched.poll()
+
+    assert samples()["oldest_wait_seconds", "default", "vision"] == before
+    assert f'"Longest wait">{duration(before)}<' in admin.get("/clusters/").text
 
 
 def test_only_an_admins_or_the_metrics_token_opens_it_and_that_opens_nothing_else(watched):

@@ -4,8 +4,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from dashboard.links import job_url
 from dashboard.models import Flavor, History, Job, Queue
-from dashboard.views.tags import job_url
 from integrations.cluster.yamltext import dump
 from tests.clusters import GPU, cluster, job_manifest
 from tests.dashboard.reading import body, csv_rows, text

@@ -41,6 +41,24 @@ def test_each_panels_query_parses(tmp_path):
     assert f"{len(PANELS)} rules found" in succeed("promtool", "check", "rules", tmp_path / "rules.yaml")
 
 
+def test_the_total_counts_a_job_once_unless_only_its_workers_are_chosen(tmp_path):
+    [every] = [each["allValue"] for each in GRAFANA["templating"]["list"] if each["name"] == "cluster"]
+    [total] = [panel["targets"][0]["expr"] for panel in GRAFANA["panels"] if panel["title"] == "Waiting jobs"]
+    jobs = {("hub", ""): 2, ("east", "hub"): 2, ("west", "hub"): 2, ("east", ""): 1}
+    series = [
+        {"series": f'queuesight_waiting_jobs{{cluster="{at}", manager="{manager}", pod="{pod}"}}', "values": str(count)}
+        for (at, manager), count in jobs.items()
+        for pod in "ab"
+    ]
+    cases = [
+        {"expr": total.replace("$cluster", chosen).replace("$queue", ".*"), "exp_samples": [{"value": count}]}
+        for chosen, count in ((every, 3), ("(hub|west)", 2), ("east", 3))
+    ]
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": cases}
+    (tmp_path / "test.yaml").write_text(yaml.dump({"tests": [test]}))
+    assert "SUCCESS" in succeed("promtool", "test", "rules", tmp_path / "test.yaml")
+
+
 def test_queries_use_only_metrics_and_labels_that_exist(scraped):
     samples = [sample for family in text_string_to_metric_families(scraped) for sample in family.samples]
     labels = {sample.name: set(sample.labels) for sample in samples}

@@ -62,7 +62,7 @@ groups:
         annotations:
           summary: Objects in {{ $labels.cluster }} run without admission ({{ $value }}). See its Coverage page.
       - alert: QueuesightJobsNeedAdmin
-        expr: sum by (cluster, cause) (max by (cluster, queue, cause) (queuesight_waiting_jobs{action="admin"})) > 0
+        expr: sum by (cluster, cause) (max by (cluster, queue, cause, manager) (queuesight_waiting_jobs{action="admin"})) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
