@@ -82,6 +82,7 @@ def paged(
         "results": results,
         "next": request.build_absolute_uri(f"{request.path}?{query.urlencode()}") if cursor else None,
         "readAt": timestamp(min(times)),
+        "stale": [each.cluster.name for each in asked if each.cluster.read_at and not each.cluster.is_current],
         "unread": [
             kind if len(asked) == 1 else f"{each.cluster.name}: {kind}"
             for each in asked

@@ -26,6 +26,7 @@ class Page(Shape, Generic[T]):
     results: list[T]
     next: str | None
     read_at: str = Field(description="When the cluster was read.")
+    stale: list[str] = Field(description="Clusters whose rows are old: the last poll failed or is overdue.")
     unread: list[str] = Field(description="Kinds that could not be read, so that rows may be missing.")
 
 

@@ -20,6 +20,16 @@ def _warn_if_unused() -> None:
         print(f"Note: no server has used the database for {settings.DATA_DIR} yet. Check --data-dir.", file=sys.stderr)
 
 
+def _warn_if_unplaced(place: str) -> None:
+    """The server may have been given its clusters by flag, which this command cannot see."""
+    from dashboard.models import Cluster
+
+    names = list(Cluster.objects.order_by("name").values_list("name", flat=True))
+    if "/" not in place and len(names) > 1 and settings.CLUSTER_NAME not in names:
+        advice = f"Unless the server's --cluster-name says which, write it like {names[0]}/{place}."
+        print(printable(f"Note: there are several clusters, and {place} names none. {advice}"), file=sys.stderr)
+
+
 def token(arguments: Namespace) -> None:
     if not 1 <= arguments.days <= MAX_TOKEN_DAYS:
         raise QueuesightError(f"--days must be from 1 to {MAX_TOKEN_DAYS}.")
@@ -42,6 +52,7 @@ def token(arguments: Namespace) -> None:
             for place in arguments.namespace or ():
                 if fault := fault_in(place):
                     raise QueuesightError(f"--namespace: {fault}")
+                _warn_if_unplaced(place)
             print(create_token(None, arguments.days, arguments.name, role=role, namespaces=arguments.namespace or ()))
 
 

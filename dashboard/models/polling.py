@@ -68,6 +68,11 @@ class Cluster(models.Model):
         allowed = timedelta(seconds=3 * settings.POLL_SECONDS + 2 * (self.poll_took_seconds or 0) + 30)
         return self.polled_at is not None and timezone.now() - self.polled_at > allowed
 
+    @property
+    def is_current(self) -> bool:
+        """Whether what is stored can be taken for the present."""
+        return self.is_polled and self.polled_at is not None and not (self.error or self.is_stale)
+
 
 class StoredSource(models.Model):
     """One kind of the trimmed snapshot, so that any worker can take the next poll."""

@@ -79,7 +79,7 @@ class _Stored:
             return "ambiguous" if self._names else "not-configured"
         if cluster is None or cluster.polled_at is None or WORKLOADS.kind in cluster.about.unread:
             return "unread"
-        return "stale" if cluster.error or cluster.is_stale or WORKLOADS.name in self._failing else None
+        return "stale" if not cluster.is_current or WORKLOADS.name in self._failing else None
 
     @cached_property
     def _failing(self) -> set[str]:

@@ -7,6 +7,7 @@ import pytest
 from django.test import Client
 
 from dashboard import clusters, models
+from dashboard.cli import main
 from dashboard.notify.delivery import notify
 from dashboard.sync.poller import Poller
 from integrations.cluster.errors import QueuesightError
@@ -85,6 +86,13 @@ def test_a_grant_from_before_there_were_several_stays_in_its_cluster(fleet, tena
         assert fault in text(admin.post("/admin/users/add/", {"username": "v", "role": "tenant", "namespaces": typed}))
 
 
+def test_the_token_command_asks_for_a_cluster_even_without_the_servers_flags(fleet, settings, capsys):
+    settings.CLUSTERS = {"default": settings.OPTIONS}
+    for place, noted in (("vision", True), ("west/vision", False)):
+        assert main(["token", "--namespace", place]) == 0
+        assert ("write it like east/vision" in capsys.readouterr().err) is noted
+
+
 def test_the_api_pages_through_every_cluster_or_one(fleet, admin):
     rows, address = [], "/api/v1/waiting?limit=2&sort=name"
     while address:
@@ -113,7 +121,7 @@ def test_an_unreachable_cluster_shows_as_such_and_affects_no_other(fleet, admin,
         "east .* Cannot be read .* 503 .* west .* OK .* north .* OK .* south Not read yet", page.replace("503:", "503 ")
     )
     assert "cannot be read" not in text(admin.get("/clusters/west/waiting/"))
-    assert admin.get("/api/v1/waiting").json()["unread"] == ["south: everything"]
+    assert admin.get("/api/v1/waiting").json().items() >= {"stale": ["east"], "unread": ["south: everything"]}.items()
     assert "without-south" in admin.get("/export/waiting.csv")["Content-Disposition"]
 
 
@@ -123,6 +131,7 @@ def test_a_removed_cluster_keeps_its_history(fleet, admin, settings):
 
     assert "east" in {row["cluster"] for row in csv_rows(admin.get("/export/capacity.csv?from=2026-01-01"))}
     assert "east" not in {row["cluster"] for row in csv_rows(admin.get("/export/waiting.csv"))}
+    assert admin.get("/api/v1/waiting?cluster=east").json()["stale"] == ["east"]
     assert "no longer read" in text(admin.get("/clusters/east/jobs/"))
     assert "only-east" in text(admin.get("/clusters/east/jobs/"))
     assert "Removed" in text(admin.get("/"))

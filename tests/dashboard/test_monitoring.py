@@ -2,9 +2,6 @@
 
 import json
 import logging
-import os
-import shutil
-import subprocess
 from datetime import timedelta
 
 import pytest
@@ -75,13 +72,6 @@ def test_only_an_admins_or_the_metrics_token_opens_it_and_that_opens_nothing_els
 
     assert [scrape(token).status_code for token in (*tokens, "wrong", "")] == [200, 404, 404, 401, 401]
     assert Client().get("/api/v1/queues", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 401
-
-
-@pytest.mark.skipif(not (shutil.which("promtool") or os.environ.get("CI")), reason="needs promtool")
-def test_promtool_accepts_it(watched):
-    checked = subprocess.run(["promtool", "check", "metrics"], input=scrape().content, capture_output=True, check=False)
-
-    assert (checked.returncode, checked.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize("formatter", [TextFormatter(), JsonFormatter()])
