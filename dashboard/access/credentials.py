@@ -74,9 +74,9 @@ def rights_of_token(token: Token) -> Rights:
 
 def start_session(request: HttpRequest, user: User, how: str) -> None:
     login(request, user)
-    request.session.set_expiry(
-        timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE)
-    )  # use does not extend it
+    ends_at = timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE)
+    request.session.set_expiry(ends_at)  # use does not extend it
+    request.session.clear_expired()  # Django leaves that to a cron job
     audit.record(request, "signed-in", how, user)
 
 

@@ -2,6 +2,7 @@ from datetime import timedelta
 from urllib.parse import urlsplit
 
 import pytest
+from django.contrib.sessions.models import Session
 from django.test import Client
 from django.utils import timezone
 
@@ -80,3 +81,10 @@ def test_a_token_is_stored_hashed_and_stops_working(admin, change):
     assert Client().get("/health/", headers=headers).status_code == 200
     Token.objects.update(**change)
     assert admin.get("/health/", headers=headers).status_code == 401  # a session does not stand in for it
+
+
+def test_signing_in_removes_the_sessions_that_have_ended(admin):
+    Session.objects.create(session_key="ended", expire_date=timezone.now() - timedelta(minutes=1))
+    Client().post("/sign-in/", {"username": "ada", "password": "correct horse"})
+
+    assert (Session.objects.count(), Session.objects.filter(pk="ended").exists()) == (2, False)

@@ -168,6 +168,7 @@ def test_the_schema_names_each_wrong_value():
         "replicaCount=2": "replicaCount",
         "settings.pollSecs=5": "pollSecs",
         "settings.pollSeconds=0": "/settings/pollSeconds",
+        "settings.groupLabel=group=vision": "/settings/groupLabel",
         "image.repository=queuesight:1": "/image/repository",
         "clusters[0].name=East": "/clusters/0/name",
         "secrets.adminPassword=hunter2": "/secrets/adminPassword",
