@@ -70,6 +70,7 @@ class Insight(Row, frozen=True):
     holders: tuple[Holding, ...] = ()
     fixes: tuple[Fix, ...] = ()
     tried: int = 0  # changes, whether or not they worked
+    cut_short: bool = False  # time ran out with changes still to try
 
 
 class CellChange(Row, frozen=True):
@@ -114,3 +115,4 @@ class Preview(Row, frozen=True):
     assumptions: tuple[str, ...] = ()
     scheduler: str = "Kueue"
     moves: tuple[Move, ...] = ()
+    cut_short: bool = False  # time ran out, so who starts or is preempted is not known

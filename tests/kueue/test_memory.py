@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from datetime import timedelta
+from math import inf
 
 import pytest
 
@@ -11,6 +12,7 @@ from integrations.cluster.objects import LIMIT_RANGES, NAMESPACES, PODS
 from integrations.kueue import api, labels
 from integrations.kueue.analysis import analyse
 from integrations.kueue.frameworks import JOB
+from integrations.kueue.model.playout import Deadline
 from integrations.kueue.model.scheduler import Decision, decide
 from integrations.kueue.state import State
 from integrations.kueue.waiting.prospects import Prospects
@@ -189,7 +191,7 @@ def test_a_poll_that_remembers_gives_the_report_of_a_fresh_analysis(seed):
 
 
 def played(state):
-    playout = play_out(Queueing(state))
+    playout = play_out(Queueing(state), Deadline(inf))
     return [(uid, each.assignment.usage) for uid, each in playout.admitted.items()], [
         each.workload.metadata.uid for each in playout.preempted
     ]

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from time import thread_time
 from typing import Protocol
 
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
@@ -18,6 +19,21 @@ from integrations.kueue.model.scheduler import (
 )
 
 MAX_PREEMPTIONS_EACH = 5
+
+
+class OutOfTime(Exception):
+    """The cycles had not ended by the deadline, so nothing follows from the ledger."""
+
+
+class Deadline:
+    """In this thread's processor time, so that a busy machine gives the same answers as an idle one."""
+
+    def __init__(self, seconds: float) -> None:
+        self._at = thread_time() + seconds
+
+    def check(self) -> None:
+        if thread_time() >= self._at:
+            raise OutOfTime
 
 
 @dataclass
@@ -42,14 +58,14 @@ class Screen(Protocol):
     def may_start(self, applicant: Applicant) -> bool: ...
 
 
-def play(ledger: Ledger, lines: Mapping[Node, Iterator[Applicant]], screen: Screen) -> Playout:
+def play(ledger: Ledger, lines: Mapping[Node, Iterator[Applicant]], screen: Screen, deadline: Deadline) -> Playout:
     """`lines` holds each queue's Workloads in order. The ledger is left as the cycles leave it."""
     trees: dict[Node, dict[Node, _Line]] = {}
     for node, line in lines.items():
         trees.setdefault(node.root, {})[node] = _Line(line)
     playout = Playout()
     for tree_lines in trees.values():
-        _Tree(ledger, tree_lines, playout, screen).run()
+        _Tree(ledger, tree_lines, playout, screen, deadline).run()
     return playout
 
 
@@ -79,8 +95,10 @@ class _Line:
 
 
 class _Tree:
-    def __init__(self, ledger: Ledger, lines: dict[Node, _Line], playout: Playout, screen: Screen) -> None:
-        self.ledger, self.playout, self.screen = ledger, playout, screen
+    def __init__(
+        self, ledger: Ledger, lines: dict[Node, _Line], playout: Playout, screen: Screen, deadline: Deadline
+    ) -> None:
+        self.ledger, self.playout, self.screen, self.deadline = ledger, playout, screen, deadline
         self.lines = {node: line for node, line in lines.items() if line.head}
         self.rounds: dict[str, int] = {}
         self._fitting: dict[Applicant, tuple[Decision, list[int]]] = {}
@@ -88,7 +106,7 @@ class _Tree:
     def run(self) -> None:
         self.screen.usage_changed()
         while not all(map(self.screen.is_dormant, self.lines)) and self._cycle():
-            pass
+            self.deadline.check()
 
     def _cycle(self) -> bool:
         firsts = [line.head for line in self.lines.values() if line.head]
@@ -98,8 +116,8 @@ class _Tree:
         # Under fair sharing heads are compared in pairs, so even one that takes nothing can change the order.
         skips = not self.ledger.settings.fair_strategies
         idle = {first for first in firsts if skips and first not in decided and holds_nothing(self.ledger, first)}
-        heads = [decided.get(first) or decide(self.ledger, first) for first in firsts if first not in idle]
-        heads = [replace(head, victims=all_victims(self.ledger, head)) if head.victims else head for head in heads]
+        heads = [decided.get(first) or self._decide(first) for first in firsts if first not in idle]
+        heads = [self._with_all_victims(head) if head.victims else head for head in heads]
         kept: list[tuple[Node, Usage]] = []
         leaving: list[Holder] = []
         moved = any([self._park(first) for first in idle])  # noqa: C419
@@ -123,12 +141,17 @@ class _Tree:
 
     def _decide(self, head: Applicant) -> Decision:
         """Heads that fit but lose their turn come up again and again, mostly to the same end."""
+        self.deadline.check()
         if (last := self._fitting.get(head)) and last[0].grounds == last[1]:
             return last[0]
         decision = decide(self.ledger, head)
         if grounds := decision.grounds:
             self._fitting[head] = decision, grounds
         return decision
+
+    def _with_all_victims(self, head: Decision) -> Decision:
+        self.deadline.check()
+        return replace(head, victims=all_victims(self.ledger, head))
 
     def _still_fits(self, head: Decision, leaving: list[Holder]) -> bool:
         """Earlier heads of this cycle may have taken its quota, its victims or its nodes."""

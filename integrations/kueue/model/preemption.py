@@ -58,7 +58,7 @@ class Search:
         if policy == "Never" or queue.name in self.ledger.faults:
             return []
         holders = self.ledger.holders.get(queue.name, [])
-        return [each for each in holders if self.allows(policy, each) and any(key in each.usage for key in self.short)]
+        return [each for each in holders if not each.usage.keys().isdisjoint(self.short) and self.allows(policy, each)]
 
     def order(self, holder: Holder) -> tuple[bool, bool, int, timedelta, str]:
         now: datetime = self.ledger.state.now
@@ -93,7 +93,7 @@ class ClassicalSearch(Search):
             *self._in_other_queues(may_reclaim=under_nominal or self.policy.while_borrowing),
             *(Candidate(each, Claim.OWN_QUEUE) for each in self.eligible(self.node)),
         ]
-        candidates.sort(key=lambda each: (self.order(each.holder)[0], each.claim, self.order(each.holder)))
+        candidates.sort(key=lambda each: ((order := self.order(each.holder))[0], each.claim, order))
         claims = {candidate.claim for candidate in candidates}
         if claims <= {Claim.OWN_QUEUE} or not (self.policy.while_borrowing or under_nominal):
             passes = [True]

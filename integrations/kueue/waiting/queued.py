@@ -12,7 +12,7 @@ from integrations.kueue import api
 from integrations.kueue.api import ClusterQueue, Workload
 from integrations.kueue.model.assignment import Assigner, Mode, avoids_borrowing
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
-from integrations.kueue.model.quota import Node
+from integrations.kueue.model.quota import Node, Usage
 from integrations.kueue.model.scheduler import Decision, attempts, decide, goes_first, set_aside
 from integrations.kueue.releases import Trait
 from integrations.kueue.state import State
@@ -49,7 +49,7 @@ class Queueing:
         self._unread: dict[str, str] = {}
         self._decisions: dict[tuple[object, ...], Decision] = {}
         self._refusals: dict[tuple[str, str], Blocker | None] = {}
-        self._standing: dict[Node, list[Decision]] = {}
+        self._standing: dict[Node, list[tuple[Decision, Usage]]] = {}
 
     def usage_changed(self) -> None:
         """Forgets what was worked out from the ledger's usage."""
@@ -210,8 +210,8 @@ class Queueing:
     def _kept_for(self, decision: Decision) -> Decision | None:
         """The head in another queue for which each cycle sets aside what this Workload needs."""
         node, usage = decision.applicant.node, decision.assignment.usage
-        rivals = [head for head in self._standing_heads(node.root) if head.applicant.node is not node]
-        earlier = [(head, set_aside(self.ledger, head)) for head in rivals if goes_first(self.ledger, head, decision)]
+        rivals = [each for each in self._standing_heads(node.root) if each[0].applicant.node is not node]
+        earlier = [(head, kept) for head, kept in rivals if goes_first(self.ledger, head, decision)]
         with self.ledger.without(
             {victim for each in (decision, *(head for head, _ in earlier)) for victim in each.victims}
         ):
@@ -222,14 +222,15 @@ class Queueing:
                 head.applicant.node.use_all(kept, -1)
         return next((head for head, kept in earlier if any(kept.get(key) for key in short)), None)
 
-    def _standing_heads(self, root: Node) -> list[Decision]:
-        """Heads that come up in every cycle. A BestEffortFIFO head that fails is parked instead."""
+    def _standing_heads(self, root: Node) -> list[tuple[Decision, Usage]]:
+        """Heads that set something aside in every cycle. A BestEffortFIFO head that fails is parked instead."""
         if root not in self._standing:
             heads = [self.heads[queue.name] for queue in root.queues() if queue.name in self.heads]
             standing = [
                 each for each in heads if each.queue.spec.strict or each.workload.metadata.uid in self._evicted_for
             ]
-            self._standing[root] = [self.decision(head) for head in standing if not self.fits.never(head)]
+            decisions = (self.decision(head) for head in standing if not self.fits.never(head))
+            self._standing[root] = [(head, kept) for head in decisions if (kept := set_aside(self.ledger, head))]
         return self._standing[root]
 
     def decision(self, applicant: Applicant) -> Decision:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from integrations.kueue.model.playout import OutOfTime
 from integrations.kueue.model.scheduler import Decision
 from integrations.kueue.waiting.caveats import UNMODELLED
 from integrations.kueue.whatif.admin_fixes import admin_candidates
@@ -28,8 +29,14 @@ def insight(forecaster: Forecaster, job: Job, *, admin: bool = True) -> Insight:
     holders = []
     if subject.workload and job.cause in ("quota-exhausted", "awaiting-preemption"):
         holders = holders_in_the_way(ledger, forecaster.queueing.explain(subject.workload, thorough=True))
-    fixes = sorted(_fixes(subject, admin), key=lambda fix: fix.then is not None)
-    return Insight(holders=tuple(holders), fixes=tuple(fixes), tried=subject.tried)
+    fixes, cut_short = list[Fix](), False
+    try:
+        for fix in _fixes(subject, admin):
+            fixes.append(fix)
+    except OutOfTime:
+        cut_short = True
+    fixes.sort(key=lambda fix: fix.then is not None)
+    return Insight(holders=tuple(holders), fixes=tuple(fixes), tried=subject.tried, cut_short=cut_short)
 
 
 def _fixes(subject: Subject, admin: bool) -> Iterator[Fix]:

@@ -19,6 +19,7 @@ from integrations.kueue.coverage.rules import Rules
 from integrations.kueue.findings.reach import is_platform
 from integrations.kueue.frameworks import FRAMEWORKS, JOB, POD, Hold
 from integrations.kueue.install import kueue_webhooks
+from integrations.kueue.model.playout import Deadline, OutOfTime
 from integrations.kueue.releases import Release, Trait
 from integrations.kueue.startup import refusals
 from integrations.kueue.state import State
@@ -27,6 +28,7 @@ from integrations.kueue.whatif.trial import play_out
 from integrations.report import Cell, Judgement, Ref, Report
 from integrations.whatif import CauseChange, CellChange, ObjectChange, Preview
 
+PLAYOUT_SECONDS = 10
 _NAMESPACED = (api.LOCAL_QUEUES, LIMIT_RANGES)
 _APPLIED: tuple[Resource[Any], ...] = (
     *_NAMESPACED,
@@ -46,7 +48,12 @@ def preview(state: State, manifests: Sequence[Manifest], release: Release | None
     before = state.with_snapshot(state.snapshot)
     after, assumptions = _changed(before, manifests, release, namespace)
     old, new = analyse(before), analyse(after)
-    (started_anyway, preempted_anyway), (starts, preempted) = _moves(before), _moves(after)
+    deadline, cut_short = Deadline(PLAYOUT_SECONDS), False
+    try:
+        (started_anyway, preempted_anyway), (starts, preempted) = _moves(before, deadline), _moves(after, deadline)
+    except OutOfTime:
+        started_anyway = preempted_anyway = starts = preempted = {}
+        cut_short = True
     was = {job.key: job.cause for job in old.jobs}
     causes = {
         CauseChange(job.ref, was.get(job.key) or "running", job.cause)
@@ -69,6 +76,7 @@ def preview(state: State, manifests: Sequence[Manifest], release: Release | None
         ),
         replacement_selector=dump({"managedJobsNamespaceSelector": selector}).rstrip() if selector else "",
         assumptions=tuple(assumptions),
+        cut_short=cut_short,
     )
 
 
@@ -200,7 +208,7 @@ def _object_changes(before: State, after: State) -> Iterator[ObjectChange]:
             yield ObjectChange(top.ref, platform, was.verdict, later, "on-restart")
 
 
-def _moves(state: State) -> tuple[dict[str, Ref], dict[str, Ref]]:
+def _moves(state: State, deadline: Deadline) -> tuple[dict[str, Ref], dict[str, Ref]]:
     """The Workloads that start, and those that are evicted, if the scheduler runs from here."""
     queueing, ref_of = Queueing(state), state.ownership.ref_of
     drained = [
@@ -215,7 +223,7 @@ def _moves(state: State) -> tuple[dict[str, Ref], dict[str, Ref]]:
     ]
     for holder in dict.fromkeys(drained):
         queueing.ledger.leave(holder)
-    playout = play_out(queueing)
+    playout = play_out(queueing, deadline)
     started = {uid: ref_of(decision.applicant.workload.metadata) for uid, decision in playout.admitted.items()}
     evicted = [holder.workload.metadata for holder in (*drained, *playout.preempted)]
     return started, {meta.uid: ref_of(meta) for meta in evicted}

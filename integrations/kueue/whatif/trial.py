@@ -12,7 +12,7 @@ from integrations.cluster.snapshot import Snapshot
 from integrations.kueue import api
 from integrations.kueue.api import Workload
 from integrations.kueue.backlog import narrowed
-from integrations.kueue.model.playout import Playout, play
+from integrations.kueue.model.playout import Deadline, Playout, play
 from integrations.kueue.ownership import Live
 from integrations.kueue.waiting.held import manifest_fault, stranded
 from integrations.kueue.waiting.queued import Explanation, Queueing
@@ -20,13 +20,15 @@ from integrations.kueue.whatif.forecast import MAX_REPLICAS, Forecaster
 from integrations.kueue.whatif.submission import Submission, workload_of
 from integrations.report import Blocker, Job
 
+TRIAL_SECONDS = 5  # for all the trials of one job
 
-def play_out(queueing: Queueing, near: str | None = None) -> Playout:
+
+def play_out(queueing: Queueing, deadline: Deadline, near: str | None = None) -> Playout:
     """Leaves the ledger as the scheduler would: in the cohort tree of the queue `near`, or else in all."""
     queues = queueing.ledger.forest.queues
     tree = queues[near].root if near is not None and near in queues else None
     nodes = [node for node in queues.values() if near is None or node.root is tree]
-    playout = play(queueing.ledger, {node: queueing.hopefuls(node) for node in nodes}, queueing.prospects)
+    playout = play(queueing.ledger, {node: queueing.hopefuls(node) for node in nodes}, queueing.prospects, deadline)
     queueing.usage_changed()
     left = (
         (each for each in queueing.line(node.name) if each.workload.metadata.uid not in playout.admitted)
@@ -58,6 +60,7 @@ class Subject:
         )
         self.top: Live | None = owner.top if owner else None
         self._results: dict[str, Result] = {}
+        self._deadline = Deadline(TRIAL_SECONDS)
 
     @cached_property
     def submission(self) -> Submission | None:
@@ -141,7 +144,8 @@ class Subject:
             snapshot = snapshot.with_object(api.WORKLOADS, workload)
         forecaster = Forecaster(self.state.with_snapshot(snapshot), self.forecaster.queueing if same_flavors else None)
         forecaster.state.ownership = self.state.ownership  # who owns what does not change, and is slow to work out
-        playout, uid = play_out(forecaster.queueing, forecaster.state.queue_name_of(workload)), workload.metadata.uid
+        playout = play_out(forecaster.queueing, self._deadline, forecaster.state.queue_name_of(workload))
+        uid = workload.metadata.uid
         if uid in playout.admitted:
             return Result(forecaster, [], uid, playout)
         explanation = forecaster.queueing.explain(workload, thorough=True)
