@@ -73,6 +73,11 @@ class Cluster(models.Model):
         """Whether what is stored can be taken for the present."""
         return self.is_polled and self.polled_at is not None and not (self.error or self.is_stale)
 
+    @property
+    def as_of(self) -> datetime:
+        """Up to when a job is known to have waited or run."""
+        return self.now if self.is_current else self.read_at or self.now
+
 
 class StoredSource(models.Model):
     """One kind of the trimmed snapshot, so that any worker can take the next poll."""

@@ -67,7 +67,7 @@ def jobs(request: Request) -> HttpResponse:
         "wanted": wanted,
         "is_filtered": any(value for name, value in wanted.items() if name != "sort"),
         "page": shown,
-        "rows": [_times(row.record, epoch(request.cluster.now)) for row in shown],
+        "rows": [_times(row.record, epoch(request.cluster.as_of)) for row in shown],
         "most": MAX_LISTED,
         "states": STATES,
         "sorts": [(key, label) for key, (label, _) in SORTS.items()],
@@ -96,7 +96,7 @@ def past_job(request: Request, ref: Ref, workload: str) -> HttpResponse:
     shown = (runs.filter(workload=workload).first() if workload else None) or runs.first()
     if shown is None:
         raise Http404
-    now = epoch(request.cluster.now)
+    now = epoch(request.cluster.as_of)
     context = {
         "job": shown.record,
         "times": _times(shown.record, now),

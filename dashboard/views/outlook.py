@@ -18,6 +18,8 @@ def likely_wait(cluster: models.Cluster, job: Job) -> JsonRow:
         return no_estimate("It waits in a worker cluster, so its wait is estimated there.")
     if job.cause not in CAUSES:
         return no_estimate("Its wait does not depend on when other jobs end, so it is not estimated.")
+    if not cluster.is_current:
+        return no_estimate("The cluster's data is out of date, so its wait is not estimated.")
     rows = models.Estimate.objects.filter(cluster=cluster, job=job.key, settled=False)
     latest = rows.order_by("-made_at").first()
     if latest is None:

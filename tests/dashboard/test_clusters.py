@@ -1,10 +1,13 @@
 """Several clusters, whose namespaces and jobs have the same names."""
 
+import io
 import re
-from datetime import UTC, datetime
+from contextlib import redirect_stderr
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.test import Client
+from django.utils import timezone
 
 from dashboard import clusters, models
 from dashboard.cli import main
@@ -86,11 +89,12 @@ def test_a_grant_from_before_there_were_several_stays_in_its_cluster(fleet, tena
         assert fault in text(admin.post("/admin/users/add/", {"username": "v", "role": "tenant", "namespaces": typed}))
 
 
-def test_the_token_command_asks_for_a_cluster_even_without_the_servers_flags(fleet, settings, capsys):
+def test_the_token_command_asks_for_a_cluster_even_without_the_servers_flags(fleet, settings):
     settings.CLUSTERS = {"default": settings.OPTIONS}
     for place, noted in (("vision", True), ("west/vision", False)):
-        assert main(["token", "--namespace", place]) == 0
-        assert ("write it like east/vision" in capsys.readouterr().err) is noted
+        with redirect_stderr(io.StringIO()) as said:
+            assert main(["token", "--namespace", place]) == 0
+        assert ("write it like east/vision" in said.getvalue()) is noted
 
 
 def test_the_api_pages_through_every_cluster_or_one(fleet, admin):
@@ -135,6 +139,25 @@ def test_a_removed_cluster_keeps_its_history(fleet, admin, settings):
     assert "no longer read" in text(admin.get("/clusters/east/jobs/"))
     assert "only-east" in text(admin.get("/clusters/east/jobs/"))
     assert "Removed" in text(admin.get("/"))
+
+
+@pytest.mark.parametrize("removed", [True, False])
+def test_jobs_neither_wait_nor_run_on_in_a_cluster_that_is_no_longer_read(fleet, admin, settings, monkeypatch, removed):
+    builder = fleet["east"].builder
+    builder.job("vision", "runs", {GPU: 8}, on="a100")
+    builder.job("vision", "next", {GPU: 8})
+    fleet["east"].publish()
+    assert fleet["east"].poller.poll()
+    if removed:
+        del settings.CLUSTERS["east"]
+    later = timezone.now() + timedelta(hours=5, minutes=5)
+    monkeypatch.setattr(timezone, "now", lambda: later)
+
+    for path in ("/", "/waiting/", "/jobs/", "/queues/vision/", "/jobs/vision/Job/next/"):
+        page = text(admin.get(f"/clusters/east{path}"))
+        assert "read 5 h" in page
+        assert not re.findall(r"5 h \d+ min(?! ago)", page), path
+    assert "its wait is not estimated" in page
 
 
 def test_a_notice_names_and_links_its_cluster(fleet):

@@ -89,4 +89,4 @@ def test_every_count_marks_the_copies(fleet, admin, client):
         }
     for rows in (admin.get("/api/v1/waiting").json()["results"], csv_rows(admin.get("/export/waiting.csv"))):
         assert (len(rows), sorted(row["name"] for row in rows if not row["origin"])) == (4, ["local", "train"])
-    assert re.search("east .* 2 1 copy .* west .* 1 1 copy .* also counts on its MultiKueue", text(admin.get("/")))
+    assert re.search(r"east .* 2 \(1 copy\) .* west .* 1 \(1 copy\) .* counts on its MultiKueue", text(admin.get("/")))
