@@ -217,6 +217,7 @@ class Explained(Job):
     choices: list[str]
     holders: list[Holder]
     others_hold: str | None
+    fixes_note: str | None = Field(None, description="Why there are no fixes, or may be more.")
     pods: list[Pod]
     events: list[str]
 

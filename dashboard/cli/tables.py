@@ -217,6 +217,7 @@ def _show_job(row: JsonRow, now: datetime, alike: int) -> None:
     if row["fixes"]:
         _heading("Fixes, each tried on the model")
         _fixes(row["fixes"])
+    _say(row.get("fixesNote") or "")
 
 
 def show_forecasts(document: JsonRow) -> None:
@@ -276,7 +277,9 @@ def show_preview(preview: Preview) -> None:
     if preview.replacement_selector:
         _heading("To replace the podOptions selector")
         _say(preview.replacement_selector)
-    if not (preview.objects or changes or preview.starts or preview.preempted or preview.causes or preview.moves):
+    if preview.cut_short:
+        _say(whatif.starts_words(preview))
+    elif not (preview.objects or changes or preview.starts or preview.preempted or preview.causes or preview.moves):
         _say("No verdict would change, and no job would start or be preempted.")
     for assumption in preview.assumptions:
         _say(f"Assumed: {assumption}", "dim")

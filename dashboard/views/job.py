@@ -17,7 +17,7 @@ from dashboard.views.remote import elsewhere
 from dashboard.wording.causes import also_blocked, summary
 from dashboard.wording.quota import gaps
 from dashboard.wording.terms import terms_of
-from dashboard.wording.whatif import by_job, split_holders
+from dashboard.wording.whatif import by_job, fixes_note, split_holders
 from dashboard.wording.why import outlook_of
 from integrations.cluster.errors import QueuesightError
 from integrations.report import STAGE_OF, Job, Queue, Ref
@@ -116,6 +116,7 @@ def advice(request: Request, key: str) -> HttpResponse:
     visible, others = split_holders(by_job(found.holders), request.scope)
     context |= {
         "insight": found,
+        "fixes_note": fixes_note(found, request.scope),
         "holders": visible[:MAX_HOLDERS],
         "more_holders": max(0, len(visible) - MAX_HOLDERS),
         "others_hold": others,

@@ -20,6 +20,7 @@ from dashboard.wording.whatif import (
     grouped_moves,
     outcome_title,
     split_holders,
+    starts_words,
     verdict_words,
 )
 from integrations.cluster.errors import QueuesightError
@@ -107,6 +108,7 @@ def preview(request: Request) -> HttpResponse:
     context |= {
         "preview": found,
         "verdict": verdict_words(found),
+        "starts": starts_words(found),
         "changes": grouped_changes(found),
         "moves": grouped_moves(found)[:MAX_CHANGES],
         "objects": found.objects[:MAX_CHANGES],

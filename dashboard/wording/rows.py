@@ -262,6 +262,7 @@ def preview_document(preview: Preview) -> JsonRow:
             }
             for each in preview.objects
         ],
+        "startsKnown": not preview.cut_short,
         "starts": [_identity(ref) for ref in preview.starts],
         "preempted": [_identity(ref) for ref in preview.preempted],
         "causes": [{**_identity(each.ref), "before": each.before, "after": each.after} for each in preview.causes],

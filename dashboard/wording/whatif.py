@@ -13,7 +13,7 @@ from dashboard.wording.terms import terms_of
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Judgement
 from integrations.units import amounts_words, counted, listing
-from integrations.whatif import Fix, FlavorChoice, Forecast, Holding, Move, Preview
+from integrations.whatif import Fix, FlavorChoice, Forecast, Holding, Insight, Move, Preview
 
 OUTCOMES = {"admitted": "Would start", "preempts": "Would preempt", "waits": "Would wait"}
 NODES = {
@@ -150,6 +150,22 @@ def grouped_moves(preview: Preview) -> list[MoveGroup]:
     for move in preview.moves:
         alike.setdefault((move.before.owner, move.before.queue, move.after.queue), []).append(move)
     return [MoveGroup(moves[0], len(moves)) for moves in alike.values()]
+
+
+def starts_words(preview: Preview) -> str:
+    if preview.cut_short:
+        return "Which jobs would start or be preempted is not known: so many move that the model ran out of time."
+    return f"{counted(len(preview.starts), 'job')} would start, and {len(preview.preempted)} would be preempted."
+
+
+def fixes_note(insight: Insight, scope: Scope) -> str:
+    """Why there are no fixes, or may be more."""
+    if insight.cut_short:
+        return "So many jobs can move that the model ran out of time. There may be fixes that it did not try."
+    if insight.fixes or not insight.tried:
+        return ""
+    tried = counted(insight.tried, "change") + ("" if scope.is_admin else " that you can make")
+    return f"No fix was found: the model tried {tried}, and the job went on waiting."
 
 
 def verdict_words(preview: Preview) -> str:

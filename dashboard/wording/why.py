@@ -6,7 +6,7 @@ from datetime import datetime
 
 from dashboard.access.scope import Scope
 from dashboard.wording.rows import JsonRow, Lines, flavor_rows, object_row, waiting_row
-from dashboard.wording.whatif import SPARED, by_job, choice_words, split_holders
+from dashboard.wording.whatif import SPARED, by_job, choice_words, fixes_note, split_holders
 from integrations.cluster.errors import QueuesightError
 from integrations.report import CoveredObject, Job, Queue, Ref
 from integrations.units import amounts_words, listing, timestamp
@@ -110,6 +110,7 @@ def _explained(job: Job, insight: Insight, lines: Lines, scope: Scope, now: date
             for each in holders[:MAX_HOLDERS]
         ],
         "othersHold": others or None,
+        "fixesNote": scope.plainly(fixes_note(insight, scope)) or None,
         "pods": [
             {"name": pod.name, "state": pod.state, "message": scope.quote(pod.message, job)}
             for pod in job.pods

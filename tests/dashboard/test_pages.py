@@ -1,12 +1,16 @@
+import json
 import re
+from copy import deepcopy
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from dashboard.demo.builder import resource_groups
 from dashboard.links import job_url
 from dashboard.models import Flavor, History, Job, Queue
 from integrations.cluster.yamltext import dump
+from integrations.kueue.api import CLUSTER_QUEUES
 from tests.clusters import GPU, cluster, job_manifest
 from tests.dashboard.reading import body, csv_rows, text
 
@@ -198,3 +202,25 @@ def test_no_page_costs_more_queries_for_more_rows_or_writes(serve, admin):
 
     served = serve(builder)
     assert queries_with([0], [0, 1]) == queries_with(range(1, 12), range(2, 9))
+
+
+def test_a_model_that_runs_out_of_time_says_so_and_claims_nothing(serve, admin, monkeypatch):
+    monkeypatch.setattr("integrations.kueue.whatif.trial.TRIAL_SECONDS", 0)
+    monkeypatch.setattr("integrations.kueue.whatif.preview.PLAYOUT_SECONDS", 0)
+    builder = cluster("a100")
+    builder.team("vision", {"a100": {GPU: 8}})
+    builder.job("vision", "running", {GPU: 8}, on="a100")
+    builder.job("vision", "mine", {GPU: 4})
+    serve(builder)
+    larger = deepcopy(builder.find(CLUSTER_QUEUES, "vision"))
+    larger["spec"]["resourceGroups"] = resource_groups({"a100": {GPU: 12}})
+    larger |= {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ClusterQueue"}
+
+    advice = text(admin.get(f"/advice/{Job.objects.get(name='mine').key}/"))
+    previewed = text(admin.post("/coverage/preview/", {"manifests": json.dumps(larger)}))
+
+    assert "ran out of time" in advice
+    assert "No fix was found" not in advice
+    assert "vision/running" in advice
+    assert "would start or be preempted is not known" in previewed
+    assert "0 jobs would start" not in previewed

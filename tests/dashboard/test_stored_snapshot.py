@@ -118,5 +118,5 @@ def test_kept_fixes_serve_only_the_same_role_and_the_same_cluster(serve):
 def test_advice_says_when_nothing_that_was_tried_helps(serve, admin, tenant):
     serve(two_cohorts())
     path = f"/advice/{Job.objects.get(namespace='blue', name='waits-0').key}/"
-    assert "No fix was found. 1 change of yours was tried" in text(tenant("blue").get(path))
+    assert "the model tried 1 change that you can make" in text(tenant("blue").get(path))
     assert "No fix was found" not in text(admin.get(path))
