@@ -198,6 +198,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="cluster",
+            name="origin",
+            field=models.TextField(default=""),
+        ),
+        migrations.AddField(
+            model_name="cluster",
             name="poll_errors",
             field=models.BigIntegerField(default=0),
         ),
@@ -205,6 +210,11 @@ class Migration(migrations.Migration):
             model_name="cluster",
             name="recent_polls",
             field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="job",
+            name="origin",
+            field=models.TextField(default=""),
         ),
         migrations.AddField(
             model_name="job",
