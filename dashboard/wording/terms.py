@@ -10,6 +10,7 @@ class Terms:
     steps: tuple[str, ...]  # from created to running
     stuck_at: dict[str, int]  # by cause, or else by stage
     limit_columns: tuple[str, str]
+    legend: dict[str, str]  # of a quota's bar, by kind of segment
     beyond_note: str  # about use above a queue's own quota
     reached: str
     unreached: str
@@ -30,6 +31,7 @@ TERMS = {
         steps=("Created", "Managed", "Queued", "Quota", "Admitted", "Running"),
         stuck_at={"not-managed": 1, "not-queued": 2, "admission-check-pending": 4, "holds-quota": 5},
         limit_columns=("May borrow", "Lends"),
+        legend={"used": "Used", "lent": "Lent to others", "idle": "Idle", "borrowed": "Borrowed"},
         beyond_note="Borrowed room is another team's, and may be taken back by stopping your job.",
         reached="Reached through",
         unreached="No LocalQueue points at it.",
@@ -48,6 +50,7 @@ TERMS = {
         steps=("Created", "Released", "Placed", "Quota", "Node", "Running"),
         stuck_at={"pods-gated": 1, "rejected": 2, "pods-unschedulable": 4, "pods-not-starting": 5},
         limit_columns=("Guaranteed", "Maximum"),
+        legend={"used": "Used", "borrowed": "Used above its guarantee"},
         beyond_note="Room above a queue's guarantee is shared, and may be taken back by stopping your pods.",
         reached="Used by",
         unreached="No pod is in it.",

@@ -61,6 +61,13 @@ def test_the_tree_shows_guarantees_and_maxima_and_a_job_has_fixes_from_the_store
     assert "Raise the maximum of root.default from 4 to 5 CPUs." in [fix["summary"] for fix in row["fixes"]]
 
 
+@pytest.mark.parametrize("path", ["/queues/", "/queues/root.default/"])
+def test_the_key_to_the_bars_speaks_of_guarantees_and_not_of_lending(served, admin, path):
+    shown = text(admin.get(path))
+    assert "Used above its guarantee" in shown
+    assert not re.search("lent|borrow", shown, re.I)
+
+
 def test_health_names_a_failure_while_the_waiting_list_keeps_its_answer(served, admin):
     served.api.intercept = lambda path, *_: (503, {"message": "no endpoints"}) if path.startswith(REST) else None
     assert served.poll()
