@@ -11,25 +11,30 @@ from integrations.cluster.decoding import without_nulls
 from integrations.cluster.errors import QueuesightError, one_line
 from integrations.cluster.quantity import Amounts, to_amount
 from integrations.cluster.yamltext import load_documents
-from integrations.yunikorn.api import amounts
+from integrations.yunikorn.api import Counts, amounts
 
 ROOT = "root"
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Path = tuple[str | int, ...]  # into the file
 
-_QUANTITY = re.compile(r"([0-9]{1,19})\s*(m|k|[KMGTPE]i|[MGTPE]|)")
-_SWITCHES = {"y": "true", "yes": "true", "on": "true", "n": "false", "no": "false", "off": "false"}
+_QUANTITY = re.compile(r"0*([0-9]{1,19})[ \t\n\f\r]*(m|k|[KMGTPE]i|[MGTPE]|)")
+_SWITCHES = {"y": True, "yes": True, "on": True, "n": False, "no": False, "off": False}  # even in quotes
+
+
+def parse_counts(quantities: Mapping[str, str]) -> Counts:
+    """YuniKorn's quantities are whole numbers within int64, and only vcore may be in thousandths."""
+    counts = {}
+    for name, text in quantities.items():
+        parts, kind = _QUANTITY.fullmatch(text.strip()), "cpu" if name == "vcore" else ""
+        count = int(parts[1]) * to_amount(kind, f"1{parts[2]}") if parts and (kind or parts[2] != "m") else -1
+        if not 0 <= count < 2**63:
+            raise ValueError(f"{one_line(name, 40)}: {one_line(text, 40)!r} is not a quantity that YuniKorn reads")
+        counts[name] = count
+    return counts
 
 
 def parse_amounts(quantities: Mapping[str, str]) -> Amounts:
-    """YuniKorn's quantities are whole numbers, and only vcore may be in thousandths."""
-    counts = {}
-    for name, text in quantities.items():
-        parts = _QUANTITY.fullmatch(text.strip())
-        if not parts or (parts[2] == "m" and name != "vcore"):
-            raise ValueError(f"{one_line(name, 40)}: {one_line(text, 40)!r} is not a quantity that YuniKorn reads")
-        counts[name] = to_amount("cpu" if name == "vcore" else "", parts[1] + parts[2])
-    return amounts(counts)
+    return amounts(parse_counts(quantities))
 
 
 class Section(msgspec.Struct, frozen=True, rename=lambda name: name.replace("_", "")):
@@ -106,13 +111,23 @@ class Resolver(Section, frozen=True):
     type: str = ""
 
 
+class Preemption(Section, frozen=True):
+    enabled: bool = True
+    quota_preemption_enabled: bool | None = None
+
+
+class NodeSortPolicy(Section, frozen=True):
+    type: str = ""
+    resource_weights: dict[str, float] = {}
+
+
 class Partition(Section, frozen=True):
     name: str = ""
     queues: tuple[QueueConfig, ...] = ()
     placement_rules: tuple[Rule, ...] = ()
     limits: tuple[Limit, ...] = ()
-    preemption: dict[str, Any] = {}
-    node_sort_policy: dict[str, Any] = {}
+    preemption: Preemption = Preemption()
+    node_sort_policy: NodeSortPolicy = NodeSortPolicy()
     user_group_resolver: Resolver = Resolver()
     state_dump_file_path: str = ""
 
@@ -164,10 +179,12 @@ BUILT_IN = Partition("default", (QueueConfig(ROOT, submit_acl="*"),), (Rule("tag
 
 def parse_file(text: str | bytes, name: str) -> File:
     """As strict as YuniKorn, which refuses an unknown key, and reads only the first document."""
-    document = without_nulls(next(filter(None, load_documents(text, name, as_text=True)), {}))
+    document, typed = (_first_document(text, name, as_text) for as_text in (True, False))
     try:
-        _check_keys(document, File, "")
+        _check_keys(document, typed, File, "")
         file = msgspec.convert(document, File, strict=False)
+        if len({each.name.lower() or "default" for each in file.partitions}) < len(file.partitions):
+            raise QueuesightError("two of its partitions have the same name.")
         if not file.default.queues:
             raise QueuesightError("its partition has no queues.")
     except msgspec.ValidationError as error:
@@ -177,10 +194,18 @@ def parse_file(text: str | bytes, name: str) -> File:
     return file
 
 
-def _check_keys(value: Any, section: type[Section], where: str) -> None:
-    """Also rewrites the older spellings of true and false, which Go accepts."""
+def _first_document(text: str | bytes, name: str, as_text: bool) -> Any:
+    try:
+        documents = load_documents(text, name, as_text=as_text)
+    except LookupError as error:  # how PyYAML fails on `!!bool maybe`
+        raise QueuesightError(f"{name} is not valid YAML: a value is not of the type that its tag names.") from error
+    return without_nulls(next((each for each in documents if each is not None), {}))
+
+
+def _check_keys(value: Any, typed: Any, section: type[Section], where: str) -> None:
+    """`value` has each scalar as text, as Go reads it into a string. Switches and counts are set from `typed`."""
     for index, item in enumerate(value) if isinstance(value, list) else ():
-        _check_keys(item, section, f"{where}[{index}]")
+        _check_keys(item, typed[index], section, f"{where}[{index}]")
     if not isinstance(value, dict):
         return
     fields = _FIELDS[section]
@@ -188,11 +213,17 @@ def _check_keys(value: Any, section: type[Section], where: str) -> None:
         if key not in fields:
             hint = " Keys are in lower case." if str(key).lower() in fields else ""
             raise QueuesightError(f"{where or 'the top level'} has the unknown key {one_line(key, 60)}.{hint}")
-        if fields[key] is bool and isinstance(item, str):
-            value[key] = _SWITCHES.get(item.lower(), item)
-        for inner in (fields[key], *get_args(fields[key])):
-            if inner in _FIELDS:
-                _check_keys(item, inner, f"{where}.{key}".lstrip("."))
+        kinds, place = (fields[key], *get_args(fields[key])), f"{where}.{key}".lstrip(".")
+        if bool in kinds and isinstance(item, str):
+            value[key] = _SWITCHES.get(item.lower(), typed[key])
+            if not isinstance(value[key], bool):
+                raise QueuesightError(f"{place} is {one_line(item, 40)!r}. Write true or false, without quotes.")
+        elif Count in kinds and isinstance(item, str):
+            value[key] = typed[key]
+            if isinstance(value[key], str):
+                raise QueuesightError(f"{place} is {one_line(item, 40)!r}. Write a whole number, without quotes.")
+        for inner in (each for each in kinds if each in _FIELDS):
+            _check_keys(item, typed[key], inner, place)
 
 
 _FIELDS = {

@@ -8,11 +8,12 @@ from integrations.cluster.pods import PodTemplate
 from integrations.cluster.selectors import NAMESPACE_NAME_LABEL
 from integrations.report import Cell, CoveredObject, Judgement, NamespaceCoverage
 from integrations.yunikorn import api
-from integrations.yunikorn.settings import ENABLE, GENERATE_ID, is_true
+from integrations.yunikorn.settings import ENABLE, GENERATE_ID
 from integrations.yunikorn.state import State
 
 ANY_POD, NAMING_POD = "yunikorn/pod", "yunikorn/scheduler-name"
 INTEGRATIONS = {ANY_POD: "Pod under YuniKorn", NAMING_POD: "Pod naming YuniKorn"}
+_YES = "true"  # in a namespace's annotation, any other spelling is a no
 
 
 class Admission:
@@ -39,7 +40,7 @@ class Admission:
         if self._install.admission_is_down:
             return False, "admission-down"
         if ENABLE in namespace.annotations:
-            return (True, "annotated-on") if is_true(namespace.annotations[ENABLE]) else (False, "annotated-off")
+            return (True, "annotated-on") if namespace.annotations[ENABLE] == _YES else (False, "annotated-off")
         if not self._install.settings_known:
             return None, "unknown-admission"
         if self._settings.lists("processNamespaces", namespace.name) is False:
@@ -50,7 +51,7 @@ class Admission:
         """Whether, of the pods that it processes, it also fills in the labels."""
         notes = self._state.namespace(namespace).annotations
         if GENERATE_ID in notes:
-            return is_true(notes[GENERATE_ID])
+            return notes[GENERATE_ID] == _YES
         listed = self._settings.lists("labelNamespaces", namespace) is not False
         return listed and not self._settings.lists("noLabelNamespaces", namespace)
 

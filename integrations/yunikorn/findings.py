@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from integrations.cluster.objects import PODS
-from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import CoveredObject, Finding, Job, Placement, RuleUse, Severity
 from integrations.units import counted, listing
 from integrations.yunikorn import api, health
-from integrations.yunikorn.config import parse_amounts
+from integrations.yunikorn.config import parse_counts
 from integrations.yunikorn.coverage import Admission
 from integrations.yunikorn.releases import NEWEST, OLDEST, Release, Trait
 from integrations.yunikorn.settings import DEFAULT_QUEUE_KEY, ENABLE, FILTERING, NAMESPACE_LISTS
@@ -166,7 +165,7 @@ def _ignored_limits(state: State, queue: QueueNode) -> Iterator[str]:
     if queue.config.limits and not queue.limits:
         why = "write its path in lower case" if queue.parent else "move them from the partition to root"
         yield f"{queue.name}: for its limits on users and groups to count, {why}"
-    if (most := parse_amounts(queue.config.resources.max)) and not any(most.values()):
+    if (most := parse_counts(queue.config.resources.max)) and not any(most.values()):
         yield f"{queue.name}: a maximum of nothing but zeros is no maximum, so add an amount above zero"
     if queue.config.max_applications != queue.max_apps and needs_restart(queue, state.release):
         yield f"{queue.name}: its new maxapplications counts only once the scheduler has been restarted"
@@ -241,9 +240,7 @@ def placement_findings(state: State, placements: Sequence[Placement]) -> Iterato
 
 
 def job_findings(jobs: Sequence[Job], objects: Sequence[CoveredObject]) -> Iterator[Finding]:
-    hopeless, holds = [job for job in jobs if job.cause == "exceeds-capacity"], Amounts()
-    for job in hopeless:
-        add_into(holds, job.requests)
+    hopeless = [job for job in jobs if job.cause == "exceeds-capacity"]
     yield from _about(
         "request-never-fits",
         "note",

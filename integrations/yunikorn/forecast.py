@@ -157,8 +157,10 @@ class _Trial:
             held = min(part.pods, places.get(group, 0))
             places[group] = places.get(group, 0) - held
             shapes.append((part.pods - held, pod_amounts(part.template.spec), part.template.spec))
-        for count, amounts, spec in shapes:
-            yield from [Claim(name, queue, person, amounts, spec, started)] * min(count, MAX_PODS + 1)
+        pods = ((amounts, spec) for count, amounts, spec in shapes for _ in range(count))
+        apart = not groups and self._state.settings.gives_own_id(written)
+        for number, (amounts, spec) in enumerate(pods):
+            yield Claim(f"{name}/{number}" if apart else name, queue, person, amounts, spec, started)
 
     def _weigh(self, found: Forecast, written: Meta, placement: Placement, started: bool) -> Forecast:
         state, room = self._state, self._model.room()

@@ -66,8 +66,8 @@ def configuration(state: State) -> Check:
     key = state.settings.queues_key
     origin = state.install.origins.get(key)
     stays = " The running configuration is used." if isinstance(running, Partition) else ""
-    if state.install.faults:
-        return Check(name, "problem", state.install.faults[0] + stays)
+    if fault := next(iter(state.install.faults.values()), ""):
+        return Check(name, "problem", fault + stays)
     if isinstance(written, str):
         return Check(name, "problem" if origin else "unknown", written + stays)
     if isinstance(running, str):

@@ -18,7 +18,7 @@ class Install:
     webhooks: WebhookConfiguration | None = None  # that holds it
     settings_known: bool = True
     origins: dict[str, str] = field(default_factory=dict)  # of each setting, as "ConfigMap/key"
-    faults: list[str] = field(default_factory=list)  # keys that could not be unpacked
+    faults: dict[str, str] = field(default_factory=dict)  # by origin, why it could not be unpacked
 
     @property
     def is_down(self) -> bool:

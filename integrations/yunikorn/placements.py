@@ -72,7 +72,7 @@ class Placements:
     def person_of(self, app: App, pod: Pod) -> Person:
         """The scheduler's record wins, since it may have looked the groups up."""
         own, record = self._state.settings.person(pod.metadata), app.record
-        if record is None or not record.user or (app.rejected and record.user != own.user):
+        if record is None or not record.user:
             return own
         return Person(record.user, record.groups or (own.groups if own.user == record.user else ()))
 

@@ -9,6 +9,7 @@ from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest
 from integrations.cluster.meta import Meta, Object
 from integrations.cluster.objects import NAMESPACES
+from integrations.cluster.pods import PodTemplate
 from integrations.cluster.snapshot import Snapshot
 from integrations.report import Ref
 from integrations.units import listing
@@ -19,7 +20,8 @@ from integrations.yunikorn.config import BUILT_IN, parse_file
 from integrations.yunikorn.coverage import INTEGRATIONS, matrix
 from integrations.yunikorn.placements import decided, described, request_of
 from integrations.yunikorn.playout import outcomes, restarts_for
-from integrations.yunikorn.releases import Release
+from integrations.yunikorn.reading import home_of
+from integrations.yunikorn.releases import Release, Trait
 from integrations.yunikorn.rulebook import rule_uses
 from integrations.yunikorn.settings import Settings, flattened
 from integrations.yunikorn.state import State
@@ -74,7 +76,7 @@ def preview(before: Model, manifests: Sequence[Manifest], release: Release | Non
 
 
 def _changed(state: State, manifests: Sequence[Manifest], release: Release | None) -> tuple[State, list[str]]:
-    snapshot, settings, config, skipped = state.snapshot, state.settings, None, []
+    snapshot, settings, config, skipped, assumptions = state.snapshot, state.settings, None, [], []
     release = release or state.release
     for manifest in manifests:
         if manifest.kind == QUEUE_FILE:
@@ -84,23 +86,30 @@ def _changed(state: State, manifests: Sequence[Manifest], release: Release | Non
             snapshot = snapshot.with_items(next(p for p in api.CONFIG_MAPS if p.part == item.metadata.name), [item])
             values, _, faults = flattened((each for p in api.CONFIG_MAPS for each in snapshot.items(p)), release)
             if faults:
-                raise manifest.fault(faults[0])
+                raise manifest.fault(next(iter(faults.values())))
             settings = Settings(release, values, settings.plugin)
             text = values.get(settings.queues_key)
             config = parse_file(text, f"{manifest.where}: {settings.queues_key}").default if text else BUILT_IN
+            if not text and state.settings.values.get(state.settings.queues_key):
+                assumptions.append(f"The ConfigMap is replaced whole. With no {settings.queues_key}, the default runs.")
+            if manifest.data["metadata"].get("namespace", home := home_of(snapshot)) != home:
+                assumptions.append(f"The ConfigMap is put in the namespace {home}. YuniKorn reads it nowhere else.")
         elif (manifest.kind, manifest.group) == (NAMESPACES.kind, ""):
             snapshot = _with_namespace(snapshot, manifest.named(None).decode(Object).metadata)
         else:
             skipped.append(manifest)
     if skipped and len(skipped) == len(manifests):
+        misnamed = skipped[0].kind == "ConfigMap"
         raise skipped[0].fault(
-            "it is not a kind that can be previewed. Give a queues.yaml, the ConfigMap yunikorn-configs or "
-            "yunikorn-defaults, or Namespaces; for a job, use forecast."
+            f"{'its name is not one that YuniKorn reads' if misnamed else 'it is not a kind that can be previewed'}. "
+            "Give a queues.yaml, the ConfigMap yunikorn-configs or yunikorn-defaults, or Namespaces; for a job, use "
+            "forecast."
         )
     if not (config or state.known_config):
         raise QueuesightError(f"{state.written} Add queues.yaml to the preview.")
-    install = replace_fields(state.install, settings=replace_fields(settings, release=release))
-    assumptions = [f"{each.where} ({each.kind}) changes nothing that is modelled." for each in skipped]
+    plugin = settings.plugin and release.has(Trait.PLUGIN_MODE)
+    install = replace_fields(state.install, settings=replace_fields(settings, release=release, plugin=plugin))
+    assumptions += [f"{each.where} ({each.kind}) changes nothing that is modelled." for each in skipped]
     return replace_fields(state, snapshot=snapshot, install=install, supposed=config), assumptions
 
 
@@ -111,11 +120,20 @@ def _with_namespace(snapshot: Snapshot, new: Meta) -> Snapshot:
     return snapshot.with_object(NAMESPACES, Object(merged))
 
 
+def _reach(model: Model, pod: Meta, templates: Sequence[PodTemplate]) -> bool:
+    """Whether new pods from these templates may go to YuniKorn."""
+    named = any(each.spec.scheduler_name == api.SCHEDULER_NAME for each in templates)
+    return model.admission.judge(pod, names_scheduler=named).verdict != "ignored"
+
+
 def _moves(before: Model, after: Model) -> Iterator[Move]:
     """Pods that the change sends elsewhere. One that today's rules would move anyway is no effect of it."""
     old, new = before.state, after.state
     for app in old.apps:
         founder = before.placements.founders(app)[0]
+        templates = [each.template for each in old.owner_of(founder).templates if each.path]
+        if templates and _reach(before, founder.metadata, templates) and not _reach(after, founder.metadata, templates):
+            continue  # it would go to another scheduler, which the change in coverage says
         written, person = before.placements.as_written(founder), before.placements.person_of(app, founder)
         admitted = new.settings.labelled(written) if after.admission.fills_in(written) else written
         outcome = after.placements.placer.place(request_of(new, admitted, person))

@@ -33,6 +33,7 @@ LISTED: tuple[Resource[Any], ...] = (
     objects.WEBHOOKS,
     api.DEPLOYMENTS,
 )
+_UNHEALTHY = "Scheduler is not healthy"  # how 1.4 answers, with a 503, when one of its own checks fails
 _FREE_KEYS = ("guaranteed", "max", "maxresources", "properties", "resourceweights", "extra")  # maps, not sections
 
 
@@ -122,9 +123,10 @@ class _Rest:
             cause = self._explained(api.CLUSTERS, error)
             sources |= {each.key: self._reader.failed(each, cause) for each in api.ENDPOINTS}
             return
-        plain: tuple[api.Part[Any], ...] = (api.CONFIG, api.QUEUES, api.NODES, api.USERS, api.GROUPS, api.HEALTH)
+        plain: tuple[api.Part[Any], ...] = (api.CONFIG, api.QUEUES, api.NODES, api.USERS, api.GROUPS)
         for part in plain:
             self._keep(part, self._fetch)
+        self._keep(api.HEALTH, self._health)
         self._keep(api.ACTIVE, self._active)
         if sources[api.ACTIVE.key].version:
             unlisted = Source[Any](served=False, read_at=self._reader.transport.now())
@@ -138,8 +140,6 @@ class _Rest:
             source = get(part)
         except ClusterError as error:
             source = self._reader.failed(part, self._explained(part, error))
-            if part is api.HEALTH and source.status == 404:  # it has not run its first check
-                source = Source(read_at=self._reader.transport.now())
         self._snapshot.sources[part.key] = source
 
     def _explained(self, part: api.Part[Any], error: ClusterError) -> ClusterError:
@@ -194,6 +194,17 @@ class _Rest:
 
     def _fetch(self, part: api.Part[T]) -> Source[T]:
         return self._source(self._decode(part, self._get(part.part)))
+
+    def _health(self, part: api.Part[api.Health]) -> Source[api.Health]:
+        try:
+            return self._fetch(part)
+        except ApiError as error:
+            if error.status == 404:  # it has not run its first check
+                return self._source(())
+            if error.status != 503 or _UNHEALTHY not in str(error):
+                raise
+        failed = api.HealthCheck(_UNHEALTHY, False, "this release says only in its log which check fails")
+        return self._source([api.Health(checks=(failed,))])
 
     def _active(self, part: api.Part[api.Application]) -> Source[api.Application]:
         """1.4 has no list of applications, so each leaf is asked. The source's version marks that."""

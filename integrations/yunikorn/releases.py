@@ -43,6 +43,7 @@ class Trait(Enum):
     OBEYS_GATES = "gates", (1, 7, 0), None
     STATE_DUMP_PATH = "statedumpfilepath", (0, 0, 0), (1, 5, 0)
     GROUP_RESOLVER = "usergroupresolver", (1, 8, 0), None
+    QUOTA_PREEMPTION = "quotapreemptionenabled", (1, 8, 0), None
     PLUGIN_MODE = "plugin", (0, 0, 0), (1, 9, 0)
 
 

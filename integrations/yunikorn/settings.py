@@ -1,16 +1,18 @@
 """YuniKorn's ConfigMaps as one set of keys, and what its shim and admission controller read from a pod."""
 
 import base64
-import binascii
+import gzip
+import io
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from integrations.cluster.decoding import UNDECODABLE
+from integrations.cluster.decoding import UNDECODABLE, without_nulls
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.meta import Meta, Record
 from integrations.cluster.pods import Affinity, PodSpec
@@ -18,9 +20,12 @@ from integrations.cluster.quantity import Amounts, Quantity, add_into, amounts_o
 from integrations.cluster.selectors import Toleration
 from integrations.cluster.yamltext import MAX_BYTES
 from integrations.yunikorn.access import Person
-from integrations.yunikorn.api import ConfigMap
+from integrations.yunikorn.api import ConfigMap, Counts, own_name
 from integrations.yunikorn.patterns import finds, is_valid
 from integrations.yunikorn.releases import Release, Trait
+
+R = TypeVar("R", bound=Record)
+Texts = dict[str, str]
 
 DOMAIN = "yunikorn.apache.org/"
 QUEUE, APP_ID, USER_INFO = f"{DOMAIN}queue", f"{DOMAIN}app-id", f"{DOMAIN}user.info"
@@ -49,64 +54,74 @@ def unpacked(name: str, encoded: str, release: Release) -> str:
         packed = base64.b64decode(encoded)
         if release.has(Trait.WRAPS_GZIP_IN_BASE64):
             packed = base64.b64decode(packed.replace(b"\n", b""), validate=True)
-        stream = zlib.decompressobj(wbits=31)
-        data = stream.decompress(packed, MAX_BYTES + 1)
+        data = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise QueuesightError(f"{name} unpacks to over {MAX_BYTES // 2**20} MiB, the limit.")
-        if not stream.eof:
-            raise zlib.error
         return data.decode()
-    except (binascii.Error, zlib.error, ValueError) as error:
+    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError) as error:
         layers = ", encoded in base64 twice" if release.has(Trait.WRAPS_GZIP_IN_BASE64) else ""
-        raise QueuesightError(f"{name} is not gzipped text{layers}, so YuniKorn reads it as empty.") from error
+        raise QueuesightError(f"{name} is not gzipped text{layers}, so YuniKorn passes over it.") from error
 
 
-def flattened(config_maps: Iterable[ConfigMap], release: Release) -> tuple[dict[str, str], dict[str, str], list[str]]:
-    """The values by key; where each came from, as "ConfigMap/key"; and what could not be unpacked."""
-    values, origins, faults = dict[str, str](), dict[str, str](), list[str]()
+def flattened(config_maps: Iterable[ConfigMap], release: Release) -> tuple[Texts, Texts, Texts]:
+    """The values by key; where each was last set, as "ConfigMap/key"; and by that, what could not be unpacked."""
+    values, origins, faults = Texts(), Texts(), Texts()
     for config_map in config_maps:
         name = config_map.metadata.name
         values |= config_map.data
         origins |= {key: f"{name}/{key}" for key in config_map.data}
         for packed_key, encoded in config_map.binary_data.items():
             key = packed_key.rpartition(".")[0]
-            values[key], origins[key] = "", f"{name}/{packed_key}"
+            origins[key] = f"{name}/{packed_key}"
             try:
                 values[key] = unpacked(origins[key], encoded, release)
             except QueuesightError as error:
-                faults.append(str(error))
+                faults[origins[key]] = str(error)
     return values, origins, faults
 
 
 class _UserInfo(Record, frozen=True):
-    user: str | None = None
-    groups: tuple[str, ...] | None = None
+    user: str = ""
+    groups: tuple[str, ...] = ()
 
 
 class TaskGroup(Record, frozen=True):
-    name: str = ""
-    min_member: int = 0
-    min_resource: dict[str, Quantity] = {}
+    name: Annotated[str, msgspec.Meta(min_length=1)]
+    min_member: Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
+    min_resource: dict[str, Quantity]
     node_selector: dict[str, str] = {}
-    affinity: Affinity | None = None
-    tolerations: tuple[Toleration, ...] | None = None
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
 
     @property
     def spec(self) -> PodSpec:
         """A placeholder's. It inherits nothing from the pods that it stands for."""
-        return PodSpec(
-            node_selector=self.node_selector, affinity=self.affinity or Affinity(), tolerations=self.tolerations or ()
-        )
+        return PodSpec(node_selector=self.node_selector, affinity=self.affinity, tolerations=self.tolerations)
 
     @property
     def each(self) -> Amounts:
         return {**amounts_of(self.min_resource), "pods": 1}
 
 
+def _as_go_reads(fields: dict[str, Any], record: type[R]) -> R:
+    """Go matches a field's name in any case, and takes a null for no value."""
+    names = {each.encode_name.lower(): each.encode_name for each in msgspec.structs.fields(record)}
+    return msgspec.convert({names.get(key.lower(), key): item for key, item in without_nulls(fields).items()}, record)
+
+
+@lru_cache(maxsize=4096)
+def _task_groups(text: str) -> tuple[TaskGroup, ...]:
+    try:
+        groups = tuple(_as_go_reads(each, TaskGroup) for each in msgspec.json.decode(text, type=list[dict[str, Any]]))
+        return groups if all(group.each for group in groups) else ()
+    except (*UNDECODABLE, ValueError):
+        return ()
+
+
 @lru_cache(maxsize=4096)
 def _person(info: str) -> Person:
     try:
-        read = msgspec.json.decode(info, type=_UserInfo)
+        read = _as_go_reads(msgspec.json.decode(info, type=dict[str, Any]), _UserInfo)
     except (*UNDECODABLE, UnicodeError):
         read = _UserInfo()
     return Person(read.user or NOBODY, read.groups or (read.user or NOBODY,))
@@ -121,16 +136,16 @@ def is_placeholder(pod: Meta) -> bool:
     )
 
 
-def annotated_amounts(namespace: Meta, key: str) -> Amounts:
-    """YuniKorn passes over an annotation that it cannot read."""
+def annotated_counts(namespace: Meta, key: str) -> Counts:
+    """YuniKorn passes over an annotation that it cannot read. Here, `vcore` is in thousandths of a core."""
     notes = namespace.annotations
+    older = {name: notes.get(f"{DOMAIN}namespace.max.{name}", "") for name in ("cpu", "memory") if key == QUOTA}
     try:
-        if notes.get(key):
-            return amounts_of(msgspec.json.decode(notes[key], type=dict[str, str]))
-        older = {name: notes.get(f"{DOMAIN}namespace.max.{name}", "") for name in ("cpu", "memory") if key == QUOTA}
-        return amounts_of({name: text for name, text in older.items() if text})
+        written = msgspec.json.decode(notes[key], type=dict[str, str]) if notes.get(key) else None
+        found = amounts_of({name: text for name, text in older.items() if text} if written is None else written)
     except (*UNDECODABLE, ValueError):
         return {}
+    return {own_name(name): amount for name, amount in found.items()}
 
 
 @dataclass(frozen=True)
@@ -195,6 +210,10 @@ class Settings:
         unique = is_true(self.values.get(f"{FILTERING}generateUniqueAppId", ""))
         return (f"{pod.namespace[:26]}-{pod.uid}" if unique else f"yunikorn-{pod.namespace}-autogen")[:63]
 
+    def gives_own_id(self, pod: Meta) -> bool:
+        """Whether each such pod is an application by itself."""
+        return self.app_id(replace(pod, uid="one")) != self.app_id(replace(pod, uid="another"))
+
     def leaves_to_default(self, pod: Meta) -> bool:
         """In plugin mode, a pod that names YuniKorn may still be scheduled as by the default scheduler."""
         ignored = is_true(pod.annotations.get(f"{DOMAIN}ignore-application", "")) if self.plugin else False
@@ -219,14 +238,7 @@ class Settings:
     def task_groups(self, pod: Meta) -> tuple[TaskGroup, ...]:
         """None at all if YuniKorn cannot use the annotation."""
         text = pod.annotations.get(TASK_GROUPS)
-        if not text or is_true(self.values.get("service.disableGangScheduling", "")):
-            return ()
-        try:
-            groups = msgspec.json.decode(text, type=tuple[TaskGroup, ...])
-            usable = all(each.name and each.min_member > 0 and each.min_resource and each.each for each in groups)
-        except (*UNDECODABLE, ValueError):
-            return ()
-        return groups if usable else ()
+        return _task_groups(text) if text and not is_true(self.values.get("service.disableGangScheduling", "")) else ()
 
     def gang_amounts(self, pod: Meta) -> Amounts:
         total: Amounts = {}

@@ -80,9 +80,9 @@ class State:
         key = self.settings.queues_key
         if not all(self.snapshot.complete(each) for each in api.CONFIG_MAPS):
             return "YuniKorn's ConfigMaps could not be read."
+        origin, text = self.install.origins.get(key, key), self.settings.values.get(key)
         try:
-            text = self.settings.values.get(key)
-            return parse_file(text, self.install.origins.get(key, key)).default if text else BUILT_IN
+            return self.install.faults.get(origin) or (parse_file(text, origin).default if text else BUILT_IN)
         except QueuesightError as error:
             return str(error)
 
@@ -165,9 +165,10 @@ class State:
             asked = self.asks.get(meta.uid)
             name = asked[1].id if asked else self.settings.app_id(meta)
             record, born = self.active.get(name), meta.creation_timestamp
-            doomed = record is None and name in rejected and not (pod.ended or pod.spec.node_name or pod.spec.gates)
+            refusal = rejected[name] if name in rejected and self._is_about(rejected[name], pod) else None
+            doomed = record is None and refusal and not (pod.ended or pod.spec.node_name or pod.spec.gates)
             if pod.status.reason == REJECTED or doomed:  # each such pod was an application of its own
-                found[meta.uid] = App(name, rejected.get(name), True, [pod])
+                found[meta.uid] = App(name, refusal, True, [pod])
                 continue
             if pod.ended and not asked and (record is None or api.time_of(record.submission_time) > born + _SLACK):
                 record = next((each for each in ended[name] if api.time_of(each.finished_time) >= born), None)
@@ -175,6 +176,13 @@ class State:
             found[meta.uid] = app = apps.get(key) or apps.setdefault(key, App(name, record))
             app.pods.append(pod)
         return found
+
+    def _is_about(self, refusal: api.Application, pod: Pod) -> bool:
+        """Only the last rejection under an id is kept, and anyone may use that id."""
+        source = self.snapshot.source(api.REJECTED)
+        unseen = not source.current and source.read_at is not None and pod.metadata.creation_timestamp > source.read_at
+        same_user = refusal.user in ("", self.settings.person(pod.metadata).user)
+        return same_user and not unseen and refusal.rejected_message.startswith(pod.status.message.strip())
 
     @cached_property
     def apps(self) -> list[App]:

@@ -7,17 +7,17 @@ from integrations.cluster.meta import Meta
 from integrations.cluster.quantity import Amounts
 from integrations.yunikorn import api
 from integrations.yunikorn.access import Acl, Person
-from integrations.yunikorn.config import ROOT, ChildTemplate, Limit, Partition, QueueConfig, parse_amounts
+from integrations.yunikorn.config import ROOT, ChildTemplate, Limit, Partition, QueueConfig, parse_amounts, parse_counts
 from integrations.yunikorn.releases import Release, Trait
-from integrations.yunikorn.settings import GUARANTEED, MAX_APPS, QUOTA, annotated_amounts
+from integrations.yunikorn.settings import GUARANTEED, MAX_APPS, QUOTA, annotated_counts
 
 DEFAULT_QUEUE, RECOVERY_QUEUE = "root.default", "root.@recovery@"
 SORT_POLICY = "application.sort.policy"
 
 
-def _unless_zero(amounts: Amounts) -> Amounts:
-    """A maximum in which every amount is zero is taken for none."""
-    return amounts if any(amounts.values()) else {}
+def _if_positive(counts: api.Counts) -> Amounts:
+    """A maximum in which every amount is zero, or any is negative, is taken for none."""
+    return api.amounts(counts) if any(counts.values()) and min(counts.values()) >= 0 else {}
 
 
 @dataclass(eq=False, slots=True)
@@ -58,7 +58,7 @@ class QueueNode:
         self.guaranteed, self.max_apps = parse_amounts(source.resources.guaranteed), source.max_applications
         self.properties = inherited | source.properties
         if self.parent:
-            self.maximum = _unless_zero(parse_amounts(source.resources.max))
+            self.maximum = _if_positive(parse_counts(source.resources.max))
 
 
 def needs_restart(queue: QueueNode, release: Release) -> bool:
@@ -133,7 +133,7 @@ class Tree:
             return node
         copy = QueueNode(node.name, node.parent, True, properties=node.properties, used=node.used, running=node.running)
         copy.counted = node.counted
-        copy.maximum, copy.guaranteed = (_unless_zero(annotated_amounts(namespace, key)) for key in (QUOTA, GUARANTEED))
+        copy.maximum, copy.guaranteed = (_if_positive(annotated_counts(namespace, key)) for key in (QUOTA, GUARANTEED))
         if not (release.has(Trait.PAIRS_ANNOTATIONS) and (copy.maximum or copy.guaranteed)):
             copy.maximum, copy.guaranteed = copy.maximum or node.maximum, copy.guaranteed or node.guaranteed
         copy.max_apps = (release.has(Trait.NAMESPACE_MAX_APPS) and namespace.count(MAX_APPS)) or node.max_apps

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from integrations.cluster.quantity import Amounts, add_into
+from integrations.cluster.quantity import add_into
 from integrations.units import words
 from integrations.yunikorn.access import GROUP_NAME, is_pattern, is_queue_name, is_user_name
-from integrations.yunikorn.config import ROOT, Filter, Limit, Partition, QueueConfig, Rule, parse_amounts
+from integrations.yunikorn.api import Counts
+from integrations.yunikorn.config import ROOT, Filter, Limit, Partition, QueueConfig, Rule, parse_counts
 from integrations.yunikorn.patterns import is_valid
 from integrations.yunikorn.releases import Release, Trait
 
@@ -19,7 +20,15 @@ def refusals(config: Partition, release: Release) -> list[str]:
         found.append("root may have no resources of its own: its maximum is what the nodes have.")
     if config.limits and config.root.limits != config.limits and release.has(Trait.PARTITION_LIMITS):
         found.append("The partition's limits differ from root's.")
-    keys = {Trait.STATE_DUMP_PATH: config.state_dump_file_path, Trait.GROUP_RESOLVER: config.user_group_resolver.type}
+    if config.node_sort_policy.type not in ("", "fair", "binpacking"):
+        found.append(f"The nodesortpolicy is {config.node_sort_policy.type[:60]!r}, and must be fair or binpacking.")
+    if any(weight < 0 for weight in config.node_sort_policy.resource_weights.values()):
+        found.append("The nodesortpolicy may have no negative weight.")
+    keys = {
+        Trait.STATE_DUMP_PATH: config.state_dump_file_path,
+        Trait.GROUP_RESOLVER: config.user_group_resolver.type,
+        Trait.QUOTA_PREEMPTION: config.preemption.quota_preemption_enabled is not None,
+    }
     found += [f"This release has no key {key.value[0]}." for key, used in keys.items() if used and not release.has(key)]
     _guarantees(ROOT, config.root, {}, found)
     named = {ROOT: config.root}  # a fixed rule's value is lowered for this check, but the queues' names are not
@@ -31,23 +40,28 @@ def refusals(config: Partition, release: Release) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _above(some: Amounts, bound: Amounts) -> str:
+def _words(name: str, count: int) -> str:
+    """An amount of `cpu` limits no pod, but is checked like any other."""
+    return f"{count:,} cpu" if name == "cpu" else words("cpu" if name == "vcore" else name, count)
+
+
+def _above(some: Counts, bound: Counts) -> str:
     """The first excess, in words. A resource that the bound lacks is unlimited."""
     excess = (
-        f"{words(name, some[name])} against {words(name, most)}"
+        f"{_words(name, some[name])} against {_words(name, most)}"
         for name, most in bound.items()
         if some.get(name, 0) > most
     )
     return next(excess, "")
 
 
-def _guarantees(name: str, queue: QueueConfig, ceiling: Amounts, found: list[str]) -> Amounts:
-    guaranteed, maximum = parse_amounts(queue.resources.guaranteed), parse_amounts(queue.resources.max)
+def _guarantees(name: str, queue: QueueConfig, ceiling: Counts, found: list[str]) -> Counts:
+    guaranteed, maximum = parse_counts(queue.resources.guaranteed), parse_counts(queue.resources.max)
     if excess := _above(maximum, ceiling):
         found.append(f"The maximum of {name} is above that of a queue over it: {excess}.")
     if excess := _above(guaranteed, maximum):
         found.append(f"The guarantee of {name} is above its maximum: {excess}.")
-    ceiling, promised = maximum | {key: min(most, maximum.get(key, most)) for key, most in ceiling.items()}, Amounts()
+    ceiling, promised = maximum | {key: min(most, maximum.get(key, most)) for key, most in ceiling.items()}, Counts()
     for child in queue.queues:
         add_into(promised, _guarantees(f"{name}.{child.name.lower()}", child, ceiling, found))
     for what, bound in (("guarantee", guaranteed), ("maximum", ceiling)):
@@ -78,17 +92,19 @@ def _of_queue(name: str, queue: QueueConfig, queues: dict[str, QueueConfig], rel
 
 
 def _of_limit(limit: Limit, queue: QueueConfig, above: list[QueueConfig], release: Release) -> Iterator[str]:
-    amounts = parse_amounts(limit.max_resources)
+    amounts = parse_counts(limit.max_resources)
     if not (limit.users or limit.groups):
         yield "names no user and no group."
-    if not (limit.max_applications or any(amounts.values())):
+    if not (limit.max_applications or amounts):
         yield "limits nothing."
+    if amounts and not any(amounts.values()):
+        yield "has nothing but zeros in maxresources."
     wrong = [each for each in limit.users if not is_user_name(each, release)]
     for name in {*wrong, *(each for each in limit.groups if not GROUP_NAME.fullmatch(each))} - {"*"}:
         yield f"has the invalid name {name!r}."
     if 0 < queue.max_applications < limit.max_applications:
         yield "allows more applications than the queue does."
-    if excess := _above(amounts, parse_amounts(queue.resources.max)):
+    if excess := _above(amounts, parse_counts(queue.resources.max)):
         yield f"is above the queue's maximum: {excess}."
     higher = [each for other in above for each in other.limits]
     for field in ("users", "groups"):
@@ -97,7 +113,7 @@ def _of_limit(limit: Limit, queue: QueueConfig, above: list[QueueConfig], releas
             wild = [each for each in higher if "*" in getattr(each, field)]
             for outer in named or ([] if release.has(Trait.WILDCARD_FILLS_IN) else wild):
                 more_apps = outer.max_applications and not 0 < limit.max_applications <= outer.max_applications
-                if more_apps or _above(amounts, parse_amounts(outer.max_resources)):
+                if more_apps or _above(amounts, parse_counts(outer.max_resources)):
                     yield f"allows {name} more than a limit further up does."
 
 

@@ -157,6 +157,62 @@ def test_new_settings_change_what_is_taken_over():
     assert (cell["namespace"], cell["after"]["labelled"]) == ("web", "ignored")
 
 
+def config_map(data, **meta):
+    meta = {"name": "yunikorn-configs", **meta}
+    return dump({"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta, "data": data}).encode()
+
+
+def test_a_job_that_would_no_longer_reach_yunikorn_is_not_said_to_move():
+    y, there = yunikorn(leaf("a")), {"on": "n1", **A}
+    y.job("web", "taken", {"cpu": 1}, **there)
+    y.job("web", "naming", {"cpu": 1}, schedulerName="yunikorn", **there)
+    data = {"queues.yaml": queue_file(leaf("default")), f"{FILTERING}bypassNamespaces": "web"}
+    assert moves(preview(y, config_map(data))) == {"naming-0": ("root.a", "root.default")}
+
+
+@pytest.mark.parametrize(
+    ("content", "assumed"),
+    [
+        (config_map({"log.level": "debug"}), "With no queues.yaml, the default runs"),
+        (config_map({"queues.yaml": queue_file(leaf("a"))}, namespace="web"), "put in the namespace yunikorn"),
+    ],
+    ids=["no file", "elsewhere"],
+)
+def test_a_config_map_that_may_not_be_what_was_meant_says_how_it_is_taken(content, assumed):
+    assert assumed in preview(yunikorn(leaf("a")), content)["assumptions"][0]
+
+
+def test_an_upgrade_ends_plugin_mode():
+    y = yunikorn(leaf("a"), release="1.8.0", settings={f"{FILTERING}noLabelNamespaces": "web"})
+    y.scheduler["spec"]["template"]["spec"]["containers"][0]["image"] = "apache/yunikorn:scheduler-plugin-1.8.0"
+    cells = preview(y, version="1.9.0")["coverage"]
+    assert {cell["after"]["labelled"] for cell in cells if cell["namespace"] == "web"} == {"managed"}
+
+
+def capped(**most):
+    return {"resources": {"max": most}}
+
+
+@pytest.mark.parametrize(
+    ("text", "refusal"),
+    [
+        (queue_file(leaf("a", limits=[{"users": ["bob"], "maxresources": {"cpu": 2}}])), ""),
+        (queue_file(leaf("p", queues=[leaf("a", **capped(cpu=4))], **capped(cpu=2))), "4 cpu against 2 cpu"),
+        (
+            queue_file(leaf("a", limits=[{"users": ["bob"], "maxresources": {"pods": 0}, "maxapplications": 1}])),
+            "zeros",
+        ),
+        (queue_file(leaf("a"), nodesortpolicy={"type": "binPacking"}), "fair or binpacking"),
+        (queue_file(leaf("a"), nodesortpolicy={"resourceweights": {"vcore": -1}}), "negative"),
+        (queue_file(leaf("a"), nodesortpolicy={"type": "binpacking", "resourceweights": {"vcore": 0.5}}), ""),
+    ],
+    ids=range(6),
+)
+def test_amounts_and_policies_that_change_no_answer_are_checked_all_the_same(text, refusal):
+    found = preview(injecting(), text.encode())
+    assert (found["wouldStart"], refusal in "".join(found["refusals"])) == (not refusal, True)
+
+
 @pytest.mark.parametrize(
     ("text", "refusal"),
     [
@@ -189,6 +245,13 @@ def test_what_yunikorn_would_refuse(text, refusal):
     [
         (b"partitions: [{name: other, queues: [{name: root}]}]", "", "no partition named default"),
         (b"partitions:\n- queues:\n  - maxapplications: many", "", "maxapplications"),
+        (b"partitions: [{queues: [{name: a, maxapplications: '3'}]}]", "", "whole number, without quotes"),
+        (b"partitions: [{queues: [{name: a, parent: 'true'}]}]", "", "true or false, without quotes"),
+        (b"partitions: [{queues: [{name: a, parent: 1}]}]", "", "true or false"),
+        (b"partitions: [{queues: [{name: a, resources: {max: {memory: 8Ei}}}]}]", "", "not a quantity"),
+        (b"partitions: [{queues: [{name: a}], preemption: {enable: true}}]", "", "unknown key enable"),
+        (b"partitions: [{queues: [{name: a}]}, {name: Default}]", "", "the same name"),
+        (b"{apiVersion: v1, kind: ConfigMap, metadata: {name: yunikorn}}", "", "not one that YuniKorn reads"),
         (b"Partitions: []", "", "lower case"),
         (b"{apiVersion: v1, kind: Pod}", "", "use forecast"),
         (b"", "0.19.2", "no release of YuniKorn"),

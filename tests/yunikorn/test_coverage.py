@@ -2,7 +2,7 @@ import pytest
 
 from dashboard.demo.jobs import pod_spec
 from integrations.cluster.objects import NAMESPACES, PODS, WEBHOOKS
-from integrations.yunikorn.settings import ENABLE, FILTERING
+from integrations.yunikorn.settings import ENABLE, FILTERING, GENERATE_ID
 from tests.clusters import GPU, job_manifest
 from tests.yunikorn.clusters import by_name, findings, forecast, inspect, leaf, pod, schedulers, yunikorn
 
@@ -30,11 +30,13 @@ def test_the_namespace_lists(lists, expected):
     assert ("unlabelled-still-managed" in findings(y)) == ("noLabelNamespaces" in lists)
 
 
-def test_an_annotation_wins_over_the_lists():
+@pytest.mark.parametrize("no", ["false", "yes", "True", "1", ""])
+def test_an_annotation_wins_over_the_lists_and_only_true_is_a_yes(no):
     y = yunikorn()
-    for name, value in (("kube-system", "true"), ("web", "yes")):
-        y.cluster.find(NAMESPACES, name)["metadata"]["annotations"] = {ENABLE: value}
+    for name, notes in (("kube-system", {ENABLE: "true"}), ("web", {ENABLE: no}), ("default", {GENERATE_ID: no})):
+        y.cluster.find(NAMESPACES, name)["metadata"]["annotations"] = notes
     assert taken(y) == {"default", "kube-system", "yunikorn"}
+    assert list(findings(y)["unlabelled-still-managed"]["evidence"]) == ["default"]
 
 
 def test_without_its_admission_controller_yunikorn_has_only_pods_that_name_it():

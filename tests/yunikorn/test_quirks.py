@@ -8,7 +8,7 @@ from dashboard.demo.yunikorn import REST
 from dashboard.wording.applications import settled_words
 from integrations.cluster.objects import NAMESPACES, NODES
 from integrations.yunikorn import api
-from integrations.yunikorn.settings import GUARANTEED, TASK_GROUP, TASK_GROUPS
+from integrations.yunikorn.settings import FILTERING, GUARANTEED, QUOTA, TASK_GROUP, TASK_GROUPS, USER_INFO
 from tests.yunikorn.clusters import by_name, findings, forecast, leaf, pod, schedulers, yunikorn
 from tests.yunikorn.test_changes import A, crowded, insight, preview, queue_file
 
@@ -64,6 +64,8 @@ def test_the_partitions_limits_are_roots_but_in_the_oldest_release(release, caus
         ("1.5.1", {"statedumpfilepath": "x"}, True),
         ("1.7.0", {"usergroupresolver": {"type": "os"}}, True),
         ("1.8.0", {"usergroupresolver": {"type": "os"}}, False),
+        ("1.7.0", {"preemption": {"quotapreemptionenabled": False}}, True),
+        ("1.8.0", {"preemption": {"quotapreemptionenabled": False}}, False),
     ],
 )
 def test_a_key_is_refused_by_the_releases_that_lack_it(release, key, refused):
@@ -234,3 +236,71 @@ def job_of(pods, template):
 def test_the_oldest_release_loses_count_of_a_pod_that_exactly_reaches_a_limit(release, limit, cores, cause):
     y = yunikorn(leaf("a", limits=[{**TWO_CORES, **limit}]), release=release)
     assert forecast(y, job_of(3, pod(cores, labels=IN_A)))["cause"] == cause
+
+
+@pytest.mark.parametrize(
+    ("quota", "cause"),
+    [
+        ('{"cpu": "2"}', "exceeds-capacity"),
+        ('{"cpu": 2}', None),
+        ('{"vcore": "8"}', "exceeds-capacity"),
+        ('{"vcore": "8000"}', None),
+        ('{"cpu": "2", "memory": "-1"}', None),
+    ],
+)
+def test_a_namespaces_quota_is_read_as_the_shim_reads_it(quota, cause):
+    y = yunikorn(leaf("p", parent=True), rules=CREATED)
+    y.cluster.find(NAMESPACES, "web")["metadata"]["annotations"] = {QUOTA: quota}
+    assert forecast(y, pod(3))["cause"] == cause
+
+
+def test_an_amount_of_cpu_limits_nothing_but_keeps_a_maximum_of_zeros_in_force():
+    template = {"resources": {"max": {"cpu": "1", "vcore": "0"}}}
+    y = yunikorn(leaf("p", parent=True, childtemplate=template), rules=CREATED)
+    assert forecast(y, pod())["cause"] == "exceeds-capacity"
+
+
+@pytest.mark.parametrize(
+    ("group", "cause"),
+    [
+        ({"name": "w", "minMember": 3, "minResource": {"cpu": 2}, "nodeSelector": None}, "rejected"),
+        ({"Name": "w", "minmember": 3, "MinResource": {"cpu": "2"}}, "rejected"),
+        ({"name": "w", "minMember": 2**31, "minResource": {"cpu": "2"}}, None),
+        ({"name": "w", "minMember": 3}, None),
+    ],
+)
+def test_task_groups_are_read_as_go_reads_json(group, cause):
+    manifest = pod(labels=IN_A, notes={TASK_GROUPS: json.dumps([group])})
+    assert forecast(yunikorn(leaf("a", 5)), manifest)["cause"] == cause
+
+
+def test_so_is_the_user():
+    manifest = pod(labels=IN_A, notes={USER_INFO: '{"User": "bob", "GROUPS": ["ops"]}'})
+    assert forecast(yunikorn(leaf("a", submitacl=" ops"), acl=""), manifest)["queue"] == "root.a"
+
+
+@pytest.mark.parametrize(
+    ("unique", "labels", "cause"),
+    [
+        ("true", {}, "application-limit"),
+        ("false", {"applicationId": "j-uniqueautogen"}, "application-limit"),
+        ("true", {"applicationId": "j"}, None),
+        ("false", {}, None),
+    ],
+)
+def test_pods_with_generated_ids_of_their_own_count_as_an_application_each(unique, labels, cause):
+    y = yunikorn(leaf("a", maxapplications=2), settings={f"{FILTERING}generateUniqueAppId": unique})
+    assert forecast(y, job_of(3, pod(labels=IN_A | labels)))["cause"] == cause
+
+
+@pytest.mark.parametrize(("user", "queue"), [("bob", "root.a"), ("alice", "root.b")])
+def test_a_rejection_is_not_explained_by_a_later_one_under_the_same_id(user, queue):
+    y, said = yunikorn(leaf("a", 1), leaf("b", 1)), "queue {} cannot fit application spark: task group request {}"
+    y.cluster.namespace("other")
+    y.job("web", "first", {"cpu": 2}, app="spark", rejected=said.format("root.a", "map[vcore:2000]"))
+    later = y.job("other", "second", {"cpu": 7}, app="spark", user=user, rejected=said.format(queue, "map[vcore:7000]"))
+    later.app["user"] = user
+    assert {job.ref.name: "7000" in job.scheduler_says for job in schedulers(y).analyse().jobs} == {
+        "first": False,
+        "second": True,
+    }

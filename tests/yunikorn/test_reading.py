@@ -7,7 +7,7 @@ import pytest
 
 from dashboard.demo.yunikorn import REST
 from integrations.cluster.errors import ClusterError
-from integrations.cluster.recording import reply
+from integrations.cluster.recording import RecordedTransport, reply
 from integrations.observe import Target, read_cluster
 from integrations.schedulers import Schedulers
 from integrations.yunikorn import api
@@ -186,3 +186,45 @@ def test_a_refused_config_map_names_its_own_role_and_leaves_the_answers_whole(tm
     [source] = (each for each in report.summary.sources if each.error)
     assert "deploy/rbac-yunikorn-config.yaml" in source.error
     assert causes(report) == {"waits": "quota-exhausted"}
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "codes"),
+    [
+        (503, "Scheduler is not healthy", {"health-check-failed"}),
+        (503, "no endpoints available", {"source-unreadable"}),
+        (404, "The healthy status of scheduler is not found", set()),
+    ],
+)
+def test_the_oldest_releases_failed_check_is_not_taken_for_a_stopped_scheduler(status, message, codes):
+    recording = (y := busy(release="1.4.0")).cluster.recording()
+    recording.replies[REST + api.HEALTH.part] = reply({"status_code": status, "message": message}, status)
+    assert {each["code"] for each in inspect(y, recording)["findings"]} == codes
+
+
+def test_a_setting_that_does_not_unpack_leaves_the_plain_one_in_force():
+    key = "admissionController.filtering.bypassNamespaces"
+    y = busy(settings={key: "^web$"})
+    y.config_map["binaryData"] = {f"{key}.gz": "AAAA"}
+    found = schedulers(y)
+    assert "passes over it" in check(found.analyse(), "queues").text
+    assert found.yunikorn.admission.processes("web") == (False, "bypassed")
+
+
+def test_a_file_that_is_too_large_to_unpack_is_not_taken_for_the_default():
+    y = busy()
+    y.config_map["binaryData"] = {"queues.yaml.gz": packed(" " * 2**22)}
+    recording = y.cluster.recording()
+    recording.replies[f"{REST}/clusters"] = reply({"message": "forbidden"}, 403)
+    assert {row["queue"] for row in inspect(y, recording)["placements"]} == {None}
+
+
+def test_an_old_rejection_does_not_doom_a_pod_that_the_scheduler_could_not_be_asked_about():
+    y = yunikorn(leaf("a"))
+    y.job("web", "old", {"cpu": 1}, app="shared", rejected="no placement rule matched")
+    good = read_cluster(RecordedTransport(y.cluster.recording(), "a test cluster"))
+    y.job("web", "new", {"cpu": 1}, app="shared", minutes=-1, **A)
+    recording = y.cluster.recording()
+    recording.replies[f"{REST}/clusters"] = reply({"message": "no endpoints"}, 503)
+    stale = read_cluster(RecordedTransport(recording, "a test cluster"), good)
+    assert causes(Schedulers(stale, NOW).analyse()) == {"old": "rejected", "new": "unknown"}
