@@ -46,6 +46,14 @@ def test_inspect_works_out_fixes_on_request(run, kubeconfig):
     assert {fix["who"] for fix in row["fixes"]} == {"owner", "admin"}
 
 
+@pytest.mark.parametrize("output", ["text", "json"])
+def test_inspect_says_when_the_search_for_fixes_was_cut_short(run, kubeconfig, monkeypatch, output):
+    command = ("inspect", "--kubeconfig", kubeconfig, "--fixes", "-o", output)
+    assert "ran out of time" not in run(*command)[1]
+    monkeypatch.setattr("integrations.kueue.whatif.trial.TRIAL_SECONDS", 0)
+    assert "ran out of time" in run(*command)[1]
+
+
 def test_inspect_prints_tables(run):
     code, out, _ = run("inspect", "--demo")
     assert code == 0

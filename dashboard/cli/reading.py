@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -24,7 +24,6 @@ from integrations.cluster.yamltext import MAX_BYTES, dump
 from integrations.observe import read_cluster
 from integrations.schedulers import Schedulers, load_changes
 from integrations.units import counted, listing
-from integrations.whatif import Fix
 
 
 @contextmanager
@@ -81,13 +80,11 @@ def _print_json(document: rows.JsonRow) -> None:
 def inspect(arguments: Namespace) -> None:
     schedulers, _ = _observe()
     report = schedulers.analyse()
-    fixes: dict[str, Sequence[Fix]] = {}
-    if arguments.fixes:
-        fixes = {job.key: schedulers.insight(job).fixes for job in report.jobs if job.state == "waiting"}
+    insights = {job.key: schedulers.insight(job) for job in report.jobs if arguments.fixes and job.state == "waiting"}
     if arguments.output == "json":
-        _print_json(rows.report_document(report, EVERYTHING, fixes))
+        _print_json(rows.report_document(report, EVERYTHING, insights))
     else:
-        tables.show_report(report, fixes)
+        tables.show_report(report, insights)
 
 
 def why(arguments: Namespace) -> None:

@@ -19,7 +19,7 @@ from dashboard.wording.rows import JsonRow, Lines, fix_row
 from integrations.cluster import reader
 from integrations.report import Cell, Finding, Job, Report
 from integrations.units import counted, duration, listing
-from integrations.whatif import Fix, Preview
+from integrations.whatif import Insight, Preview
 
 MAX_ROWS = 200
 PIPED_WIDTH = 160
@@ -88,7 +88,7 @@ def _kinds_by_verdict(cells: Sequence[Cell], names: Mapping[str, str], side: str
     return "\n".join(f"{verdict}: {', '.join(each)}" for verdict, each in kinds.items())
 
 
-def show_report(report: Report, fixes: Mapping[str, Sequence[Fix]]) -> None:
+def show_report(report: Report, insights: Mapping[str, Insight]) -> None:
     about, lines = report.summary, Lines(report.queues)
     waiting = [job for job in report.jobs if job.state == "waiting"]
     installed = listing([f"{name} {release or '(release unknown)'}" for name, release in about.releases.items()])
@@ -124,9 +124,10 @@ def show_report(report: Report, fixes: Mapping[str, Sequence[Fix]]) -> None:
     if waiting:
         _table(("Job", "Pos.", "Waited", "Cause", "Why"), (_waiting_cells(job, lines, report.at) for job in waiting))
     for job in waiting:
-        if fixes.get(job.key):
+        if (insight := insights.get(job.key)) and ((note := whatif.fixes_note(insight, EVERYTHING)) or insight.fixes):
             _heading(f"Fixes for {job.ref}")
-            _fixes([fix_row(fix, EVERYTHING, job.ref.namespace) for fix in fixes[job.key]])
+            _fixes([fix_row(fix, EVERYTHING, job.ref.namespace) for fix in insight.fixes])
+            _say(note)
     if report.findings:
         _heading("Findings")
         _findings(report.findings)

@@ -1,6 +1,6 @@
 """The public rows, the same in JSON and in CSV. Their names are a contract: add, but never rename or remove."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,11 +11,11 @@ from dashboard.wording.coverage import rule_words, surprise
 from dashboard.wording.placement import as_seen, trace_words, user_of
 from dashboard.wording.queues import policies_words, problem_words
 from dashboard.wording.quota import gaps, limit_words, mismatch_words
-from dashboard.wording.whatif import NODES, also_words, fix_effect, forecast_words
+from dashboard.wording.whatif import NODES, also_words, fix_effect, fixes_note, forecast_words
 from integrations.cluster.quantity import Amounts, to_units
 from integrations.report import Cell, CoveredObject, Finding, Job, Placement, Queue, Quota, Ref, Report, shortfalls
 from integrations.units import figure, timestamp
-from integrations.whatif import Fix, Forecast, Preview
+from integrations.whatif import Fix, Forecast, Insight, Preview
 
 JsonRow = dict[str, Any]
 
@@ -155,9 +155,15 @@ def finding_row(finding: Finding, scope: Scope = EVERYTHING) -> JsonRow:
     }
 
 
-def report_document(report: Report, scope: Scope, fixes: dict[str, Sequence[Fix]]) -> JsonRow:
+def report_document(report: Report, scope: Scope, insights: Mapping[str, Insight]) -> JsonRow:
     lines, about = Lines(report.queues), report.summary
-    waiting = (job for job in report.jobs if job.state == "waiting")
+
+    def waiting(job: Job) -> JsonRow:
+        if (insight := insights.get(job.key)) is None:
+            return waiting_row(job, lines, scope, report.at, ())
+        row = waiting_row(job, lines, scope, report.at, insight.fixes)
+        return row | {"fixesNote": scope.plainly(fixes_note(insight, scope)) or None}
+
     return {
         "readAt": timestamp(report.at),
         "scheduler": {"name": about.scheduler, "release": about.release or None},
@@ -165,7 +171,7 @@ def report_document(report: Report, scope: Scope, fixes: dict[str, Sequence[Fix]
         "unread": about.unread,
         "coverage": [coverage_row(row.namespace, cell) for row in report.coverage for cell in row.cells],
         "objects": [object_row(covered) for covered in report.objects],
-        "waiting": [waiting_row(job, lines, scope, report.at, fixes.get(job.key, ())) for job in waiting],
+        "waiting": [waiting(job) for job in report.jobs if job.state == "waiting"],
         "placements": [placement_row(each, scope) for each in report.placements],
         "findings": [finding_row(finding) for finding in report.findings],
     }

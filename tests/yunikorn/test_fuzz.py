@@ -93,9 +93,9 @@ def explained(y, recording=None):
     """Everything that a poll and the pages work out. Gives each waiting job's cause."""
     found = schedulers(y, recording)
     report = found.analyse()
-    fixes = {job.key: found.insight(job).fixes for job in report.jobs}
+    advice = {job.key: found.insight(job) for job in report.jobs}
     for scope in (EVERYTHING, Scope(frozenset({"web"}))):
-        msgspec.json.encode([report_document(report, scope, fixes), [policies_words(q, scope) for q in report.queues]])
+        msgspec.json.encode([report_document(report, scope, advice), [policies_words(q, scope) for q in report.queues]])
     for activity in found.activities(report):
         msgspec.json.encode([activity.sight(job) for job in report.jobs])
     causes = {job.ref.name: job.cause for job in report.jobs if job.state == "waiting"}
