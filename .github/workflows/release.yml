@@ -24,7 +24,7 @@ jobs:
         run: env -u CI make lint test  # without CI, a test whose program is missing is skipped
       - name: Build the wheel and the chart
         run: |
-          .venv/bin/python -m build --wheel
+          .venv/bin/python -m pip wheel --no-deps --wheel-dir dist .
           sed -i "s|^  repository: .*|  repository: ghcr.io/${GITHUB_REPOSITORY,,}|" deploy/chart/values.yaml
           helm package deploy/chart --destination dist
       - name: Check that both have the tag's version
