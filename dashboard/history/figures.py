@@ -48,9 +48,10 @@ class Only:
         return replace(self, **{n: {v} if v in given.get(n, (v,)) else set() for n, v in wanted.items() if v})
 
 
-def spans_in(cluster_id: int, period: Period, kinds: Sequence[str], *, queue: str | None = None) -> Iterator[Span]:
-    rows = Interval.objects.filter(cluster_id=cluster_id, kind__in=kinds, end__gte=period.start, start__lt=period.end)
-    rows = rows if queue is None else rows.filter(queue=queue)
+def spans_in(cluster_id: int, period: Period, kinds: Sequence[str], *narrower: Q) -> Iterator[Span]:
+    rows = Interval.objects.filter(
+        *narrower, cluster_id=cluster_id, kind__in=kinds, end__gte=period.start, start__lt=period.end
+    )
     return map(_SPAN.decode, rows.values_list("data", flat=True).iterator(5000))
 
 
@@ -68,11 +69,20 @@ def evidence_for(history: History, period: Period) -> Evidence:
 
 
 @lru_cache(maxsize=8)
-def _from_intervals(cluster_id: int, period: Period, queue: str | None, _version: object) -> dict[By, Tallies]:
+def _from_intervals(cluster_id: int, period: Period, narrower: Q, _version: object) -> dict[By, Tallies]:
     evidence = Evidence(spans_in(cluster_id, period, EVIDENCE))
     if not evidence.covered(*period):
         return tally((), *period, evidence)
-    return tally(spans_in(cluster_id, period, ACCOUNTS, queue=queue), *period, evidence)
+    return tally(spans_in(cluster_id, period, ACCOUNTS, narrower), *period, evidence)
+
+
+def _narrower(by: By, only: Only) -> Q:
+    """Leaves out spans that cannot bear on these keys. A page's rows use the cluster's totals, which are kept."""
+    if by == "namespace" and only.namespace is not None:
+        return Q(namespace__in=("", *sorted(only.namespace)))  # quota has none, and gives a queue its cohort
+    if by != "flavor" and only.queue and len(only.queue) == 1:
+        return Q(queue__in=tuple(only.queue))
+    return Q()
 
 
 def figures(history: History, by: By, edges: Sequence[int], only: Only, *, detail: bool = True) -> list[Tallies]:
@@ -97,10 +107,9 @@ def figures(history: History, by: By, edges: Sequence[int], only: Only, *, detai
         result.still_waiting = waiting + (total.still_waiting if end == edges[index + 1] else 0)
 
     def take_loose(periods: list[Period]) -> None:
-        [queue] = only.queue if by != "flavor" and only.queue and len(only.queue) == 1 else [None]
         for piece in periods:
             version = history.pk, history.through, history.cluster.polled_at  # a poll may add to past seconds
-            for key, total in only.within(_from_intervals(history.cluster_id, piece, queue, version)[by]):
+            for key, total in only.within(_from_intervals(history.cluster_id, piece, _narrower(by, only), version)[by]):
                 take(key, *piece, total)
 
     # In order of time, so that a queue ends with the cohort that it had last.

@@ -3,13 +3,14 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import accumulate
+from itertools import accumulate, chain
 from math import ceil
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from dashboard.history.spans import EVIDENCE, Span
+from integrations.cluster.quantity import Amounts
 
 ValueT = TypeVar("ValueT", int, float)
 By = Literal["queue", "namespace", "flavor"]
@@ -54,8 +55,9 @@ class Tally(msgspec.Struct, gc=False):
 
     def add(self, other: "Tally") -> None:
         """Takes in another key's total or a later period's. Whoever joins periods must see to `still_waiting`."""
-        for name in SUMS:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for name, value in zip(SUMS, msgspec.structs.astuple(other), strict=False):
+            if value:
+                setattr(self, name, getattr(self, name) + value)
         self.peak, self.cohort = max(self.peak, other.peak), other.cohort or self.cohort
         self.still_waiting += other.still_waiting
         _join(self.levels, other.levels)
@@ -167,9 +169,16 @@ class _Counter:
         self._reserved: defaultdict[Key, _Steps] = defaultdict(_Steps)
         self._quota: defaultdict[Key, _Steps] = defaultdict(_Steps)
         self._cohorts: dict[str, tuple[int, str]] = {}
+        self._backlogs: defaultdict[tuple[Any, ...], list[Amounts]] = defaultdict(list)
 
     def count(self, span: Span) -> None:
-        kind, first, last = span.kind, max(span.start, self._start), min(span.end, self._end)
+        kind = span.kind
+        first = span.start if span.start > self._start else self._start
+        last = span.end if span.end < self._end else self._end
+        if kind in ("waiting", "held"):  # nearly all spans, and most differ only in their amounts
+            alike = kind, first, last, span.cause, span.short, span.queue, span.namespace, span.team, span.flavor
+            self._backlogs[alike].append(span.amounts)
+            return
         if kind in ("started", "abandoned", "preempted"):
             if self._start <= span.start < self._end and self._seconds(span.start, span.start + 1):
                 self._count_event(span)
@@ -187,17 +196,8 @@ class _Counter:
             elif kind == "nodes":
                 self._nodes[key].allocatable += amount * seconds
                 self._nodes[key].node_seconds += seconds
-            elif kind == "unmanaged":
-                self._nodes[key].unmanaged += amount * seconds
             else:
-                total, unmet = self._jobs[key], float(amount * seconds)
-                total.causes[span.cause] = total.causes.get(span.cause, 0) + unmet
-                total.still_waiting += kind == "waiting" and last == self._end
-                if span.cause in QUOTA_CAUSES:
-                    total.unmet_quota += unmet
-                    total.unmet_short += unmet if resource in span.short else 0
-                else:
-                    total.unmet_other += unmet
+                self._nodes[key].unmanaged += amount * seconds
         if kind in ("quota", "ceiling") and span.queue:
             self._cohorts[span.queue] = max(self._cohorts.get(span.queue, (0, "")), (span.start, span.cohort))
 
@@ -214,7 +214,23 @@ class _Counter:
             else:
                 total.abandoned += 1
 
+    def _count_backlogs(self) -> None:
+        for (kind, first, last, cause, short, queue, *whose), requests in self._backlogs.items():
+            if first >= last or not (seconds := self._seconds(first, last)):
+                continue
+            for resource in dict.fromkeys(chain.from_iterable(requests)):
+                amounts = [each[resource] for each in requests if resource in each]
+                total, unmet = self._jobs[Key._make((queue, "", *whose, resource))], float(sum(amounts) * seconds)
+                total.causes[cause] = total.causes.get(cause, 0) + unmet
+                total.still_waiting += len(amounts) if kind == "waiting" and last == self._end else 0
+                if cause in QUOTA_CAUSES:
+                    total.unmet_quota += unmet
+                    total.unmet_short += unmet if resource in short else 0
+                else:
+                    total.unmet_other += unmet
+
     def totals(self) -> dict[By, Tallies]:
+        self._count_backlogs()
         queues: defaultdict[Key, Tally] = defaultdict(Tally)
         flavors, namespaces = self._nodes, self._jobs
         by_queue, by_flavor = self._quota, defaultdict[Key, _Steps](_Steps)

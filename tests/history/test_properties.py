@@ -122,6 +122,8 @@ def test_the_books_balance_through_outages(db, seed, monkeypatch):
     history, rng = record(polls(seed, outages=True)), random.Random(seed)
     periods = [Period(START - DAY, END + DAY), *(random_period(rng) for _ in range(3))]
     from_intervals = {(period, by): figures(history, by, period, Only())[0] for period in periods for by in GROUPINGS}
+    for by, only in (("namespace", Only(namespace={"ns0", "ns2"})), ("queue", Only(queue={"q1"}))):
+        assert figures(history, by, periods[0], only) == [dict(only.within(from_intervals[periods[0], by]))]
     roll_up(history)
     assert {"hour", "day", "month"} == set(models.Total.objects.values_list("grain", flat=True))
 
