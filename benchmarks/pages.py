@@ -24,6 +24,7 @@ POLL_SECONDS = 5
 SAMPLES = 7
 BROWSERS, REFRESH_SECONDS, REFRESHES = 50, 5, 6  # three times as often as by default
 READY_SECONDS = 120
+SETTLING_POLLS = 3  # begun before pages are timed. Until the second has ended, Capacity has nothing to show
 
 
 class Page(NamedTuple):
@@ -114,12 +115,18 @@ def time_pages(served: Served, data: Path, database_url: str = "") -> Timings:
         ).strip()
         for role, flags in (("admin", ["--admin"]), ("tenant", ["--namespace", team_name(1)]))
     }
+    begun = served.polls()
     flags = [f"--kubeconfig={served.kubeconfig}", f"--port={port}", f"--poll-seconds={POLL_SECONDS}"]
     with data.with_suffix(".log").open("wb") as log:
         server = subprocess.Popen([*QUEUESIGHT, "serve", *flags], cwd=ROOT, env=env, stdout=log, stderr=log)
     try:
         dashboard, pages = _Dashboard(port, tokens), listed_pages()
         ready = dashboard.seconds_until_there(Page("", "/readyz"), READY_SECONDS)
+        deadline = time.monotonic() + READY_SECONDS
+        while served.polls() < begun + SETTLING_POLLS:
+            if time.monotonic() > deadline:
+                raise SystemExit(f"Polling stopped. See {log.name}.")
+            time.sleep(0.2)
         timed = {page: [dashboard.get(page) for _ in range(1 if is_export(page) else SAMPLES)] for page in pages}
         polls, (namespace, name) = served.polls(), served.churn()
         dashboard.seconds_until_there(Page("admin", f"/jobs/{namespace}/Job/{name}/"), READY_SECONDS)

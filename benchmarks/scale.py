@@ -116,6 +116,8 @@ class Run:
             self.against_kubectl(f"the slowest {what}'s median time on {database}", size, slowest, "seconds", 1 / 400)
         first = max(each[0].seconds for page, each in shown.items() if pages.is_advice(page))
         print(f"    the first advice, which loads the model and is then kept: {first * 1000:.0f} ms")
+        worst = max(answer.seconds for page, each in shown.items() if "capacity" in page.path for answer in each)
+        print(f"    Capacity at its slowest, when it sums the intervals again after a poll: {worst * 1000:.0f} ms")
         where = f"on {database} at {size:,}"
         self.targets += [
             (f"the largest page {where}, in kB", max(each[-1].size for each in shown.values()) / 1000, 200),
