@@ -2,13 +2,16 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from msgspec.structs import replace
 
 from integrations.cluster.bindings import who_may_list
+from integrations.cluster.meta import Object
 from integrations.cluster.objects import NAMESPACES, NODES, PODS
+from integrations.cluster.snapshot import Malformed
+from integrations.cluster.tallies import tallied
 from integrations.kueue.api import WORKLOADS
 from integrations.kueue.reading import resources_in
 from integrations.kueue.state import State
@@ -28,18 +31,24 @@ class Conventions:
 
 
 def with_people(report: Report, state: State, conventions: Conventions) -> Report:
-    submitters, foreign = _submitters(state, conventions.submitter_key), _ForeignNames(report, state)
-    jobs = []
-    for job, texts in zip(report.jobs, foreign.texts, strict=True):
-        if not submitters and foreign.telling.isdisjoint(texts):
-            jobs.append(job)
-            continue
-        parts = (("Workload", job.workload or ""), *(("Pod", pod.name) for pod in job.pods[:1])) if submitters else ()
-        refs = (job.ref, *(Ref(job.ref.namespace, *part) for part in parts))
-        submitter, hidden = next(filter(None, map(submitters.get, refs)), ""), foreign.named_by(job)
-        if submitter or hidden:
-            job = replace(job, submitter=submitter or job.submitter, foreign_names=job.foreign_names | hidden)
-        jobs.append(job)
+    alike = defaultdict[tuple[str, ...], list[int]](list)
+    for index, job in enumerate(report.jobs):
+        alike[_texts(job)].append(index)
+    submitters = _submitters(state, conventions.submitter_key)
+    foreign = _ForeignNames(report, state, set[str]().union(*alike))
+    # A marked row that has not changed stays the same record, which spares storage from comparing it.
+    memo = {} if state.snapshot.memo is None else state.snapshot.memo
+    earlier: dict[str, Job] = memo.get(__name__, {})
+    jobs, kept = list(report.jobs), dict[str, Job]()
+    for texts, indexes in alike.items():
+        names = foreign.names_in(texts)
+        for index in indexes if submitters or names else ():
+            job = jobs[index]
+            submitter, hidden = _submitter_of(job, submitters) if submitters else "", foreign.hidden_from(job, names)
+            if submitter or hidden:
+                marked = replace(job, submitter=submitter or job.submitter, foreign_names=job.foreign_names | hidden)
+                jobs[index] = kept[job.key] = earlier[job.key] if earlier.get(job.key) == marked else marked
+    memo[__name__] = kept
     return replace(report, jobs=jobs, members=_members(state, conventions))
 
 
@@ -56,30 +65,42 @@ def _members(state: State, conventions: Conventions) -> list[Member]:
     return sorted(members)
 
 
+@dataclass(frozen=True)
+class _Submitted:
+    kind: str
+    key: str
+
+    def __call__(self, item: Object | Malformed) -> Sequence[tuple[tuple[Ref, str], int]]:
+        meta = item.metadata
+        value = meta.labels.get(self.key) or meta.annotations.get(self.key)
+        return [((Ref(meta.namespace, self.kind, meta.name), value), 1)] if value else ()
+
+
 def _submitters(state: State, key: str) -> dict[Ref, str]:
-    return {
-        Ref(meta.namespace, resource.kind, meta.name): value
-        for resource in (resources_in(state.snapshot) if key else ())
-        for meta in state.snapshot.source(resource).metadata()
-        if (value := meta.labels.get(key) or meta.annotations.get(key))
-    }
+    found: dict[Ref, str] = {}
+    for resource in resources_in(state.snapshot) if key else ():
+        submitted = _Submitted(resource.kind, key)
+        found.update(tallied(state.snapshot, resource, submitted).keys())
+        found.update(pair for bad in state.snapshot.source(resource).malformed.values() for pair, _ in submitted(bad))
+    return found
 
 
-def _texts(job: Job) -> list[str]:
-    texts = [job.scheduler_says]
-    for each in job.conditions + job.pods + job.events:
-        texts.append(each.message)
-    return texts
+def _submitter_of(job: Job, submitters: dict[Ref, str]) -> str:
+    parts = ("Workload", job.workload or ""), *(("Pod", pod.name) for pod in job.pods[:1])
+    refs = (Ref(job.ref.namespace, *part) for part in parts)
+    return submitters.get(job.ref) or next(filter(None, map(submitters.get, refs)), "")
+
+
+def _texts(job: Job) -> tuple[str, ...]:
+    return job.scheduler_says, *[each.message for each in job.conditions + job.pods + job.events]
 
 
 class _ForeignNames:
     """Messages from the cluster name nodes, other queues and other teams' objects. This finds which."""
 
-    def __init__(self, report: Report, state: State) -> None:
+    def __init__(self, report: Report, state: State, texts: set[str]) -> None:
         self._owners: defaultdict[str, set[str]] = defaultdict(set)  # the namespaces that may see each name
         self._kinds: dict[str, str] = {}
-        self.texts = [_texts(job) for job in report.jobs]
-        texts = set[str]().union(*self.texts)
         said = {word["name"] for text in texts for word in NAME_IN_TEXT.finditer(text)}
         owners = [live.meta for live in state.ownership.by_uid.values()]
         for meta in (*owners, *state.snapshot.source(WORKLOADS).metadata()):
@@ -97,8 +118,10 @@ class _ForeignNames:
         for entrance in report.entrances:
             for name in (entrance.name, entrance.queue, *flavors.get(entrance.queue, ())):
                 self._add(name, "queue", entrance.namespace)
-        self._known_in = cache(self._find)
-        self.telling = set(filter(self._known_in, texts))  # the messages that name anything
+        self._named = {text: self._find(text) for text in texts}
+
+    def names_in(self, texts: Iterable[str]) -> list[str]:
+        return [name for text in texts for name in self._named[text]]
 
     def _add(self, name: str, kind: str, namespace: str) -> None:
         self._owners[name].add(namespace)
@@ -115,10 +138,9 @@ class _ForeignNames:
             return word.string.endswith(leads, 0, word.start())
         return name in self._kinds or bool(_ADDRESS.fullmatch(name))
 
-    def named_by(self, job: Job) -> dict[str, str]:
+    def hidden_from(self, job: Job, names: Iterable[str]) -> dict[str, str]:
         return {
-            word: self._kinds.get(word, "node")
-            for text in _texts(job)
-            for word in self._known_in(text)
-            if job.ref.namespace not in self._owners.get(word, ()) and word not in (job.local_queue, job.queue)
+            name: self._kinds.get(name, "node")
+            for name in names
+            if job.ref.namespace not in self._owners.get(name, ()) and name not in (job.local_queue, job.queue)
         }

@@ -19,9 +19,9 @@ from integrations.kueue import reading as kueue_reading
 from integrations.kueue import releases
 from integrations.kueue.activity import activity_of
 from integrations.kueue.analysis import analyse
+from integrations.kueue.family import Live
 from integrations.kueue.health import sources
 from integrations.kueue.jobs import JobObject
-from integrations.kueue.ownership import Live
 from integrations.kueue.releases import release_named
 from integrations.kueue.state import State
 from integrations.kueue.visibility import ORDERS, recorded_replies

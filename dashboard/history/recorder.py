@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -25,19 +25,12 @@ _JOB_COLUMNS = (
 )
 
 
-class Marks:
-    """A digest of what history cares for in each job's row. An unchanged row is not digested again."""
+class Marks(NamedTuple):
+    """What one poll leaves for the next, so that only the jobs whose rows changed need be looked at."""
 
-    def __init__(self) -> None:
-        self._jobs: Mapping[str, Job] = {}
-        self._teams: Mapping[str, str] = {}
-        self._marks: dict[str, str] = {}
-
-    def of(self, jobs: Mapping[str, Job], teams: Mapping[str, str]) -> dict[str, str]:
-        before = self._jobs if teams == self._teams else {}
-        marks = {key: self._marks[key] if before.get(key) is job else _mark(job, teams) for key, job in jobs.items()}
-        self._jobs, self._teams, self._marks = jobs, teams, marks
-        return marks
+    stored: dict[str, str]  # of each job that has not gone: a digest of what history cares for in its row
+    teams: Mapping[str, str]
+    due: set[str]  # the jobs whose stored digest may not be their row's
 
 
 def _mark(job: Job, teams: Mapping[str, str]) -> str:
@@ -56,7 +49,7 @@ class Additions:
         teams: Mapping[str, str],
         marks: Marks | None = None,
     ):
-        self._marks = marks or Marks()
+        self.marks: Marks | None = None  # they hold once this is written. Those that were given are used up
         self._cluster, self._history = cluster, None
         times = [activity.at for activity in activities if activity.at is not None]
         if not times:
@@ -78,18 +71,25 @@ class Additions:
         follower = Follower(levels, self._book, first=not levels.open)
         follower.follow(report, activities)
         self._alterations, self._levels = follower.alterations, msgspec.json.encode(levels)
-        self._jobs = list(self._follow_jobs(report, activities, teams, continuous))
+        self._jobs = list(self._follow_jobs(report, activities, teams, continuous, marks))
 
     def _follow_jobs(
-        self, report: Report, activities: Sequence[Activity], teams: Mapping[str, str], continuous: bool
+        self,
+        report: Report,
+        activities: Sequence[Activity],
+        teams: Mapping[str, str],
+        continuous: bool,
+        last: Marks | None,
     ) -> Iterator[Sequence[Any]]:
         book, rows = self._book, PastJob.objects.filter(cluster=self._cluster)
-        known = dict(rows.filter(gone_at=None).values_list("key", "digest"))
+        known = last.stored if last else dict(rows.filter(gone_at=None).values_list("key", "digest"))
         current = {job.key: job for job in report.jobs}
-        marks = self._marks.of(current, teams)
         passed = [seen for activity in activities for seen in activity.between]
-        changed = {key for key, mark in marks.items() if known.get(key) != mark} | {seen.key for seen in passed}
-        missing = known.keys() - current.keys()
+        sighted = {seen.key for seen in passed}
+        due = sighted | (last.due if last and last.teams == teams else current.keys() | known.keys())
+        marks = {key: _mark(current[key], teams) for key in due if key in current}
+        changed = {key for key, mark in marks.items() if known.get(key) != mark} | sighted
+        missing = {key for key in due if key in known and key not in current}
         stored = dict(self._stored(changed | missing)) if self._history and self._history.pk else {}
         lives = {key: msgspec.json.decode(data, type=Life) for key, data in stored.items()}
         sightings = (each.sight(current[key]) for key in changed & current.keys() for each in activities)
@@ -109,6 +109,11 @@ class Additions:
             if data != stored.get(key) or mark != known.get(key, ""):
                 replaced = life.gone and life.role == "held" and life.ref in taken_up
                 yield self._cluster.pk, storable(key), mark, data, *_columns(life, replaced, book.now)
+                known[storable(key)] = mark
+                if life.gone:
+                    del known[storable(key)]
+        unsettled = {key for key in (*due, *map(storable, lives)) if known.get(key) != marks.get(key)}
+        self.marks = Marks(known, teams, unsettled)
 
     def _stored(self, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         for batch in batches(map(storable, keys)):

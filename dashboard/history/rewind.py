@@ -11,11 +11,11 @@ from dashboard.history.spans import Span
 from dashboard.models import Cluster, Estimate, History, Interval, PastJob, Total
 
 
-def rewind(cluster: Cluster, now: int) -> None:
+def rewind(cluster: Cluster, now: int) -> bool:
     """Only for a `now` on which the cluster's clock and ours agree: one clock that is behind must erase nothing."""
     ahead = History.objects.filter(cluster=cluster, through__gt=now + SETTLING_SECONDS)
     if not ahead.exists():
-        return
+        return False
     with transaction.atomic():
         history = ahead.select_for_update().get()
         history.began, history.through = min(history.began, now), now
@@ -33,3 +33,4 @@ def rewind(cluster: Cluster, now: int) -> None:
         for life in lives:  # without a digest each is looked at again, and opens its spans anew
             life.digest, life.data = "", msgspec.json.encode(replace(life.record, open=[], moved=now))
         PastJob.objects.bulk_update(lives, ["digest", "data"], 200)
+    return True

@@ -43,8 +43,9 @@ class Poller:
         self._log = logging.LoggerAdapter(logging.getLogger(__name__), {"cluster": name})
         self._transport: Transport | None = None
         self._began, self._traffic = 0.0, Traffic()  # as the present poll began
-        self._snapshots, self._marks, self._statistics = SnapshotStore(), Marks(), Statistics()
+        self._snapshots, self._statistics = SnapshotStore(), Statistics()
         self._stored: dict[datetime | None, Stored] = {}  # what this process last wrote, by that poll's time
+        self._marks: Marks | None = None  # and what it then left in history
 
     @collecting_afterwards()
     def poll(self, *, seize: bool = False) -> bool:
@@ -91,9 +92,15 @@ class Poller:
         activities = () if self._simulate else found.activities
         if abs(ahead - cluster.clock_ahead_seconds) > SETTLING_SECONDS:  # a clock has jumped
             activities = [replace(each, continuous=False) for each in activities]
-        if transport.live and abs(ahead) < SETTLING_SECONDS:
-            rewind(cluster, min((each.at for each in activities if each.at), default=epoch(report.at)))
-        additions = Additions(cluster, report, activities, teams, self._marks)
+        now = min((each.at for each in activities if each.at), default=epoch(report.at))
+        rewound = transport.live and abs(ahead) < SETTLING_SECONDS and rewind(cluster, now)
+        [touched] = [each.touched for each in changes if each.model is Job]
+        marks, self._marks = self._marks, None  # a poll that goes on to fail spoils them
+        if marks and touched is not None and not rewound:
+            marks.due.update(job.key for job in touched)
+        else:
+            marks = None
+        additions = Additions(cluster, report, activities, teams, marks)
         polled_at = timezone.now()
         with transaction.atomic():
             still_ours = ours.update(
@@ -118,6 +125,7 @@ class Poller:
             additions.write()
             self._statistics.note(sum(len(each.rows) for each in changes if each.model is Job), len(report.jobs))
         self._stored = {polled_at: {each.model: each.records for each in changes}}
+        self._marks = additions.marks
         if cluster.error or cluster.polled_at is None:
             self._log.info("Read %s: %d waiting.", transport.server, sum(job.state == "waiting" for job in report.jobs))
         if self._simulate:  # after the report, so that the demo opens at once

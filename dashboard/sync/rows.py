@@ -29,6 +29,7 @@ class Changes:
     records: dict[str, Any]  # all that the table holds once these are written
     rows: list[Columns]
     gone: list[str]
+    touched: list[Any] | None  # the records of those rows, if this process knew what the table held
 
     def write(self) -> None:
         table = self.model._default_manager.filter(cluster=self.cluster)
@@ -54,15 +55,21 @@ def _compare(
     columns: Callable[[T], Columns],
 ) -> Changes:
     """`columns` gives every column of the table, in the same order for each record."""
-    now, known = {storable(key(record)): record for record in records}, stored.get(model)
+    known = stored.get(model)
     digests = dict(model._default_manager.filter(cluster=cluster).values_list("key", "digest")) if known is None else {}
-    rows, last = [], known or {}
-    for name, record in now.items():
-        if (before := last.get(name)) is not record and before != record:
+    now, others, rows, last = dict[str, T](), dict[str, None](), [], known or {}
+    for record in records:  # nearly all are the very ones of the last poll
+        if last.get(name := key(record)) is not record:
+            others[name := storable(name)] = None
+        now[name] = record
+    for name in others:
+        if last.get(name) != (record := now[name]):
             data = msgspec.json.encode(record)
             if digests.get(name) != (digest := digest_of(data)):
                 rows.append({"key": name, "digest": digest, "data": data, **columns(record)})
-    return Changes(cluster, model, now, rows, [name for name in known or digests if name not in now])
+    gone = [name for name in known or digests if name not in now]
+    touched = [*(now[row["key"]] for row in rows), *(last[name] for name in gone)] if known is not None else None
+    return Changes(cluster, model, now, rows, gone, touched)
 
 
 def _job_columns(job: report.Job) -> Columns:

@@ -4,7 +4,7 @@ Each kind has a head row, which names its parts, and a row for each part. A poll
 The backlog is parted by namespace, so that a web process can load only what bears on one answer.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from hashlib import blake2b
@@ -66,7 +66,7 @@ class _Kind:
 class SnapshotStore:
     def __init__(self) -> None:
         self._kinds: dict[str, _Kind] = {}
-        self._memo: dict[str, Any] = {}
+        self._memo: dict[Hashable, Any] = {}
 
     @property
     def digests(self) -> dict[str, object]:
@@ -149,7 +149,7 @@ class SnapshotStore:
             kind = self._kinds[key] = (
                 last
                 if last and last.items is source.items and last.head.malformed == source.malformed
-                else _parted(key, source, last or _Kind())
+                else _parted(key, snapshot, last or _Kind())
             )
             for name, part in kind.parts.items():
                 # A kind that did not load may have a damaged row under the right digest.
@@ -185,16 +185,17 @@ def _fetch(rows: QuerySet[StoredSource], key: str, digests: dict[str, str]) -> I
                     yield name, _Part(digests[name], msgspec.msgpack.decode(blob, type=dict[str, record]))
 
 
-def _parted(key: str, source: Source[Any], last: _Kind) -> _Kind:
+def _parted(key: str, snapshot: Snapshot, last: _Kind) -> _Kind:
     """Only the groups with a change are parted again. A group is a namespace's backlog, or "" for all the rest."""
+    source = snapshot.sources[key]
     in_backlog, before, now = backlog_test(key), last.items, source.items
 
     def group_of(item: Object) -> str:
         namespace = item.metadata.namespace  # only a made-up recording has one that is no fit key
         return namespace if in_backlog(item) and NAMESPACE_NAME.fullmatch(namespace) else ""
 
-    new = [name for name, item in now.items() if before.get(name) is not item]
-    old = {*before.keys() - now.keys(), *(name for name in new if name in before)}
+    changed = snapshot.changed_since(key, before)
+    new, old = [name for name in changed if name in now], {name for name in changed if name in before}
     groups: dict[str, Items] = {group_of(before[name]): {} for name in old}
     for name in new:
         groups.setdefault(group_of(now[name]), {})[name] = now[name]
@@ -222,5 +223,5 @@ def _pieces(group: Items) -> list[Items]:
 
 
 def header_of(snapshot: Snapshot) -> dict[str, Any]:
-    unstored = ("sources", "journals", "memo")
+    unstored = ("sources", "journals", "memo", "edits")
     return {each.name: getattr(snapshot, each.name) for each in fields(snapshot) if each.name not in unstored}

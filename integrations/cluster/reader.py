@@ -12,7 +12,7 @@ from integrations.cluster.discovery import Discovery
 from integrations.cluster.errors import ApiError, ClusterError
 from integrations.cluster.meta import KEPT_ANNOTATIONS, Object, Stamped
 from integrations.cluster.objects import NAMESPACES
-from integrations.cluster.snapshot import Change, Malformed, Resource, Snapshot, Source
+from integrations.cluster.snapshot import Change, Edits, Malformed, Resource, Snapshot, Source
 from integrations.cluster.transport import Status, Transport
 
 T = TypeVar("T", bound=Object)
@@ -191,6 +191,8 @@ class Reader:
                     continue
                 if source is last:  # an unchanged kind shares its dictionaries, which tells the store to skip it
                     source = replace(last, items=dict(last.items), malformed=dict(last.malformed))
+                    self.snapshot.edits[resource.key] = Edits(last.items, source.items, {})
+                self.snapshot.edits[resource.key].keys[changed.metadata.key] = None
                 source.items.pop(changed.metadata.key, None)
                 source.malformed.pop(changed.metadata.key, None)
                 if change.type != "DELETED":

@@ -1,10 +1,10 @@
 """What was read from a cluster, kind by kind, and what could not be."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -93,6 +93,14 @@ class Change(msgspec.Struct, Generic[T], frozen=True):
     edited_at: datetime | None  # and the last that was not to its status
 
 
+class Edits(NamedTuple):
+    """The keys that a watch touched on the way from one of a kind's dictionaries to the next."""
+
+    before: dict[str, Any]
+    after: dict[str, Any]
+    keys: dict[str, None]
+
+
 _UNREAD: Source[Any] = Source()
 
 
@@ -106,7 +114,8 @@ class Snapshot:
     # For each journaled kind that was followed without a break, every change since the previous snapshot. Not stored.
     journals: dict[str, list[Change[Any]]] = field(default_factory=dict)
     # What one poll's analysis leaves for the next, or None for a single read. Only a cache, and not stored.
-    memo: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    memo: dict[Hashable, Any] | None = field(default=None, compare=False, repr=False)
+    edits: dict[str, Edits] = field(default_factory=dict, compare=False, repr=False)  # likewise
 
     def source(self, resource: Resource[T]) -> Source[T]:
         return self.sources.get(resource.key, _UNREAD)
@@ -116,6 +125,16 @@ class Snapshot:
 
     def get(self, resource: Resource[T], name: str, namespace: str = "") -> T | None:
         return self.sources.get(resource.key, _UNREAD).items.get(f"{namespace}/{name}" if namespace else name)
+
+    def changed_since(self, kind: str, before: dict[str, Any]) -> Collection[str]:
+        """The keys whose records may not be the very ones in `before`, an earlier snapshot's items of that kind."""
+        now, edits = self.sources.get(kind, _UNREAD).items, self.edits.get(kind)
+        if now is before or not before:
+            return () if before else now
+        if edits and edits.before is before and edits.after is now:
+            return edits.keys
+        new = [key for key, item in now.items() if before.get(key) is not item]
+        return dict.fromkeys([*new, *before.keys() - now.keys()])
 
     def complete(self, resource: Resource[Any]) -> bool:
         """Whether every object of the kind was read, so that not finding one means that there is none."""

@@ -161,7 +161,9 @@ class _Witness:
         if owner is None:
             return Ref(meta.namespace, "Workload", meta.name)
         live = self._state.ownership.by_uid.get(owner.uid)
-        return live.top.ref if live else Ref(meta.namespace, owner.kind, owner.name)
+        if live and live.meta.namespace == meta.namespace:
+            return live.top.ref
+        return Ref(meta.namespace, owner.kind, owner.name)
 
     def _role(self, workload: Workload) -> Role:
         if self.multikueue.is_delegated(workload):

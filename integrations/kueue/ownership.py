@@ -1,94 +1,75 @@
 """Who owns what: from a pod or a Workload up to the object that a person made."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
-
-import msgspec
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, TypeVar
 
 from integrations.cluster.meta import Meta, Object, OwnerReference
 from integrations.cluster.objects import PODS, REPLICA_SETS
 from integrations.cluster.pods import Pod
-from integrations.cluster.snapshot import Snapshot
+from integrations.cluster.snapshot import Resource, Snapshot
 from integrations.kueue import labels
 from integrations.kueue.api import WORKLOADS, Workload
+from integrations.kueue.family import Live, Pairs
 from integrations.kueue.frameworks import Framework
 from integrations.kueue.workers import ORIGIN
 from integrations.report import Ref
+
+T = TypeVar("T")
 
 MAX_ANCESTORS = 10
 _TOP_LEVEL_UNDER = ("CronJob", "Node")  # a CronJob's Job and a static pod count as made by a person
 
 
-class Live(msgspec.Struct, eq=False):
-    """An object in an ownership chain. `item` is None for an owner whose kind is not read, or that is malformed."""
-
-    kind: str
-    meta: Meta
-    framework: Framework | None = None
-    item: Object | None = None
-    parent: "Live | None" = None
-    children: list["Live"] = []
-    workloads: list[Meta] = []  # that name it as an owner
-
-    @property
-    def ref(self) -> Ref:
-        return Ref(self.meta.namespace, self.kind, self.meta.name)
-
-    @property
-    def top(self) -> "Live":
-        live = self
-        while live.parent:
-            live = live.parent
-        return live
-
-    @property
-    def family(self) -> list["Live"]:
-        members, left = [], [self]
-        while left:  # not by recursion: anyone who can create objects can make a chain of any length
-            members.append(left.pop())
-            left += reversed(members[-1].children)
-        return members
-
-    @property
-    def pods(self) -> list[Pod]:
-        return [member.item for member in self.family if isinstance(member.item, Pod)]
-
-
 class Ownership:
-    def __init__(self, snapshot: Snapshot, frameworks: Iterable[Framework]) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        frameworks: Iterable[Framework],
+        pairs: Pairs | None = None,
+        disturbed: Collection[str] = (),
+    ) -> None:
+        """`pairs` are the last poll's, and are left as this one's. Those in `disturbed` namespaces are linked anew."""
         self._snapshot = snapshot
         self._frameworks = {(each.kind, each.resource.group): each for each in frameworks}
+        kinds = [(REPLICA_SETS, None), *((each.resource, each) for each in self._frameworks.values())]
+        if pairs:
+            pairs.part(snapshot, [WORKLOADS, *(resource for resource, _ in kinds)], disturbed)
+        items: Callable[[Resource[Any]], Iterable[Object]] = pairs.loose if pairs else snapshot.items
         self.by_uid: dict[str, Live] = {}
-        for resource, framework in [
-            (REPLICA_SETS, None),
-            *((each.resource, each) for each in self._frameworks.values()),
-        ]:
-            source = snapshot.source(resource)
-            self.by_uid |= {
-                item.metadata.uid: Live(resource.kind, item.metadata, framework, item) for item in source.items.values()
-            }
-            self.by_uid |= {
-                bad.metadata.uid: Live(resource.kind, bad.metadata, framework) for bad in source.malformed.values()
-            }
-        self._read = set(self.by_uid)
+        self._paired = pairs.lives if pairs else {}
+        for resource, framework in kinds:
+            kind, malformed = resource.kind, snapshot.source(resource).malformed.values()
+            self.by_uid |= {item.metadata.uid: Live(kind, item.metadata, framework, item) for item in items(resource)}
+            self.by_uid |= {bad.metadata.uid: Live(kind, bad.metadata, framework) for bad in malformed}
+        self._unread: set[str] = set()  # known only as owners
         self.all_read = all(snapshot.source(each.resource).current for each in self._frameworks.values())
         for live in [live for live in self.by_uid.values() if live.meta.owner_references]:
             self._adopt(live)
-        workloads = snapshot.source(WORKLOADS)
-        for meta in workloads.metadata():
+        undecoded = [bad.metadata for bad in snapshot.source(WORKLOADS).malformed.values()]
+        for meta in [workload.metadata for workload in items(WORKLOADS)] + undecoded:
             for owner in meta.owner_references:
-                (self.by_uid.get(owner.uid) or self._owner(owner, meta.namespace)).workloads.append(meta)
+                live = self._owner(owner, meta.namespace)
+                live.workloads = _appended(live.workloads, meta) if live.workloads else (meta,)
+        # Every top-level object, but for those that are still in the last poll's pairs.
+        self.tops = [live for live in self.by_uid.values() if not live.parent and (live.item or not self.is_gone(live))]
+        if pairs:
+            self.by_uid = pairs.join(self.by_uid)
         self.groups: defaultdict[tuple[str, str], list[Pod]] = defaultdict(list)
         for pod in snapshot.items(PODS):
             if name := group_name(pod.metadata):
                 self.groups[pod.metadata.namespace, name].append(pod)
 
     def _owner(self, reference: OwnerReference, namespace: str) -> Live:
-        if reference.uid not in self.by_uid:
+        """As in Kubernetes, an owner is only ever in its dependent's namespace. One elsewhere counts as absent."""
+        uid = reference.uid
+        if (live := self.by_uid.get(uid) or self._paired.get(uid)) and live.meta.namespace != namespace:
+            live = self.by_uid.get(uid := f"{uid}.{namespace}")
+        if live is None:
             framework = self._frameworks.get((reference.kind, reference.api_version.rpartition("/")[0]))
-            self.by_uid[reference.uid] = Live(reference.kind, Meta(reference.name, namespace, reference.uid), framework)
-        return self.by_uid[reference.uid]
+            live = self.by_uid[uid] = Live(reference.kind, Meta(reference.name, namespace, uid), framework)
+            self._unread.add(uid)
+        return live
 
     def _adopt(self, live: Live) -> None:
         reference = live.meta.controller
@@ -102,15 +83,11 @@ class Ownership:
             ancestor = ancestor.parent
         if ancestor is None:  # neither a cycle nor too deep
             live.parent = parent
-            parent.children.append(live)
-
-    @cached_property
-    def tops(self) -> list[Live]:
-        return [live for live in self.by_uid.values() if live.parent is None and (live.item or not self.is_gone(live))]
+            parent.children = _appended(parent.children, live)
 
     def is_gone(self, live: Live) -> bool:
         """Named as an owner, and of a kind that was read just now, but not there."""
-        if live.framework is None or live.meta.uid in self._read:
+        if live.framework is None or live.meta.uid not in self._unread:
             return False
         return self._snapshot.source(live.framework.resource).current
 
@@ -118,8 +95,8 @@ class Ownership:
         """A group's Workload names its pods, and may name their StatefulSet too."""
         references = workload.owner_references
         if len(references) < 2:
-            return self.by_uid[references[0].uid] if references else None
-        owners = [self.by_uid[reference.uid] for reference in references]
+            return self._owner(references[0], workload.namespace) if references else None
+        owners = [self._owner(reference, workload.namespace) for reference in references]
         return min(owners, key=lambda live: (self.is_gone(live), live.kind == "Pod", live.meta.name))
 
     def ref_of(self, workload: Meta) -> Ref:
@@ -138,10 +115,17 @@ class Ownership:
     def is_orphan(self, workload: Meta) -> bool:
         """Its job has gone. A Workload that never had one is no orphan."""
         if workload.owner_references:
-            return all(self.is_gone(self.by_uid[reference.uid]) for reference in workload.owner_references)
+            return all(self.is_gone(self._owner(each, workload.namespace)) for each in workload.owner_references)
         # A MultiKueue copy may bear the UID of the job on its manager.
         uid = None if ORIGIN in workload.labels else workload.labels.get(labels.JOB_UID)
-        return bool(uid) and self.all_read and uid not in self._read
+        return bool(uid) and self.all_read and (uid not in self.by_uid or uid in self._unread)
+
+
+def _appended(items: Sequence[T], item: T) -> list[T]:
+    """A list is made only when needed, since nearly every object has no children and one Workload."""
+    grown = items if isinstance(items, list) else list(items)
+    grown.append(item)
+    return grown
 
 
 def group_name(pod: Meta) -> str:

@@ -14,6 +14,7 @@ from integrations.cluster.rbac import Rule, rules_for
 from integrations.cluster.reader import Reader
 from integrations.cluster.recording import Recording, replies_of
 from integrations.cluster.snapshot import Resource, Snapshot
+from integrations.cluster.tallies import tallied
 from integrations.kueue import api, labels
 from integrations.kueue.config import Settings
 from integrations.kueue.frameworks import FRAMEWORKS, Framework, Hold, external_framework
@@ -104,10 +105,14 @@ def resources_in(snapshot: Snapshot) -> list[Resource[Any]]:
     return [*RESOURCES, *RBAC_RESOURCES, *(framework.resource for framework in external)]
 
 
+def _owners(workload: api.Workload) -> Iterable[tuple[str, int]]:
+    return [(owner.uid, 1) for owner in workload.metadata.owner_references]
+
+
 def _stuck_namespaces(snapshot: Snapshot) -> list[str]:
     """Where Events could explain something: a held job with no Workload, or an admitted one whose pods lag."""
     workloads, pods = snapshot.items(api.WORKLOADS), snapshot.items(objects.PODS)
-    served = {owner.uid for workload in workloads for owner in workload.metadata.owner_references}
+    served = tallied(snapshot, api.WORKLOADS, _owners)
     reserving = [workload for workload in workloads if workload.status.admission and workload.reservation]
     busy = {workload.metadata.namespace for workload in reserving}
     started = {pod.metadata.uid for pod in pods} | {

@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
@@ -14,8 +14,9 @@ from integrations.cluster.meta import EPOCH, Meta, Object, Record, object_key
 from integrations.cluster.reader import Reader
 from integrations.cluster.recording import Reply, reply
 from integrations.cluster.snapshot import Resource, Snapshot, Source
+from integrations.cluster.tallies import tallied
 from integrations.cluster.transport import Transport
-from integrations.kueue.api import CLUSTER_QUEUES, LOCAL_QUEUES, WORKLOADS
+from integrations.kueue.api import CLUSTER_QUEUES, LOCAL_QUEUES, WORKLOADS, Workload
 from integrations.kueue.labels import VISIBILITY_GROUP
 
 PAGE_SIZE = 1000  # older releases allocate the whole limit up front
@@ -106,18 +107,18 @@ def _read(reader: Reader, budget_seconds: float | None) -> Source[QueueOrder]:
     return Source(dict(sorted(orders.items())), version=version, read_at=now, error=error, status=status)
 
 
+def _stamps(workload: Workload) -> Iterator[tuple[tuple[str, str], int]]:
+    if workload.pending:
+        meta = workload.metadata
+        yield (workload.spec.queue_name, meta.namespace), 1 + zlib.crc32((meta.uid + meta.resource_version).encode())
+
+
 def _members(snapshot: Snapshot) -> dict[str, int]:
-    stamps = defaultdict(list)
-    for workload in snapshot.items(WORKLOADS):
-        if workload.pending:
-            meta = workload.metadata
-            stamps[workload.spec.queue_name, meta.namespace].append(meta.uid + meta.resource_version)
     members: dict[str, int] = {}
-    for way, pending in stamps.items():
+    for way, pending in tallied(snapshot, WORKLOADS, _stamps).items():
         local = snapshot.get(LOCAL_QUEUES, *way)
         if local and snapshot.get(CLUSTER_QUEUES, name := local.spec.cluster_queue):
-            stamp = " ".join((local.spec.stop_policy, *sorted(pending)))
-            members[name] = members.get(name, 0) + zlib.crc32(stamp.encode())
+            members[name] = members.get(name, 0) + zlib.crc32(f"{local.spec.stop_policy} {pending}".encode())
     return members
 
 

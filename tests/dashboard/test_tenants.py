@@ -9,6 +9,7 @@ from dashboard.demo.cluster import build
 from dashboard.models import AuditEntry, Grant, Token, User
 from integrations.cluster.bindings import BINDINGS, CLUSTER_BINDINGS, CLUSTER_ROLES, ROLES
 from integrations.cluster.errors import QueuesightError
+from integrations.kueue.frameworks import JOB
 from integrations.people import Conventions
 from tests.clusters import GPU, cluster
 from tests.dashboard.reading import body, csv_rows, text
@@ -255,3 +256,23 @@ def test_a_queue_that_only_borrows_gpus_shows_them(serve, tenant):
 def test_an_open_page_reloads_when_its_last_grant_has_gone(demo, path):
     response = session_of(User.objects.create_user("new")).get(path, headers={"HX-Request": "true"})
     assert (response.headers["HX-Refresh"], body(response)) == ("true", "")
+
+
+@pytest.mark.parametrize("owner_exists", [True, False])
+def test_an_owner_in_another_namespace_joins_nothing_of_the_two_teams(serve, tenant, owner_exists):
+    builder = cluster("a100")
+    for team in ("vision", "speech"):
+        builder.team(team, {"a100": {GPU: 8}})
+    own, other = builder.job("vision", "okapi", {GPU: 16}), builder.job("speech", "zebra", {GPU: 16})
+    served = serve(builder)
+    [reference] = own.workload["metadata"]["ownerReferences"]
+    other.workload["metadata"]["ownerReferences"] = [reference | {"name": "zebra"}]
+    if not owner_exists:
+        builder.items[JOB.resource.name].remove(own.owner)
+
+    for _ in range(2):  # the second poll builds on the first
+        served.poll()
+        for team, name in (("vision", "okapi"), ("speech", "zebra")):
+            rows = tenant(team).get("/api/v1/waiting").json()["results"]
+            assert {(row["namespace"], row["name"]) for row in rows} == {(team, name)}
+            assert [name in row["workload"] for row in rows if row["workload"]] == [True]

@@ -2,16 +2,14 @@
 
 from functools import lru_cache
 
-import msgspec
-
-from integrations.cluster.meta import Meta, Object
+from integrations.cluster.meta import Object
 from integrations.cluster.pods import Pod
 from integrations.kueue import labels
 from integrations.kueue.api import WORKLOADS
-from integrations.kueue.coverage.rules import NO_LABELS, Rules, Situation, makes_own_workload
+from integrations.kueue.coverage.rules import NO_LABELS, Rules, makes_own_workload
+from integrations.kueue.family import Live
 from integrations.kueue.frameworks import POD, RAY_JOB, Framework, Hold
 from integrations.kueue.jobs import JobObject
-from integrations.kueue.ownership import Live
 from integrations.kueue.releases import Trait
 from integrations.kueue.state import State
 from integrations.report import CoveredObject, Judgement, Ref
@@ -38,15 +36,6 @@ def _combined(found: Judgement, new: Judgement) -> Judgement:
         code for code in new.rules[:1] if code in ("off", "pod-off", "not-in-release", "not-an-integration")
     )
     return Judgement(found.verdict, (*found.rules, *switched_off, *differs))
-
-
-class KeptVerdict(msgspec.Struct, frozen=True, gc=False):
-    """The verdict on an object that owns one Workload and nothing else, with all that it follows from."""
-
-    item: Object
-    workload: Meta
-    situation: Situation
-    covered: CoveredObject
 
 
 class LiveVerdicts:
@@ -202,24 +191,11 @@ class LiveVerdicts:
         queue = top.meta.labels.get(labels.QUEUE) or top.meta.annotations.get(labels.QUEUE, "")
         return CoveredObject(top.ref, top.framework.name if top.framework else "", self.judge(top), queue)
 
-    def survey(self, kept: dict[str, KeptVerdict] | None = None) -> tuple[dict[Live, CoveredObject], list[Ref]]:
-        """Every top-level object that names a queue or is not ignored; and those ignored only for being older.
-
-        `kept` has the last poll's verdicts, and is left with this one's.
-        """
-        found, escaping, earlier = {}, [], dict(kept or {})
-        if kept:
-            kept.clear()
+    def survey(self) -> tuple[dict[Live, CoveredObject], list[Ref]]:
+        """The top-level objects that name a queue or are not ignored; and those ignored only for being older."""
+        found, escaping = {}, []
         for top in self._state.ownership.tops:
-            if kept is None or top.children or top.item is None or len(top.workloads) != 1:
-                covered = self.covered(top)
-            else:
-                last, situation = earlier.get(top.meta.uid), self._rules.situation(top.meta.namespace)
-                if not (
-                    last and last.item is top.item and last.workload is top.workloads[0] and last.situation == situation
-                ):
-                    last = KeptVerdict(top.item, top.workloads[0], situation, self.covered(top))
-                kept[top.meta.uid], covered = last, last.covered
+            covered = self.covered(top)
             judgement = covered.judgement
             if judgement.verdict != "ignored" or (covered.local_queue and top.framework):
                 found[top] = covered

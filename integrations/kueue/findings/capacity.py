@@ -46,11 +46,11 @@ def _cycles(ledger: Ledger) -> Iterator[Finding]:
         if is_cycle(chain)
     }
     for members, chain in loops.items():
-        queues = [
+        queues = sorted(
             queue.metadata.name
             for queue in ledger.state.snapshot.items(api.CLUSTER_QUEUES)
             if not members.isdisjoint(ledger.forest.rootless.get(queue.spec.parent_cohort, ()))
-        ]
+        )
         yield Finding(
             "cohort-cycle",
             "critical",

@@ -10,10 +10,10 @@ from integrations.cluster.quantity import Amounts, add_into, amounts_of
 from integrations.cluster.selectors import untolerated
 from integrations.kueue import labels
 from integrations.kueue.api import Admission, Workload
+from integrations.kueue.family import Live
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.topology import pod_usage, pods_that_fit
 from integrations.kueue.multikueue import MultiKueue
-from integrations.kueue.ownership import Live
 from integrations.kueue.waiting.doubts import Doubts
 from integrations.kueue.waiting.unqueued import unread
 from integrations.report import Action, Blocker, PodSummary

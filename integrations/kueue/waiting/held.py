@@ -8,9 +8,10 @@ from integrations.cluster.snapshot import Resource
 from integrations.kueue import labels
 from integrations.kueue.api import WORKLOAD_PRIORITIES, WORKLOADS
 from integrations.kueue.coverage.live import LiveVerdicts
+from integrations.kueue.family import Live
 from integrations.kueue.frameworks import Framework
 from integrations.kueue.jobs import JobObject
-from integrations.kueue.ownership import Live, group_name
+from integrations.kueue.ownership import group_name
 from integrations.kueue.state import State
 from integrations.kueue.waiting.unqueued import unread
 from integrations.report import Blocker, Judgement

@@ -5,13 +5,15 @@ that went into it is the same. A rule that looks at something new must be added 
 """
 
 from collections.abc import Collection, Mapping
+from itertools import starmap
 from typing import NamedTuple, Protocol
 
 import msgspec
 
+from integrations.cluster.meta import object_key
 from integrations.cluster.pods import Pod
 from integrations.kueue.api import WORKLOADS, Workload
-from integrations.kueue.ownership import Live
+from integrations.kueue.family import Live
 from integrations.kueue.waiting.fit import Profile, Room
 from integrations.kueue.waiting.queued import Explanation, Queueing
 from integrations.report import CoveredObject, EventSummary, Job, Ref
@@ -32,13 +34,16 @@ class _Lane(NamedTuple):
     available: Room | None  # None if either queue is missing
 
 
-class _Kept(msgspec.Struct, frozen=True, gc=False):
+class _Kept(msgspec.Struct, gc=False):
     workload: Workload
-    footing: tuple[object, ...]
+    way: tuple[str, str]  # its namespace and LocalQueue
+    facts: tuple[object, ...]  # of that lane
+    footing: tuple[object, ...]  # its pods and its owner
     job: Job
     evicted: bool
     profile: Profile | None  # and whether there was quota for it:
     had_quota: bool
+    owner: Live | None = None  # if it has no pods: while that is in its pair, the footing cannot have changed
 
 
 class KeptRows:
@@ -50,48 +55,52 @@ class KeptRows:
         self, queueing: Queueing, objects: Mapping[Live, CoveredObject], orphaned: Collection[str], maker: RowMaker
     ) -> list[Job]:
         """A row for each Workload. `orphaned` names the queues in which a deleted job holds quota."""
-        state, foremost = queueing.state, queueing.foremost
+        state, no_pods = queueing.state, list[Pod]()
         ownership, has_events = state.ownership, bool(state.events_by_uid)
-        lanes: dict[tuple[str, str], _Lane] = {}
+        foremost, grouped = queueing.foremost, set(starmap(object_key, ownership.groups))
+        lanes: dict[tuple[str, str], tuple[tuple[str, str], _Lane]] = {}
         jobs, rows = [], {}
+        owner: Live | None
         for key, workload in state.snapshot.source(WORKLOADS).items.items():
-            meta = workload.metadata
-            way = meta.namespace, workload.spec.queue_name
-            lane = lanes.get(way) or lanes.setdefault(way, self._lane(queueing, way, orphaned))
-            owner = ownership.owner_of(meta)
-            pods = ownership.pods_of(workload, owner)
-            footing = (
-                lane.facts,
-                tuple(pods),
-                owner and owner.kind,
-                owner and (objects.get(owner) or objects.get(owner.top) or owner.top.ref),
-            )
             last = self._rows.get(key)
-            if (
+            last = last if last and last.workload is workload else None
+            way = last.way if last else (workload.metadata.namespace, workload.spec.queue_name)
+            way, lane = lanes.get(way) or lanes.setdefault(way, (way, self._lane(queueing, way, orphaned)))
+            if last and last.owner and last.owner.paired and key not in grouped:
+                owner, pods, footing = last.owner, no_pods, last.footing
+            else:
+                owner = ownership.owner_of(workload.metadata)
+                pods = ownership.pods_of(workload, owner)
+                covered = owner and (objects.get(owner) or objects.get(owner.top) or owner.top.ref)
+                footing = tuple(pods), owner and owner.kind, covered
+            if not (
                 last
-                and last.workload is workload
-                and last.footing == footing
-                and meta.uid not in foremost
+                and last.facts is lane.facts
+                and (last.footing is footing or last.footing == footing)
+                and last.job.key not in foremost
                 and (last.profile is None or (lane.available and lane.available.holds(last.profile)) == last.had_quota)
                 and (not last.evicted or maker.preemptor(workload) == last.job.preempted_by)
-                and not (last.job.blockers and has_events and maker.events(owner, pods))
+                and not (has_events and last.job.blockers and maker.events(owner, pods))
             ):
-                rows[key], job = last, last.job
-            else:
                 job, explanation = maker.of_workload(workload)
-                if _is_settled(workload, job, explanation, pods, lane) and not (owner and ownership.is_gone(owner)):
-                    profile = queueing.fits.profile(explanation.applicant) if explanation.applicant else None
-                    had_quota = bool(profile and lane.available and lane.available.holds(profile))
-                    rows[key] = _Kept(workload, footing, job, workload.status.holds("Evicted"), profile, had_quota)
-            jobs.append(job)
-        self._rows, self._facts = rows, {way: lane.facts for way, lane in lanes.items()}
+                if not _is_settled(workload, job, explanation, pods, lane) or (owner and ownership.is_gone(owner)):
+                    jobs.append(job)
+                    continue
+                profile = queueing.fits.profile(explanation.applicant) if explanation.applicant else None
+                had_quota = bool(profile and lane.available and lane.available.holds(profile))
+                evicted = workload.status.holds("Evicted")
+                last = _Kept(workload, way, lane.facts, footing, job, evicted, profile, had_quota)
+            rows[key], last.owner = last, None if pods else owner
+            jobs.append(last.job)
+        self._rows, self._facts = rows, {way: lane.facts for way, lane in lanes.values()}
         return jobs
 
     def _lane(self, queueing: Queueing, way: tuple[str, str], orphaned: Collection[str]) -> _Lane:
         local = queueing.state.local_queue(*way)
         queue = queueing.state.cluster_queue(local.spec.cluster_queue) if local else None
+        last = self._facts.get(way)
         if local is None or queue is None:
-            return _Lane((local and local.spec,), None)
+            return _Lane(last if last == (local and local.spec,) else (local and local.spec,), None)
         name = queue.metadata.name
         node, head = queueing.ledger.forest.queues[name], queueing.heads.get(name)
         facts = (
@@ -104,7 +113,6 @@ class KeptRows:
             head and queueing.held_up_by(head),
             name in orphaned,
         )
-        last = self._facts.get(way)
         return _Lane(last if last == facts else facts, queueing.fits.available(node))
 
 

@@ -10,10 +10,10 @@ from integrations.cluster.quantity import Amounts, add_into
 from integrations.cluster.snapshot import Malformed
 from integrations.kueue.api import WORKLOADS, Workload
 from integrations.kueue.coverage.live import LiveVerdicts
+from integrations.kueue.family import Live
 from integrations.kueue.model.ledger import reserved_usage
 from integrations.kueue.model.quota import Usage
 from integrations.kueue.multikueue import MultiKueue
-from integrations.kueue.ownership import Live
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.admitted import Admitted, pod_summary
 from integrations.kueue.waiting.caveats import UNMODELLED, Caveats

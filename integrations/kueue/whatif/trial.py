@@ -12,8 +12,8 @@ from integrations.cluster.snapshot import Snapshot
 from integrations.kueue import api
 from integrations.kueue.api import Workload
 from integrations.kueue.backlog import narrowed
+from integrations.kueue.family import Live
 from integrations.kueue.model.playout import Deadline, Playout, play
-from integrations.kueue.ownership import Live
 from integrations.kueue.waiting.held import manifest_fault, stranded
 from integrations.kueue.waiting.queued import Explanation, Queueing
 from integrations.kueue.whatif.forecast import MAX_REPLICAS, Forecaster
