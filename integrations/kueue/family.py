@@ -66,6 +66,8 @@ class Pairs:
     def part(self, snapshot: Snapshot, resources: Iterable[Resource[Any]], namespaces: Collection[str]) -> None:
         """Ends the pairs that changed, that a changed object names as its owner, or that are in these namespaces."""
         self.dropped = [self.lives.pop(live.meta.uid) for live in self._unpaired]
+        for live in self.dropped:  # having outlived a poll, a cycle would wait for a full collection, which is rare
+            live.children = ()
         self._end([uid for uid, live in self.lives.items() if live.meta.namespace in namespaces] if namespaces else ())
         for resource in resources:
             before, now = self._seen.get(resource.key, {}), snapshot.source(resource).items

@@ -1,11 +1,14 @@
 """What is kept between polls, or skipped as hopeless, must never change an answer."""
 
+import gc
 from dataclasses import replace
 from math import inf
 
 import pytest
 
+from integrations.cluster.garbage import collecting_afterwards
 from integrations.kueue.analysis import analyse
+from integrations.kueue.family import Live
 from integrations.kueue.model.playout import Deadline
 from integrations.kueue.model.scheduler import Decision, decide
 from integrations.kueue.state import State
@@ -81,3 +84,13 @@ def test_trials_that_share_their_work_give_the_fixes_of_trials_that_do_not(seed,
 
     assert [insight(Forecaster(state), job) for job in jobs] == shared
     assert any(each.fixes for each in shared)
+
+
+def test_a_poll_frees_the_last_ones_families_without_a_full_collection():
+    fresh, memo, counts = state_of(Churn(0).c), {}, []
+    gc.collect()
+    for _ in range(4):
+        with collecting_afterwards():
+            analyse(State(replace(fresh.snapshot, memo=memo), fresh.now))
+        counts.append(sum(type(each) is Live for each in gc.get_objects()))
+    assert counts[1] == counts[3] > 0
