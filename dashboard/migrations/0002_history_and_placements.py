@@ -252,6 +252,13 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="job",
             index=models.Index(
+                fields=["cluster", "state", "-devices", "-millicores", "key", "id"],
+                name="dashboard_j_cluster_28f5c4_idx",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
                 fields=["cluster", "state", "cause", "action", "repeats", "devices", "since", "id"],
                 name="dashboard_j_cluster_091dd4_idx",
             ),

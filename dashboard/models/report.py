@@ -66,6 +66,7 @@ class Job(ReportRow):
     class Meta(ReportRow.Meta):
         indexes = [
             models.Index(fields=["cluster", "state", "since", "key", "id"]),
+            models.Index(fields=["cluster", "state", "-devices", "-millicores", "key", "id"]),
             models.Index(fields=["cluster", "state", "queue"]),
             models.Index(fields=["cluster", "state", "namespace"]),
             # It has all that the totals need, so that they never read the rows.
