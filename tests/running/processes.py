@@ -11,10 +11,16 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+_FIRST_PORT = 20_000 + 500 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = iter(range(_FIRST_PORT, _FIRST_PORT + 500))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """From this worker's own range. One that the kernel picks may go to any other socket before it is used."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError(f"No port is left of the 500 from {_FIRST_PORT}.")
 
 
 def environment(**more):
