@@ -1,0 +1,113 @@
+"""Every route with who may use it, and the means to try them all as one viewer."""
+
+import re
+
+from django.test import Client
+
+from dashboard.access.credentials import create_token
+from dashboard.models import Channel, Grant, Job, Token, User
+from integrations.cluster.yamltext import dump
+from tests.clusters import GPU, job_manifest
+from tests.dashboard.reading import body
+
+OPEN, PERSON, SCOPED, ADMIN = "open", "any person, but no token", "anyone signed in", "admins"
+HTMX = {"HX-Request": "true"}
+# By the route's pattern: who may use it, and the addresses to try. {ns} and {key} are tried for each team.
+ROUTES = {
+    "": (SCOPED, ["/"]),
+    "waiting/": (SCOPED, ["/waiting/", "/waiting/?q=-", "/waiting/?mine=true&sort=queue", "/waiting/?queue=shared"]),
+    "manual/<slug:name>/": (SCOPED, ["/manual/commands/"]),
+    "clusters/": (SCOPED, ["/clusters/"]),
+    "jobs/": (SCOPED, ["/jobs/", "/jobs/?q=-"]),
+    "tell-me/<path:key>/": (PERSON, ["/tell-me/{key}/"]),
+    "capacity/": (SCOPED, ["/capacity/", "/capacity/?by=namespace"]),
+    "export/capacity.csv": (SCOPED, ["/export/capacity.csv", "/export/capacity.csv?by=namespace"]),
+    "placement/": (SCOPED, ["/placement/", "/placement/?via=surprises&q=-"]),
+    "admin/notifications/": (ADMIN, ["/admin/notifications/"]),
+    "admin/notifications/<int:pk>/": (ADMIN, ["/admin/notifications/{channel}/"]),
+    "api/v1/placements": (SCOPED, ["/api/v1/placements"]),
+    "jobs/<str:namespace>/<str:kind>/<path:name>/": (SCOPED, ["/jobs/{ns}/Job/{name}/"]),
+    "advice/<path:key>/": (SCOPED, ["/advice/{key}/"]),
+    "queues/": (SCOPED, ["/queues/", "/queues/?q=-"]),
+    "queues/<path:name>/": (SCOPED, ["/queues/shared/", "/queues/{ns}-own/"]),
+    "flavors/<path:name>/": (SCOPED, ["/flavors/a100/"]),
+    "coverage/": (SCOPED, ["/coverage/", "/coverage/?verdict=managed"]),
+    "coverage/rules/": (SCOPED, ["/coverage/rules/?namespace={ns}&integration=pod"]),
+    "coverage/preview/": (ADMIN, ["/coverage/preview/"]),
+    "check/": (SCOPED, ["/check/"]),
+    "health/": (ADMIN, ["/health/"]),
+    "export/waiting.csv": (SCOPED, ["/export/waiting.csv", "/export/waiting.csv?namespace={ns}"]),
+    "export/coverage.csv": (SCOPED, ["/export/coverage.csv"]),
+    "sign-in/": (OPEN, ["/sign-in/"]),
+    "^sign-in/(?P<provider_id>oidc)/$": (OPEN, ["/sign-in/oidc/"]),
+    "^sign-in/(?P<provider_id>oidc)/callback/$": (OPEN, ["/sign-in/oidc/callback/"]),
+    "sign-in/<str:secret>/": (OPEN, ["/sign-in/guess/"]),
+    "sign-out/": (PERSON, ["/sign-out/"]),
+    "password/": (PERSON, ["/password/"]),
+    "account/": (PERSON, ["/account/"]),
+    "tokens/<int:pk>/revoke/": (ADMIN, ["/tokens/{token}/revoke/"]),
+    "admin/users/": (ADMIN, ["/admin/users/"]),
+    "admin/users/add/": (ADMIN, ["/admin/users/add/"]),
+    "admin/users/<int:pk>/": (ADMIN, ["/admin/users/{user}/"]),
+    "admin/tokens/": (ADMIN, ["/admin/tokens/"]),
+    "admin/audit/": (ADMIN, ["/admin/audit/"]),
+    "view-as/": (ADMIN, ["/view-as/"]),
+    "view-as/stop/": (PERSON, ["/view-as/stop/"]),
+    "api/v1/": (SCOPED, ["/api/v1/"]),
+    "api/v1/openapi.json": (SCOPED, ["/api/v1/openapi.json"]),
+    "api/v1/waiting": (SCOPED, ["/api/v1/waiting", "/api/v1/waiting?namespace={ns}"]),
+    "api/v1/coverage": (SCOPED, ["/api/v1/coverage?limit=1000"]),
+    "api/v1/queues": (SCOPED, ["/api/v1/queues"]),
+    "api/v1/findings": (SCOPED, ["/api/v1/findings"]),
+    "api/v1/why": (SCOPED, ["/api/v1/why?namespace={ns}&name={name}"]),
+    "api/v1/forecast": (SCOPED, ["/api/v1/forecast"]),
+}
+TEAMS = ("zebra", "okapi")  # each team's name is in everything that is theirs
+
+
+def signed_in(name, role="tenant", namespaces=()):
+    user, client = User.objects.create_user(name, role=role), Client()
+    Grant.objects.bulk_create(Grant(user=user, namespace=each) for each in namespaces)
+    client.force_login(user)
+    return client
+
+
+def by_token(**scope):
+    return Client(headers={"Authorization": f"Bearer {create_token(None, 1, **scope)}"})
+
+
+def addresses(templates):
+    """With the team that each is about, if any."""
+    ids = {"user": User.objects.get_or_create(username="someone")[0].pk, "token": Token.objects.order_by("pk")[0].pk}
+    ids["channel"] = Channel.objects.get_or_create(name="someone's")[0].pk
+    jobs = Job.objects.order_by("name").values_list("namespace", "name", "key")
+    found = {
+        each.format(ns=ns, name=name, key=key, **ids): ns if re.search("{ns|{key", each) else None
+        for each in templates
+        for ns, name, key in jobs
+    }
+    return found.items()
+
+
+def responses(client, path):
+    """The page, its fragment, and what a POST of a manifest for each team gives."""
+    yield client.get(path)
+    yield client.get(path, headers=HTMX)
+    for team in TEAMS if path in ("/check/", "/api/v1/forecast") else ():
+        manifests = "---\n".join(
+            dump(job_manifest(team, {GPU: count}, queue=queue, priorityClassName=priority))
+            for count, queue, priority in (
+                (4, "main", ""),
+                (4, "main", "urgent"),
+                (1, "own", ""),
+                (9, "own", ""),
+                (1, "closed", ""),
+            )
+        )
+        sent = {"manifests": manifests}
+        yield client.post(path, sent) if path == "/check/" else client.post(path, sent, "application/json")
+
+
+def all_text(response):
+    """Without the viewer's own input, which a form shows back."""
+    return re.sub(r"<textarea.*?</textarea>", "", body(response), flags=re.S) + str(response.headers)
