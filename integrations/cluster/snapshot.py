@@ -129,8 +129,10 @@ class Snapshot:
     def changed_since(self, kind: str, before: dict[str, Any]) -> Collection[str]:
         """The keys whose records may not be the very ones in `before`, an earlier snapshot's items of that kind."""
         now, edits = self.sources.get(kind, _UNREAD).items, self.edits.get(kind)
-        if now is before or not before:
-            return () if before else now
+        if now is before:
+            return ()
+        if not before:
+            return now
         if edits and edits.before is before and edits.after is now:
             return edits.keys
         new = [key for key, item in now.items() if before.get(key) is not item]
