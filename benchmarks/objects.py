@@ -137,22 +137,25 @@ class BatchJob:
         conditions.append(condition("QuotaReserved", False, "Pending", said, at))
         return {"conditions": conditions, "resourceRequests": [{"name": "main", "resources": self._requests}]}
 
-    def pod(self) -> Json:
+    def pods(self) -> list[Json]:
+        return [self._pod(f"{self.name}-{self._uid[-5:]}", self.node)] if self.node else []
+
+    def _pod(self, name: str, node: str) -> Json:
         template = self._template()
         at = self.created
-        meta = {"name": f"{self.name}-{self._uid[-5:]}", "namespace": self.team, "ownerReferences": self._owner}
+        meta = {"name": name, "namespace": self.team, "ownerReferences": self._owner}
         tolerations = [
             {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
             for key in ("not-ready", "unreachable")
         ]
-        spec = template["spec"] | {"nodeName": self.node, "nodeSelector": NODE_LABELS, "tolerations": tolerations}
+        spec = template["spec"] | {"nodeName": node, "nodeSelector": NODE_LABELS, "tolerations": tolerations}
         container = {"name": "main", "ready": True, "restartCount": 0, "state": {"running": {"startedAt": at}}}
         status = {
             "phase": "Running",
             "qosClass": "Burstable",
             "startTime": at,
             "containerStatuses": [container],
-            "conditions": [condition(name, True, "", "", at) for name in ("PodScheduled", "Initialized", "Ready")],
+            "conditions": [condition(kind, True, "", "", at) for kind in ("PodScheduled", "Initialized", "Ready")],
         }
         return finished_object("Pod", "v1", meta | template["metadata"], at, spec=spec, status=status)
 

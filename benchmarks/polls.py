@@ -20,16 +20,28 @@ class Poll(msgspec.Struct):
     resident_mb: float
 
 
-def run_polls(served: Served, folder: Path, count: int) -> tuple[list[Poll], Cost]:
-    """If the folder has a database already, the first of them takes over from what is stored."""
+def run_polls(served: Served, folder: Path, count: int, changes: int = 100) -> tuple[list[Poll], Cost]:
+    """If the folder has a database already, the first of them takes over from what is stored.
+
+    Before each poll but a new database's first, so many Workloads are changed.
+    """
     env = environment(QUEUESIGHT_KUBECONFIG=str(served.kubeconfig), QUEUESIGHT_DATA_DIR=str(folder / "data"))
     output = folder / "polls.json"
     measure([*QUEUESIGHT, "migrate"], output, env)
-    cost = measure([sys.executable, "-m", __name__, served.kubeconfig, served.url, str(count)], output, env)
+    command: list[str | Path] = [
+        sys.executable,
+        "-m",
+        __name__,
+        served.kubeconfig,
+        served.url,
+        str(count),
+        str(changes),
+    ]
+    cost = measure(command, output, env)
     return [msgspec.json.decode(line, type=Poll) for line in output.read_bytes().splitlines()], cost
 
 
-def _main(served: Served, count: int) -> None:
+def _main(served: Served, count: int, changes: int) -> None:
     from django.conf import settings
     from django.db import connection
 
@@ -56,8 +68,8 @@ def _main(served: Served, count: int) -> None:
         transport = Observed(lambda: kubeconfig_credentials(str(served.kubeconfig)))
         poller = Poller(settings.CLUSTER_NAME, lambda: transport)
         for _ in range(count):
-            if Cluster.objects.exists() and served.url:
-                served.churn()
+            if Cluster.objects.exists() and served.url and changes:
+                served.churn(changes)
             listed.clear()
             traffic = transport.traffic
             rows = connection.connection.total_changes
@@ -73,4 +85,4 @@ def _main(served: Served, count: int) -> None:
 
 
 if __name__ == "__main__":
-    _main(Served(Path(sys.argv[1]), sys.argv[2]), int(sys.argv[3]))
+    _main(Served(Path(sys.argv[1]), sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))

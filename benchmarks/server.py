@@ -5,9 +5,10 @@ import multiprocessing
 import threading
 import time
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 from multiprocessing.connection import Connection
@@ -18,7 +19,7 @@ from urllib.request import urlopen
 
 import msgspec
 
-from benchmarks.cluster import Cluster
+from benchmarks.cluster import Cluster, Store
 
 _NOT_FOUND = msgspec.json.encode({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 404})
 
@@ -27,7 +28,7 @@ class _Server(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Store) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.cluster = cluster
         self.lock = threading.Lock()
@@ -109,8 +110,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _run(workloads: int, teams_per_cohort: int, port: Connection) -> None:
-    server = _Server(Cluster(workloads, teams_per_cohort))
+def _run(make: Callable[[], Store], port: Connection) -> None:
+    server = _Server(make())
     port.send(server.server_port)
     server.serve_forever()
 
@@ -138,11 +139,16 @@ class Served:
         urlopen(f"{self.url}/hurry?on={on}").close()
 
 
+def serving(workloads: int, teams_per_cohort: int, folder: Path) -> AbstractContextManager[Served]:
+    return serving_made(partial(Cluster, workloads, teams_per_cohort), folder)
+
+
 @contextmanager
-def serving(workloads: int, teams_per_cohort: int, folder: Path) -> Iterator[Served]:
+def serving_made(make: Callable[[], Store], folder: Path) -> Iterator[Served]:
+    """Serves the cluster that `make` makes in another process."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_run, args=(workloads, teams_per_cohort, theirs), daemon=True)
+    process = context.Process(target=_run, args=(make, theirs), daemon=True)
     process.start()
     theirs.close()
     try:
