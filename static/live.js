@@ -1,78 +1,89 @@
-// Keeps a refresh from disturbing the reader, and adds the few things that need a script.
+// Keeps the refresh from disturbing the reader, and says so whenever the page is not being refreshed.
 
-const FOCUSABLE = "a[href], button, summary, [tabindex]";
-const offline = document.getElementById("offline");
-let kept = null;
+const AGE_UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+const byId = (id) => document.getElementById(id);
+let renewedAt = Date.now();
+let isOverdue = false; // a refresh was held back
+let unsentFilters = null; // the form, if its last request failed
 
-const isRefresh = (event) => event.detail.requestConfig?.elt.id === "live";
-const live = () => document.getElementById("live");
-const identity = (element) => element.getAttribute("href") ?? element.closest("[id]").id + element.textContent;
-
-function showCopyButtons() {
-  if (navigator.clipboard) document.querySelectorAll("[data-copy]").forEach((button) => (button.hidden = false));
+function say(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+  byId(id).hidden = !text;
 }
 
-function warn(text) {
-  offline.textContent = text;
-  offline.hidden = false;
+function pauseReason() {
+  const selection = getSelection();
+  if (byId("dialog").open) return "Refreshing is paused while this is open";
+  if (!selection.isCollapsed && selection.containsNode(byId("live"), true)) {
+    return "Refreshing is paused while text is selected";
+  }
+  return "";
+}
+
+function showPauseOrResume() {
+  if (!byId("refresh")) return;
+  const reason = pauseReason();
+  say("paused", reason);
+  if (isOverdue && !reason && !document.hidden) htmx.trigger(byId("refresh"), "resume");
+}
+
+// The age that the server gave goes on rising until the page is renewed.
+function showAge() {
+  const age = document.querySelector("[data-age-seconds]");
+  if (!age || getSelection().containsNode(age, true)) return;
+  const seconds = Math.max(0, Number(age.dataset.ageSeconds) + (Date.now() - renewedAt) / 1000);
+  const [unit, size] = AGE_UNITS.find(([, size]) => seconds >= size) ?? AGE_UNITS.at(-1);
+  age.textContent = `${Math.floor(seconds / size)} ${unit} ago`;
+}
+
+function failureWords(status) {
+  if (status === 0) return "Queuesight does not answer, so this page is no longer being refreshed.";
+  if (status === 404) return "This is gone, or no longer open to you. What you see is how it last was.";
+  return "A request failed, so what you see may be old or incomplete.";
 }
 
 document.addEventListener("htmx:beforeRequest", (event) => {
-  const selecting = !getSelection().isCollapsed && live()?.contains(getSelection().anchorNode);
-  if (isRefresh(event) && (selecting || document.hidden || document.getElementById("dialog").open)) event.preventDefault();
+  if (event.target.id !== "refresh") return;
+  isOverdue = document.hidden || Boolean(pauseReason());
+  if (isOverdue || unsentFilters) event.preventDefault();
+  if (unsentFilters && !isOverdue) setTimeout(() => htmx.trigger(unsentFilters, "submit"));
 });
 
-document.addEventListener("htmx:beforeSwap", (event) => {
-  if (event.detail.target.id !== "live") return;
-  const focused = live().contains(document.activeElement) ? identity(document.activeElement) : null;
-  const alike = [...live().querySelectorAll(FOCUSABLE)].filter((element) => identity(element) === focused);
-  kept = {
-    open: [...live().querySelectorAll("details[id][open]")].map((fold) => fold.id),
-    scrolled: [...live().querySelectorAll(".scroll")].map((area) => area.scrollLeft),
-    focused,
-    nth: alike.indexOf(document.activeElement),
-  };
-});
-
-document.addEventListener("htmx:afterSwap", () => {
-  showCopyButtons();
-  if (!kept) return;
-  offline.hidden = true;
-  kept.open.forEach((id) => document.getElementById(id)?.setAttribute("open", ""));
-  live().querySelectorAll(".scroll").forEach((area, index) => (area.scrollLeft = kept.scrolled[index] ?? 0));
-  const alike = [...live().querySelectorAll(FOCUSABLE)].filter((element) => identity(element) === kept.focused);
-  (alike[kept.nth] ?? alike[0])?.focus({ preventScroll: true });
-  kept = null;
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target.id !== "live") return;
+  renewedAt = Date.now();
+  unsentFilters = null;
+  say("offline", "");
+  showAge();
+  htmx.trigger(document.body, "renewed"); // for the parts that are loaded apart
 });
 
 // htmx leaves the old content in place when a request fails, so say that it is old.
-document.addEventListener("htmx:sendError", () => warn("Queuesight does not answer, so this page is no longer being refreshed."));
-document.addEventListener("htmx:responseError", (event) => {
-  const gone = event.detail.xhr.status === 404;
-  warn(gone ? "This is no longer in the cluster. What you see is how it last was." : "A request failed, so what you see may be old or incomplete.");
+for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
+  document.addEventListener(failure, ({ target, detail }) => {
+    if (target.matches("form.filters")) unsentFilters = target;
+    say("offline", failureWords(detail.xhr.status));
+  });
+}
+
+// The dialog opens only once it has what was asked for.
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target.id !== "dialog-body") return;
+  byId("dialog").showModal();
+  showPauseOrResume();
 });
 
-document.addEventListener("click", async (event) => {
-  const copy = event.target.closest("[data-copy]");
-  if (copy) {
-    await navigator.clipboard.writeText(copy.previousElementSibling.textContent);
-    copy.textContent = "Copied";
-    setTimeout(() => (copy.textContent = "Copy"), 1500);
-  }
+document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-dialog]");
   if (link && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
-    await htmx.ajax("GET", link.href, "#dialog-body");
-    document.getElementById("dialog").showModal();
+    htmx.ajax("GET", link.href, "#dialog-body").catch(() => {}); // a failure is reported above
   }
   if (event.target.id === "dialog") event.target.close();
 });
 
-// A menu takes effect at once. Choosing a period also drops the dates, which would otherwise win.
-document.addEventListener("change", ({ target }) => {
-  if (!target.matches("[data-submit] select")) return;
-  if (target.name === "period") target.form.from.value = target.form.to.value = "";
-  target.form.requestSubmit();
-});
-
-showCopyButtons();
+byId("dialog")?.addEventListener("close", showPauseOrResume);
+document.addEventListener("selectionchange", showPauseOrResume);
+document.addEventListener("visibilitychange", showPauseOrResume);
+setInterval(showAge, 1000);
+showAge();

@@ -87,7 +87,6 @@ def capacity(request: Request) -> HttpResponse:
     resource = wanted["resource"] or next(iter(resources), "")
     csv_filters = {"from": iso(period.start), "to": iso(period.end), "by": question.by}
     context = {
-        "layout": "static.html",
         **_form(request, {**wanted, "by": question.by, "resource": resource}, resources, present),
         "period": period,
         "history": question.history,

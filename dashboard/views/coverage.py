@@ -16,7 +16,8 @@ from dashboard.answers.coverage import (
     object_counts,
 )
 from dashboard.answers.filters import Filters
-from dashboard.views.page import filters_of, no_namespace, page, paginate, reading
+from dashboard.views.filter_bar import FilterBar, menu, search_box
+from dashboard.views.page import filters_of, layout_of_part, no_namespace, page, paginate, reading
 from dashboard.wording.coverage import VERDICTS
 
 GROUPS_PER_PAGE = 12
@@ -36,6 +37,13 @@ def coverage(request: Request) -> HttpResponse:
     any_cells = groups[0].cells if groups else ()  # what is installed is the same in every namespace
     context = {
         "wanted": wanted,
+        "filters": FilterBar(
+            request,
+            wanted,
+            q=search_box("Namespace"),
+            integration=menu("Kind", "All kinds", kinds.items()),
+            verdict=menu("Verdict", "All verdicts", [(name, name.capitalize()) for name in VERDICTS]),
+        ),
         "page": paginate(request, _matrix_rows(groups, wanted, kinds), GROUPS_PER_PAGE),
         "absent": [kinds.get(cell.integration) for cell in any_cells if not cell.installed],
         "verdicts": VERDICTS,
@@ -76,7 +84,7 @@ def rules(request: Request) -> HttpResponse:
         raise Http404
     cell = cells[0]
     context = {
-        "layout": "bare.html" if request.htmx else "static.html",
+        "layout": layout_of_part(request),
         "namespace": wanted["namespace"],
         "kind": request.cluster.about.integrations.get(cell.integration),
         "cell": cell,

@@ -32,7 +32,6 @@ def home(request: Request) -> HttpResponseBase:
 def fleet(request: Request) -> HttpResponse:
     rows = [_cluster_row(asked.scope, asked.cluster) for asked in each_cluster(request, request.clusters)]
     context = {
-        "layout": "bare.html" if request.htmx else "frame.html",
         "rows": rows,
         "fleet": True,
         "has_copies": any(row.get("copies") for row in rows),

@@ -16,7 +16,7 @@ from dashboard.answers.past_jobs import find_run, other_runs, timeline, times_of
 from dashboard.answers.whatif import insight_of
 from dashboard.answers.why import wait_if_time_clears
 from dashboard.notify.offers import channels_for
-from dashboard.views.page import page, reading
+from dashboard.views.page import layout_of_part, page, reading
 from dashboard.wording.causes import also_blocked, summary
 from dashboard.wording.fixes import fixes_note
 from dashboard.wording.quota import gaps, must_spread
@@ -75,10 +75,11 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
         "siblings": live.siblings if len(live.siblings) > 1 else [],
         "pods": sorted(job.pods, key=lambda pod: pod.state in ("Running", "Succeeded"))[:MAX_PODS],
         "timeline": timeline(scope, cluster, ref, job.key),
-        # Advice is slow to work out, so a refresh asks for it again only when this changes.
+        # Advice is loaded apart, after each refresh. When this changes, the old advice is dropped at once.
         "advice_id": f"advice-{job.state}-{job.cause}",
     }
     if job.state == "waiting":
+        context["tab"] = "waiting"
         context["likely"] = wait_if_time_clears(job, partial(likely_wait, cluster))
         context |= _start_notice_form(request, job)
     return page(request, "job.html", context)
@@ -145,7 +146,7 @@ def advice(request: Request, key: str) -> HttpResponse:
     row = job_by_key(request.scope, request.cluster, key)
     if row is None:
         raise Http404
-    context: dict[str, Any] = {"job": row.record, "layout": "bare.html" if request.htmx else "static.html"}
+    context: dict[str, Any] = {"job": row.record, "layout": layout_of_part(request)}
     try:
         insight = insight_of(request.scope, request.cluster, row.record)
     except QueuesightError as error:

@@ -4,6 +4,7 @@ from django.http import HttpResponse
 
 from dashboard.access.middleware import Request
 from dashboard.answers.past_jobs import SORTS, STATES, JobsFilter, matching_past_jobs, times_of
+from dashboard.views.filter_bar import FilterBar, menu, search_box, text_box
 from dashboard.views.page import filters_of, is_filtered, no_namespace, page, paginate_large, reading
 from integrations.activity import epoch
 
@@ -24,7 +25,14 @@ def jobs(request: Request) -> HttpResponse:
         "page": shown,
         "rows": [times_of(row.record, now) for row in shown],
         "most": MAX_LISTED,
-        "states": STATES,
-        "sorts": [(name, sort.label) for name, sort in SORTS.items()],
+        "filters": FilterBar(
+            request,
+            wanted,
+            q=search_box("Part of a name", 300),
+            namespace=text_box("Namespace"),
+            queue=text_box("Queue"),
+            state=menu("State", "Any", [(state, state.capitalize()) for state in STATES]),
+            sort=menu("Sort by", None, [(name, sort.label) for name, sort in SORTS.items()]),
+        ),
     }
     return page(request, "jobs.html", context)

@@ -1,4 +1,4 @@
-"""What every page shares: one URL for the page and for its live part, and filters that come from the URL."""
+"""What every page shares: its frame, and filters that come from the URL."""
 
 from collections.abc import Callable, Mapping
 from functools import wraps
@@ -10,25 +10,13 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.http import require_safe
-from django_htmx.http import HttpResponseClientRefresh
 
 from dashboard.access.confirmations import unconfirmed
 from dashboard.access.middleware import Request
 from dashboard.answers.errors import BadFilterError, NotFoundError
 from dashboard.answers.filters import Filters
-from dashboard.links.addresses import in_cluster, root_of
-
-# By URL name: the list that stands in for a page when the viewer switches to another cluster.
-_LIST_OF = {
-    "job": "waiting",
-    "queue": "queues",
-    "flavor": "queues",
-    "rules": "coverage",
-    "add-user": "users",
-    "view-as": "users",
-}
+from dashboard.views.navigation import same_page_in
 
 Params = ParamSpec("Params")
 RowT = TypeVar("RowT", bound=Model)
@@ -86,11 +74,12 @@ def paginate_large(request: Request, rows: QuerySet[RowT], size: int, most: int 
 
 
 def page(request: Request, template: str, context: Mapping[str, Any], status: int = 200) -> HttpResponse:
-    """Renders a template with what every page needs. A refresh by htmx gets only the live part."""
+    """Renders a template with what every page needs. The context's `tab` may name the page to mark as current."""
+    tab = context.get("tab", "")
     shared = {
-        "layout": "live.html" if request.htmx else "page.html",
+        "layout": "page.html",
         "cluster": request.cluster,
-        "clusters": [(cluster.name, _same_page_in(cluster.name, request)) for cluster in request.clusters],
+        "clusters": [(cluster.name, same_page_in(cluster.name, request, tab)) for cluster in request.clusters],
         "site_root": settings.PATH_PREFIX,
         "scope": request.scope,
         "admin": request.scope.is_admin,
@@ -109,19 +98,10 @@ def form_page(request: Request, template: str, context: Mapping[str, Any], probl
     return page(request, template, {**context, "problem": problem}, 400 if problem else 200)
 
 
+def layout_of_part(request: Request) -> str:
+    """The layout of what is both a page and a part that htmx loads into another page."""
+    return "bare.html" if request.htmx and request.htmx.target != "live" else "page.html"
+
+
 def no_namespace(request: Request) -> HttpResponse:
-    """Tells a viewer that they have no namespace. A page that is open is reloaded, since its navigation changes too."""
-    return HttpResponseClientRefresh() if request.htmx else page(request, "no_namespace.html", {})
-
-
-def _same_page_in(cluster: str, request: Request) -> str:
-    """The path of this page in another cluster. One job or queue is not there, so its list stands in."""
-    match = request.resolver_match
-    if match is None or match.url_name == "fleet":
-        return f"{root_of(cluster)}/"
-    name = match.url_name or "overview"
-    if name in _LIST_OF:
-        name = _LIST_OF[name]
-    elif match.kwargs:
-        name = "overview"
-    return in_cluster(cluster, reverse(name))
+    return page(request, "no_namespace.html", {})

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 
 from dashboard.access.middleware import Request
 from dashboard.answers.placement import VIA_CHOICES, PlacementFilter, matching_placements, placement_totals
 from dashboard.records.scope import Scope
+from dashboard.views.filter_bar import FilterBar, menu, search_box
 from dashboard.views.page import filters_of, is_filtered, no_namespace, page, paginate, reading
 from dashboard.wording.placement import as_seen, headline, trace_words, user_of, via_words, worded_rule
 from integrations.report import Placement
@@ -18,10 +19,10 @@ PAGE_SIZE = 50
 def placement(request: Request) -> HttpResponse:
     scope = request.scope
     cluster = request.cluster
-    if not cluster.about.rules:
-        raise Http404
     if not scope.sees_jobs:
         return no_namespace(request)
+    if not cluster.about.rules:
+        return page(request, "no_placement.html", {})
     wanted = filters_of(request, PlacementFilter)
     shown = paginate(request, matching_placements(scope, cluster, wanted).order_by("-surprising", "key"), PAGE_SIZE)
     # The rules name other teams' users and queues.
@@ -30,7 +31,9 @@ def placement(request: Request) -> HttpResponse:
     context = {
         "wanted": wanted,
         "is_filtered": is_filtered(wanted),
-        "via_choices": VIA_CHOICES,
+        "filters": FilterBar(
+            request, wanted, q=search_box("Namespace or pod", 300), via=menu("Show", "All pods", VIA_CHOICES.items())
+        ),
         "rules": rules,
         "shadowed": next((rule for rule in rules if rule.shadowed), None),
         "headline": headline(totals["pods"], totals["surprises"]),

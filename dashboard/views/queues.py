@@ -23,6 +23,7 @@ from dashboard.answers.queues import (
 from dashboard.answers.quotas import flavor_quotas
 from dashboard.views.bars import Bar, flavor_bars, main_bars, quota_bar
 from dashboard.views.capacity import queue_history
+from dashboard.views.filter_bar import FilterBar, menu, search_box
 from dashboard.views.page import filters_of, page, paginate, reading
 from dashboard.wording.queues import limit_cells, policies_words
 from dashboard.wording.terms import terms_of
@@ -59,10 +60,11 @@ def queues(request: Request) -> HttpResponse:
         )
         for depth, queue in loaded
     ]
+    searched = f"Queue or {terms_of(cluster.about.scheduler).group}" if scope.sees_all_queues else "Queue"
     context = {
+        "filters": FilterBar(request, wanted, q=search_box(searched), sort=menu("Sort by", "Tree", SORTS.items())),
         "search": wanted["q"],
         "sort": wanted["sort"],
-        "sorts": SORTS,
         "page": shown,
         "rows": rows,
         "fair": any(row.queue.share is not None for row in rows),
@@ -92,9 +94,7 @@ def queue(request: Request, name: str) -> HttpResponse:
         "ranked": [entrance for entrance in local_queues if entrance.rank],
         "not_understood": [entrance for entrance in local_queues if entrance.unknown_fields],
     }
-    if not request.htmx:  # history is not part of a refresh
-        context |= queue_history(request, queue)
-    return page(request, "queue.html", context)
+    return page(request, "queue.html", context | queue_history(request, queue))
 
 
 def _ordered_quotas(queue: Queue) -> list[Quota]:

@@ -10,6 +10,7 @@ from django.template.base import NodeList, Parser, TextNode, Token
 from dashboard.links import jobs as links
 from dashboard.records import periods
 from dashboard.records.scope import Scope
+from dashboard.views.navigation import navigation
 from dashboard.wording import causes, caveats, coverage, fixes, placement, queues, quota, terms, whatif
 from dashboard.wording.findings import worded_finding
 from dashboard.wording.messages.quoting import Quoter
@@ -44,6 +45,7 @@ register.filter("next_step", causes.next_step)
 register.filter("position_words", causes.position_words)
 register.filter("worded_finding", worded_finding)
 register.filter("worded_fix", fixes.worded_fix)
+register.simple_tag(navigation)
 register.simple_tag(fixes.fix_effect, name="fix_effect")
 register.simple_tag(quota.mismatch_words, name="mismatch_words")
 
@@ -84,6 +86,11 @@ def figure(amount: int, resource: str) -> str:
 def before(then: datetime | None, now: datetime) -> str:
     """How long before `now` something happened."""
     return units.duration((now - then).total_seconds()) if then else ""
+
+
+@register.filter
+def seconds_before(then: datetime | None, now: datetime) -> int:
+    return int((now - then).total_seconds()) if then else 0
 
 
 @register.filter

@@ -1,7 +1,6 @@
 """The page that lists waiting jobs."""
 
-from typing import NamedTuple
-
+from django import forms
 from django.conf import settings
 from django.http import HttpResponse
 
@@ -9,24 +8,14 @@ from dashboard.access.middleware import Request
 from dashboard.answers.filters import Filters
 from dashboard.answers.listing import list_jobs
 from dashboard.answers.waiting import DEFAULT_SORT, SORTS, WaitingFilter, matching_jobs, values_in_use
+from dashboard.views.filter_bar import FilterBar, menu, search_box, text_box, tick
 from dashboard.views.page import filters_of, is_filtered, no_namespace, page, paginate_large, reading
 from dashboard.wording.causes import ACTIONS, cause_title
+from dashboard.wording.terms import terms_of
 from integrations.causes import rank_of
 
 PAGE_SIZE = 50
 MAX_SUGGESTIONS = 300
-
-Choices = list[tuple[str, str]]  # each value, and its label
-
-
-class Menu(NamedTuple):
-    """One filter of the form."""
-
-    name: str
-    label: str
-    blank: str  # the label of choosing nothing
-    choices: Choices | None  # None if there are too many, so that the page shows a box to type in
-    current: str
 
 
 @reading
@@ -42,31 +31,36 @@ def waiting(request: Request) -> HttpResponse:
         "marks": sorted(request.scope.submitters),
         "page": shown,
         "rows": list_jobs(request.scope, request.cluster, shown),
+        "filters": _filter_bar(request, wanted),
     }
-    if not request.htmx:  # the form is not part of a refresh
-        context["menus"] = _menus(request, wanted)
     return page(request, "waiting.html", context)
 
 
-def _menus(request: Request, wanted: Filters) -> list[Menu]:
-    """The form's filters, each of which offers the values that waiting jobs have."""
+def _filter_bar(request: Request, wanted: Filters) -> FilterBar:
+    """The filters, whose menus offer the values that waiting jobs have."""
+    scope = request.scope
 
-    def offered(column: str) -> set[str]:
-        in_use = values_in_use(request.scope, request.cluster, column, MAX_SUGGESTIONS)
-        return {*in_use, wanted[column]} - {""}
+    def in_use(column: str) -> set[str]:
+        return {*values_in_use(scope, request.cluster, column, MAX_SUGGESTIONS), wanted[column]} - {""}
 
-    def menu(name: str, label: str, blank: str, choices: Choices) -> Menu:
-        fits = len(choices) < MAX_SUGGESTIONS
-        return Menu(name=name, label=label, blank=blank, choices=choices if fits else None, current=wanted[name])
-
-    namespaces = [(name, name) for name in sorted(offered("namespace"))]
-    queues = [(name, name) for name in sorted(offered("queue"))]
-    causes = [(code, cause_title(code, request.scope)) for code in sorted(offered("cause"), key=rank_of)]
+    causes = [(code, cause_title(code, scope)) for code in sorted(in_use("cause"), key=rank_of)]
     sorts = [(name, sort.label) for name, sort in SORTS.items() if name != DEFAULT_SORT]
-    return [
-        menu("namespace", "Namespace", "All namespaces", namespaces),
-        menu("queue", "Queue", "All queues", queues),
-        menu("cause", "Cause", "All causes", causes),
-        menu("action", "Who acts", "Anyone or no one", [("person", "Someone must act"), *ACTIONS.items()]),
-        menu("sort", "Sort by", SORTS[DEFAULT_SORT].label, sorts),
-    ]
+    controls = {
+        "q": search_box(terms_of(request.cluster.about.scheduler).searched, 300),
+        "namespace": _names_control("Namespace", "All namespaces", in_use("namespace")),
+        "queue": _names_control("Queue", "All queues", in_use("queue")),
+        "cause": menu("Cause", "All causes", causes),
+        "action": menu("Who acts", "Anyone or no one", [("person", "Someone must act"), *ACTIONS.items()]),
+        "sort": menu("Sort by", SORTS[DEFAULT_SORT].label, sorts),
+    }
+    if scope.submitters:
+        controls["mine"] = tick("My jobs")
+    sort = "" if wanted["sort"] == DEFAULT_SORT else wanted["sort"]
+    return FilterBar(request, {**wanted, "sort": sort}, **controls)
+
+
+def _names_control(label: str, blank: str, names: set[str]) -> forms.Field:
+    """A menu, or a box to type in if there are too many names for one."""
+    if len(names) >= MAX_SUGGESTIONS:
+        return text_box(label, blank)
+    return menu(label, blank, [(name, name) for name in sorted(names)])

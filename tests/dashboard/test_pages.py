@@ -55,13 +55,6 @@ def test_a_wrong_filter_is_named(demo, admin, path, name):
     assert (response.status_code, f"“{name}”" in text(response)) == (400, True)
 
 
-def test_a_refresh_gets_only_the_live_part(demo, admin):
-    response = admin.get("/waiting/?cause=stranded", headers=HTMX)
-    assert body(response).strip().startswith('<div id="live" hx-get="/waiting/?cause=stranded"')
-    assert names(response) == ["try-kueue"]
-    assert "HX-Request" in response["Vary"]
-
-
 def test_the_waiting_csv_has_the_answer_in_columns(demo, admin):
     [row] = csv_rows(admin.get("/export/waiting.csv?q=ablation-depth"))
     assert (row["cluster"], row["cause"], row["action"], row["position"]) == ("default", "quota-exhausted", "wait", "2")

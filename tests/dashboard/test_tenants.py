@@ -261,12 +261,6 @@ def test_a_queue_that_only_borrows_gpus_shows_them(serve, tenant):
     assert "guests GPUs on a100 0 0 0 8" in text(tenant("guests").get("/"))
 
 
-@pytest.mark.parametrize("path", ["/", "/waiting/", "/coverage/"])
-def test_an_open_page_reloads_when_its_last_grant_has_gone(demo, path):
-    response = session_of(User.objects.create_user("new")).get(path, headers={"HX-Request": "true"})
-    assert (response.headers["HX-Refresh"], body(response)) == ("true", "")
-
-
 @pytest.mark.parametrize("owner_exists", [True, False])
 def test_an_owner_in_another_namespace_joins_nothing_of_the_two_teams(serve, tenant, owner_exists):
     builder = cluster("a100")

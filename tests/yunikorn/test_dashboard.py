@@ -136,7 +136,7 @@ def test_the_demo_links_a_jobs_two_explanations(demo, admin):
 
 def test_a_cluster_with_only_kueue_has_no_placement_page_and_no_word_of_yunikorn(serve, admin):
     serve(one_team())
-    assert admin.get("/placement/").status_code == 404
+    assert "No placement rules are known" in text(admin.get("/placement/"))
     for path in ("/", "/waiting/", "/queues/", "/coverage/", "/coverage/preview/", "/check/", "/health/"):
         assert not re.search("yunikorn|placement", text(admin.get(path)), re.I), path
 

@@ -1,0 +1,70 @@
+"""The row of filters above a list. Every filter that is in force shows in it, whether or not it has a control."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from django import forms
+from django.http import HttpRequest
+
+from dashboard.answers.filters import Filters
+
+Choices = Iterable[tuple[str, str]]  # each value, and its label
+
+
+class LinkedFilter(NamedTuple):
+    """A filter that only a link can set."""
+
+    name: str
+    value: Any
+    address_without: str
+
+
+class FilterBar(forms.Form):
+    """Shows the filters that a view has already checked. `controls` has a field for those that a reader can set."""
+
+    def __init__(self, request: HttpRequest, wanted: Filters, **controls: forms.Field) -> None:
+        super().__init__(initial={**wanted, "cluster": request.GET.get("cluster")}, auto_id="filter-%s")
+        self.fields.update(controls)
+        for name, control in controls.items():
+            _offer(control, wanted[name])
+        self.from_link = [
+            LinkedFilter(name, value, _address_without(name, request))
+            for name, value in wanted.items()
+            if value and name not in controls
+        ]
+        for name, value in self.initial.items():
+            if value and name not in controls:
+                self.fields[name] = forms.CharField(widget=forms.HiddenInput)
+
+
+def _offer(control: forms.Field, value: str) -> None:
+    """Adds a value that is in force to a menu that lacks it, as one from another cluster may."""
+    if value and isinstance(control, forms.ChoiceField) and not control.valid_value(value):
+        control.choices = [*control.widget.choices, (value, value)]
+
+
+def _address_without(name: str, request: HttpRequest) -> str:
+    query = request.GET.copy()
+    query.pop(name, None)
+    query.pop("page", None)
+    return f"?{query.urlencode()}"
+
+
+def search_box(placeholder: str, max_length: int = 253) -> forms.Field:
+    widget = forms.SearchInput({"placeholder": placeholder})
+    return forms.CharField(label="Search", required=False, max_length=max_length, widget=widget)
+
+
+def text_box(label: str, placeholder: str = "All") -> forms.Field:
+    widget = forms.TextInput({"placeholder": placeholder})
+    return forms.CharField(label=label, required=False, max_length=253, widget=widget)
+
+
+def menu(label: str, blank: str | None, choices: Choices) -> forms.Field:
+    """`blank` is the label of choosing nothing, unless the choices have one."""
+    nothing = [] if blank is None else [("", blank)]
+    return forms.ChoiceField(label=label, required=False, choices=[*nothing, *choices])
+
+
+def tick(label: str) -> forms.Field:
+    return forms.BooleanField(label=label, required=False)

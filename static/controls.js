@@ -1,0 +1,20 @@
+// The few things about buttons and forms that need a script.
+
+document.documentElement.classList.toggle("has-clipboard", Boolean(navigator.clipboard));
+
+document.addEventListener("click", async ({ target }) => {
+  const copy = target.closest("[data-copy]");
+  if (!copy) return;
+  await navigator.clipboard.writeText(copy.previousElementSibling.textContent);
+  copy.textContent = "Copied";
+  setTimeout(() => (copy.textContent = "Copy"), 1500);
+});
+
+// A menu takes effect at once. Choosing a period also drops the dates, which would otherwise win.
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-submit] select")) return;
+  if (target.name === "period") target.form.from.value = target.form.to.value = "";
+  target.form.requestSubmit();
+});
+
+document.querySelector("[aria-invalid]")?.focus();
