@@ -46,7 +46,7 @@ def _main(served: Served, count: int, changes: int) -> None:
     from django.db import connection
 
     from dashboard.cli.database import migrated_database
-    from integrations.cluster.credentials import kubeconfig_credentials
+    from integrations.cluster.connecting.credentials import kubeconfig_credentials
     from integrations.cluster.http import HttpTransport
     from integrations.cluster.transport import Query
     from integrations.observe import RESOURCES

@@ -30,17 +30,24 @@ class Target:
     in_cluster: bool = False
     recording: str = ""
 
-    def connect(self, last_context: str = "") -> Transport:
-        """If no context is named, this keeps to `last_context` even when another has become the current one."""
+    def connect(self, last_context: str = "", *, attended: bool = False) -> Transport:
+        """If no context is named, this keeps to `last_context` even when another has become the current one.
+
+        `attended` says that a person is waiting, whom a credential plugin may ask to sign in. A poll is never that.
+        """
         if self.recording:
             return RecordedTransport(load_recording(Path(self.recording)), f"the recording {self.recording}")
-        # Importing the kubernetes package takes a quarter of a second, which a recording need not pay.
-        from integrations.cluster.credentials import Credentials, in_cluster_credentials, kubeconfig_credentials
+        # Importing urllib3 and ssl takes time, which a recording need not pay.
+        from integrations.cluster.connecting.credentials import (
+            Credentials,
+            in_cluster_credentials,
+            kubeconfig_credentials,
+        )
         from integrations.cluster.http import HttpTransport
 
         def from_kubeconfig() -> Credentials:
             nonlocal last_context  # they are loaded again when they expire
-            credentials = kubeconfig_credentials(self.kubeconfig, self.context, last_context)
+            credentials = kubeconfig_credentials(self.kubeconfig, self.context, last_context, attended=attended)
             last_context = credentials.context
             return credentials
 
@@ -49,12 +56,10 @@ class Target:
 
 def _direct(url: str) -> Transport:
     """Connects to YuniKorn's API at an address of its own. The cluster's credentials are never sent there."""
-    from kubernetes.client import Configuration
-
-    from integrations.cluster.credentials import Credentials
+    from integrations.cluster.connecting.credentials import address_credentials
     from integrations.cluster.http import HttpTransport
 
-    return HttpTransport(lambda: Credentials(Configuration(host=url.rstrip("/").removesuffix("/ws/v1"))))
+    return HttpTransport(lambda: address_credentials(url.rstrip("/").removesuffix("/ws/v1"), "--yunikorn-url"))
 
 
 def read_cluster(

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from kubernetes import client
+from urllib3 import HTTPHeaderDict
 
-from integrations.cluster.credentials import kubeconfig_credentials
+from integrations.cluster.connecting.credentials import kubeconfig_credentials
+from integrations.cluster.connecting.proxies import make_pool
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.http import HttpTransport
 from integrations.kueue import labels
@@ -100,7 +101,7 @@ class Cluster:
         self.kubeconfig = kubeconfig.absolute()
         self._credentials = kubeconfig_credentials(str(self.kubeconfig))
         self._transport = HttpTransport(lambda: self._credentials)
-        self._pool = client.rest.RESTClientObject(self._credentials.configuration).pool_manager
+        self._pool = make_pool(self._credentials.tls, self._credentials.proxy)
         self._served: dict[str, dict[str, Json]] = {}
 
     def settings(self) -> Settings:
@@ -109,11 +110,9 @@ class Cluster:
 
     def call(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
         """Sends one request. A PATCH is a merge patch."""
-        configuration = self._credentials.configuration
-        headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
-        if token := configuration.get_api_key_with_prefix("BearerToken"):
-            headers["Authorization"] = token.strip()
-        url = f"{configuration.host}{path}?{urlencode(query)}"
+        headers = HTTPHeaderDict(self._credentials.headers)
+        headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        url = f"{self._credentials.server}{path}?{urlencode(query)}"
         content = None if body is None else json.dumps(body)
         reply = self._pool.request(method, url, body=content, headers=headers, timeout=90, redirect=False)
         if reply.status >= 300:

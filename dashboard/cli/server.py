@@ -82,7 +82,9 @@ def serve(_: Namespace) -> None:
     connected = {}
     if not values["no_poller"] and len(settings.CLUSTERS) == 1:
         # A wrong kubeconfig stops here. A cluster that is down, or any fault of one among several, shows on the pages.
-        connected = {name: options.connect(cluster_options) for name, cluster_options in settings.CLUSTERS.items()}
+        connected = {
+            name: options.connect(cluster_options, attended=True) for name, cluster_options in settings.CLUSTERS.items()
+        }
     listener = _listen(values["host"], values["port"])
     with migrated_database():
         from dashboard.access.accounts import admin_exists, admit_first_admin

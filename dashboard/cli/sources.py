@@ -31,7 +31,7 @@ def observe() -> tuple[Schedulers, str]:
     """Reads the cluster. Returns its schedulers, and the kubeconfig context's namespace."""
     gc.disable()  # nearly everything read lives until the command ends, so collecting only costs time
     values = options.from_environment()
-    transport = options.connect(values)
+    transport = options.connect(values, attended=True)
     with _progress() as progress:
         snapshot = read_cluster(transport, yunikorn_url=values["yunikorn_url"], progress=progress)
     schedulers = Schedulers(snapshot, transport.now(), values["kueue_version"], values["yunikorn_version"])
@@ -61,7 +61,7 @@ def server(arguments: Namespace) -> str:
 
 def remote_namespace(arguments: Namespace) -> str:
     """The namespace to ask a server about: that of -n, or else the kubeconfig context's."""
-    from integrations.cluster.credentials import context_namespace
+    from integrations.cluster.connecting.kubeconfig import context_namespace
 
     values = options.from_environment()
     return str(arguments.namespace or context_namespace(values["kubeconfig"], values["context"]))

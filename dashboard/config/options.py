@@ -163,7 +163,7 @@ def data_dir(values: Mapping[str, Any]) -> Path:
     return base / "demo" if values["demo"] else base
 
 
-def connect(values: Mapping[str, Any], last_context: str = "") -> Transport:
+def connect(values: Mapping[str, Any], last_context: str = "", *, attended: bool = False) -> Transport:
     """Returns a transport to the cluster, recording or demo that these options name."""
     if values["demo"]:
         from dashboard.demo.cluster import demo_transport
@@ -175,4 +175,4 @@ def connect(values: Mapping[str, Any], last_context: str = "") -> Transport:
         in_cluster=values["in_cluster"],
         recording=values["recording"],
     )
-    return target.connect(last_context)
+    return target.connect(last_context, attended=attended)

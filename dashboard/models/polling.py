@@ -107,10 +107,19 @@ class Cluster(models.Model):
         return self.read_at is not None and not (self.is_current and self.oldest_read_at == self.read_at)
 
     @property
-    def is_stale(self) -> bool:
-        """Whether the next stored poll is well overdue."""
+    def stale_at(self) -> datetime | None:
+        """When the next stored poll is well overdue, or None before the first."""
         allowed = timedelta(seconds=3 * settings.POLL_SECONDS + 2 * (self.poll_took_seconds or 0) + 30)
-        return self.polled_at is not None and timezone.now() - self.polled_at > allowed
+        return None if self.polled_at is None else self.polled_at + allowed
+
+    @property
+    def is_stale(self) -> bool:
+        return self.stale_at is not None and timezone.now() > self.stale_at
+
+    @property
+    def is_being_polled(self) -> bool:
+        """Whether a poll is under way, which shows that its poller is alive."""
+        return self.lease_until is not None and self.lease_until > timezone.now()
 
     @property
     def is_current(self) -> bool:

@@ -6,12 +6,13 @@ import smtplib
 import socket
 import ssl
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPStatus
 from typing import TYPE_CHECKING, NamedTuple
 
 import requests
+
+from integrations.cluster.errors import with_causes
 
 if TYPE_CHECKING:  # it loads some 150 plugins, which most processes never need
     import apprise
@@ -125,15 +126,8 @@ def _from_log(message: str) -> Failure | None:
 def _from_exception(error: BaseException | None) -> Failure | None:
     if isinstance(error, smtplib.SMTPResponseException):
         return Failure(f"The mail server answered {error.smtp_code}.")
-    causes = list(_with_causes(error))
+    causes = list(with_causes(error))
     for kind, reason in _EXCEPTIONS:
         if any(isinstance(cause, kind) for cause in causes):
             return Failure(reason)
     return None
-
-
-def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
-    """Yields the error, then the one during which it was raised, and so on."""
-    while error is not None:
-        yield error
-        error = error.__context__

@@ -1,7 +1,7 @@
 """Keeps two polls of one cluster from overlapping."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -28,20 +28,29 @@ def lease(cluster: Cluster, *, seize: bool = False) -> Iterator[QuerySet[Cluster
         yield None
         return
     leased_row = Cluster.objects.filter(pk=cluster.pk, lease_number=our_number)
+    try:
+        # The poll's final write checks that the lease is still ours, so a renewal may fail.
+        with every(LEASE / 3, lambda: leased_row.update(lease_until=timezone.now() + LEASE)):
+            yield leased_row
+    finally:
+        leased_row.update(lease_until=None)
+
+
+@contextmanager
+def every(interval: timedelta, write: Callable[[], object]) -> Iterator[None]:
+    """Repeats a write in a thread, for the length of the block. One that the database refuses is passed over."""
     done = threading.Event()
 
-    def renew() -> None:
-        """Extends the lease again and again, until the block ends."""
-        while not done.wait(LEASE.total_seconds() / 3):
-            with suppress(DatabaseError):  # the poll's final write checks that the lease is still ours
-                leased_row.update(lease_until=timezone.now() + LEASE)
+    def repeat() -> None:
+        while not done.wait(interval.total_seconds()):
+            with suppress(DatabaseError):
+                write()
             connection.close()
 
-    renewer = threading.Thread(target=renew, daemon=True)
-    renewer.start()
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
     try:
-        yield leased_row
+        yield
     finally:
         done.set()
-        renewer.join()
-        leased_row.update(lease_until=None)
+        thread.join()

@@ -1,7 +1,8 @@
 """Records on a cluster's own row how a poll of it went."""
 
 import time
-from datetime import datetime
+from contextlib import AbstractContextManager
+from datetime import datetime, timedelta
 
 import msgspec
 from django.db.models import F, QuerySet
@@ -10,12 +11,14 @@ from django.utils import timezone
 from dashboard.config.logs import redacted
 from dashboard.models import Cluster
 from dashboard.models.bulk import storable
+from dashboard.sync.lease import every
 from dashboard.sync.snapshots import header_of
 from dashboard.sync.survey import PartlyReadError, Survey
 from integrations.activity import epoch
 from integrations.cluster.transport import Traffic, Transport
 
 RECENT_POLLS = 10
+STALL = timedelta(seconds=10)  # a request that has waited for so long is taken to be the reason why a poll is late
 
 
 class Attempt:
@@ -31,6 +34,20 @@ class Attempt:
         self._leased_row = leased_row
         self._began_monotonic = time.monotonic()
         self._earlier_traffic = transport.traffic if transport else Traffic()
+
+    def noting_stalls(self, transport: Transport) -> AbstractContextManager[None]:
+        """For the length of a block, stores that the cluster does not answer, if that is what makes the poll late.
+
+        A poll can wait for minutes before it fails. Without this, pages and alerts would blame the poller meanwhile.
+        """
+        return every(STALL / 5, lambda: self._note_stall(transport))
+
+    def _note_stall(self, transport: Transport) -> None:
+        stale_at = self.cluster.stale_at
+        is_late = stale_at is None or timezone.now() + STALL >= stale_at
+        if is_late and transport.waited_seconds() >= STALL.total_seconds():
+            message = f"{transport.server} is not answering in time. Check its health, and the network."
+            self._leased_row.filter(error="").update(error=message, failed_at=timezone.now())
 
     def record_success(
         self, transport: Transport, analysis: Survey, *, polled_at: datetime, clock_ahead_seconds: int

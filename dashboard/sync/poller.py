@@ -67,9 +67,10 @@ class Poller:
             attempt = Attempt(cluster, leased_row, self._transport)
             try:
                 self._transport = self._transport or self._connect()
-                identity = self._identify(self._transport)
-                if self._keeps_name(cluster, identity, self._transport):
-                    return self._poll(attempt, self._transport, identity)
+                with attempt.noting_stalls(self._transport):
+                    identity = self._identify(self._transport)
+                    if self._keeps_name(cluster, identity, self._transport):
+                        return self._poll(attempt, self._transport, identity)
             except Exception as error:
                 self._fail(attempt, error)
                 return False
@@ -152,7 +153,7 @@ class Poller:
             self._log.warning("%s", message)
         else:
             self._log.error("The poll failed", exc_info=error)
-            message = f"The poll failed unexpectedly ({type(error).__name__}). The poller's log has the details."
+            message = "The poll failed because of a fault in Queuesight. The poller's log has the details."
         return message
 
 

@@ -31,7 +31,7 @@ def decode_reply(body: bytes, record: type[T], what: str) -> T:
         return msgspec.json.decode(body, type=record)
     except UNDECODABLE as error:
         raise ClusterError(
-            f"The reply for {what} is not the JSON that Kubernetes sends ({one_line(error)}). "
+            f"The reply for {what} is not the JSON that Kubernetes sends. "
             "Check that the server address is an API server, and any proxy in between."
         ) from error
 

@@ -1,5 +1,7 @@
 """Faults that a person can act on."""
 
+from collections.abc import Iterator
+
 
 class QueuesightError(Exception):
     """A fault whose text names the cause and the next step. It is shown without a traceback."""
@@ -15,6 +17,13 @@ class ApiError(ClusterError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+def with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error, and all that led to it. Each library wraps the errors of the one beneath."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def one_line(text: object, limit: int = 300) -> str:

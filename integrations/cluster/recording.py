@@ -171,6 +171,9 @@ class RecordedTransport:
     def now(self) -> datetime:
         return self._recording.recorded_at if self.frozen else datetime.now(UTC)
 
+    def waited_seconds(self) -> float:
+        return 0
+
     def get(self, path: str, query: Query | None = None, *, metadata_only: bool = False) -> bytes:
         query = query or {}
         # A path within a namespace that was not recorded as such is answered from the cluster-wide list.

@@ -33,6 +33,10 @@ class Transport(Protocol):
 
     def now(self) -> datetime: ...
 
+    def waited_seconds(self) -> float:
+        """For how long the oldest unanswered request has been kept waiting. Any thread may ask."""
+        ...
+
     def get(self, path: str, query: Query | None = None, *, metadata_only: bool = False) -> bytes:
         """The body of a successful reply. Raises ClusterError."""
         ...
@@ -61,6 +65,8 @@ def api_error(status: int, body: bytes, server: str) -> ApiError:
             text = f"{server} rejected the credentials (401): they are wrong or expired. Renew them, as for kubectl."
         case 403:
             text = f"Forbidden (403): {said}. Grant the read-only role in deploy/rbac.yaml."
+        case 407:
+            text = f"The proxy on the way to {server} wants another user name or password. Check those in its address."
         case 429:
             text = f"The API server is throttling requests (429): {said}. Try again later."
         case _:

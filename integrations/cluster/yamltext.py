@@ -1,12 +1,11 @@
 """YAML that is not a manifest: reading a configuration, writing YAML, and editing it in place."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import yaml
 
-from integrations.cluster.documents import LARGE_LIMITS, LIMITS, Builder, InvalidSyntax, check_size, yaml_events
+from integrations.cluster.documents import LIMITS, Builder, InvalidSyntax, check_size, yaml_events
 from integrations.cluster.errors import one_line
 from integrations.cluster.scalars import plain_value
 
@@ -27,13 +26,6 @@ def load_documents(text: str | bytes, name: str, *, as_text: bool = False) -> li
             raise InvalidSyntax(name, problem, first.line)
         values.append(document.value)
     return values
-
-
-def check_limits(text: bytes, name: str) -> None:
-    """Raise OverLimit for a file that would exhaust a library which reads it without limits. Other faults are left."""
-    check_size(text, name, LARGE_LIMITS)
-    with suppress(InvalidSyntax):
-        list(Builder(name, LARGE_LIMITS, as_text=True).documents(yaml_events(text, name)))
 
 
 class _Dumper(yaml.SafeDumper):

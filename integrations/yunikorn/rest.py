@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from integrations.cluster.decoding import UNDECODABLE, decode_object, without_nulls
-from integrations.cluster.errors import ApiError, ClusterError, one_line
+from integrations.cluster.errors import ApiError, ClusterError
 from integrations.cluster.meta import Meta
 from integrations.cluster.reader import LISTS_AT_ONCE, Reader
 from integrations.cluster.snapshot import Malformed, Snapshot, Source
@@ -196,7 +196,7 @@ def _decode(part: api.Part[T], body: bytes) -> list[T | Malformed]:
         return [decode_object(raw, part.record) for raw in listed]
     except UNDECODABLE as error:
         raise ClusterError(
-            f"The reply for /ws/v1{part.part} is not what YuniKorn sends ({one_line(error)}). "
+            f"The reply for /ws/v1{part.part} is not what YuniKorn sends. "
             "Check that the address is its REST port, usually 9080."
         ) from error
 

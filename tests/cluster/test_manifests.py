@@ -3,7 +3,7 @@ import json
 import msgspec
 import pytest
 
-from integrations.cluster.credentials import kubeconfig_credentials
+from integrations.cluster.connecting.credentials import kubeconfig_credentials
 from integrations.cluster.documents import InvalidSyntax, OverLimit
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import MAX_MANIFESTS, NotAManifest, Unrendered, load_manifests, read_manifests
