@@ -12,7 +12,7 @@ from integrations.kueue.model.fair_preemption import FairSearch
 from integrations.kueue.model.fungibility import NO_FIT, GranularMode, Mode, ends_scan, ranking
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.matching import Mismatch, implies_topology, mismatch
-from integrations.kueue.model.placement import PodSetGroup, place
+from integrations.kueue.model.placement import PodSetGroup, has_room, place
 from integrations.kueue.model.preemption import ClassicalSearch
 from integrations.kueue.model.quota import Key, Usage
 from integrations.kueue.model.requests import Demand, Member
@@ -234,9 +234,10 @@ class Assigner:
 
     def victims(self, usage: Usage, short: Collection[Key], assignment: Assignment | None = None) -> list[Holder]:
         """Whom Kueue would evict for `usage` to fit (its `GetTargets`). With an assignment, nodes must fit too."""
+        groups = self._groups_to_place(assignment) if assignment else []
 
         def fits_nodes() -> bool:
-            return assignment is None or not isinstance(self._place(assignment), NoRoom)
+            return has_room(self.ledger.topologies, self.ledger.occupancy, groups)
 
         search = FairSearch if self.settings.fair_strategies else ClassicalSearch
         return search(self.ledger, self.applicant, usage, short, fits_nodes).victims()
@@ -249,26 +250,27 @@ class Assigner:
         groups = self._groups_to_place(assignment)
         if not groups:
             return
+        topologies = self.ledger.topologies
         if assignment.mode is Mode.FIT:
-            placed_now = place(self.ledger.topologies, groups)
+            placed_now = place(topologies, self.ledger.occupancy, groups)
             if not isinstance(placed_now, NoRoom):
                 assignment.placement = placed_now
                 return
             assignment.no_room = placed_now
-        placed_alone = place(self.ledger.topologies, groups, empty=True)
-        if isinstance(placed_alone, NoRoom):
-            assignment.mode = Mode.NO_FIT
-            assignment.no_room = assignment.no_room or placed_alone
+        if has_room(topologies, topologies.unoccupied, groups):
+            assignment.mode = Mode.PREEMPT
+            assignment.short |= _quota_of(groups, assignment)
             return
-        assignment.mode = Mode.PREEMPT
-        assignment.short |= _quota_of(groups, assignment)
-
-    def _place(self, assignment: Assignment) -> Placement | NoRoom:
-        return place(self.ledger.topologies, self._groups_to_place(assignment))
+        assignment.mode = Mode.NO_FIT
+        if not assignment.no_room and isinstance(
+            placed_alone := place(topologies, topologies.unoccupied, groups), NoRoom
+        ):
+            assignment.no_room = placed_alone
 
     def fits_vacated_nodes(self, assignment: Assignment) -> bool:
         """Whether the pods would find nodes if no pod at all ran on them, Kueue's or not."""
-        return not isinstance(place(self.ledger.topologies.vacated, self._groups_to_place(assignment)), NoRoom)
+        vacated = self.ledger.topologies.vacated
+        return has_room(vacated, vacated.unoccupied, self._groups_to_place(assignment))
 
     def _groups_to_place(self, assignment: Assignment) -> list[PodSetGroup]:
         """The pod sets for which Kueue finds nodes now, each with the first of its flavors that has a topology."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -14,10 +15,15 @@ from integrations.kueue import api, labels
 from integrations.kueue.api import Admission, ClusterQueue, PodSetAssignment, ResourceFlavor, Workload
 from integrations.kueue.model.inactive import queue_faults
 from integrations.kueue.model.local_usage import LocalQueueKey, Reserved, Standing, standings_by_queue
+from integrations.kueue.model.occupancy import Occupancy, Topologies
 from integrations.kueue.model.quota import Forest, Node, Usage
 from integrations.kueue.model.requests import Demand, Requests, Shape
-from integrations.kueue.model.topology import Placement, Topologies
+from integrations.kueue.model.topology import Placement
 from integrations.kueue.state import State
+
+if TYPE_CHECKING:
+    from integrations.kueue.model.candidates import Lineup, Reach
+    from integrations.kueue.model.rankings import Rankings
 
 _MAX_BOOST_LENGTH = 11  # a 32-bit number with its sign
 
@@ -44,6 +50,11 @@ class Applicant(msgspec.Struct, frozen=True, eq=False):
     shape: Shape
     priority: int
     queued_at: datetime
+
+
+def weakness(holder: Holder) -> tuple[int, datetime]:
+    """The lower its priority and the newer it is, the more applicants may evict a holder."""
+    return -holder.priority, holder.queued_at
 
 
 def reserved_usage(workload: Workload, admission: Admission) -> Usage:
@@ -78,10 +89,15 @@ class Ledger:
         self.forest = Forest(snapshot.items(api.CLUSTER_QUEUES), snapshot.items(api.COHORTS))
         self.flavors: dict[str, ResourceFlavor] = snapshot.source(api.FLAVORS).items
         self.requests: Requests = like.requests if like else Requests(state)
-        self.topologies = Topologies(state)
+        self.topologies: Topologies = like.topologies if like and like.topologies.suits(state) else Topologies(state)
+        self.occupancy = Occupancy()
         self.faults = queue_faults(state, self.forest)  # why a ClusterQueue admits nothing, by its name
         self.doomed: set[Holder] = set()  # supposed to have been evicted, and to be still on their way out
-        self.holders: defaultdict[str, list[Holder]] = defaultdict(list)  # by the name of their ClusterQueue
+        # By the name of their ClusterQueue. Each inner dictionary is an ordered set.
+        self.holders: defaultdict[str, dict[Holder, None]] = defaultdict(dict)
+        self._weakest: dict[Node, Holder | None] = {}  # by queue
+        self.lineups: dict[Node, dict[Reach, Lineup]] = {}  # likewise. Each lasts until the queue's holders change
+        self.rankings: dict[Node, Rankings] = {}  # by root. They follow changes by themselves
         self._initial_holders: dict[str, Holder] = self._read_holders(like._initial_holders if like else {})
         for holder in self._initial_holders.values():
             self.enter(holder)
@@ -212,18 +228,31 @@ class Ledger:
 
     def enter(self, holder: Holder) -> None:
         """Add a holder to its queue, and take its quota and nodes."""
-        self.holders[holder.node.name].append(holder)
+        self.holders[holder.node.name][holder] = None
+        self._holders_changed(holder.node)
         self.charge(holder)
 
     def leave(self, holder: Holder) -> None:
         """Remove a holder from its queue, and free its quota and nodes."""
-        self.holders[holder.node.name].remove(holder)
+        del self.holders[holder.node.name][holder]
+        self._holders_changed(holder.node)
         self.charge(holder, -1)
+
+    def _holders_changed(self, queue: Node) -> None:
+        self._weakest.pop(queue, None)
+        self.lineups.pop(queue, None)
+
+    def weakest_in(self, queue: Node) -> Holder | None:
+        """The queue's holder that is easiest to evict. A policy that spares it spares them all."""
+        if queue not in self._weakest:
+            self._weakest[queue] = max(self.holders.get(queue.name, ()), key=weakness, default=None)
+        return self._weakest[queue]
 
     def charge(self, holder: Holder, sign: int = 1) -> None:
         """Take a holder's quota and nodes, or with a sign of -1 free them. The list of holders does not change."""
         holder.node.use_all(holder.usage, sign)
-        self.topologies.use(holder.placement, sign)
+        if holder.placement:
+            self.occupancy.use(holder.placement, sign)
 
     @contextmanager
     def without(self, holders: Iterable[Holder]) -> Iterator[None]:

@@ -1,16 +1,15 @@
 """Which Workloads Kueue would evict to make room, without fair sharing. Kueue calls this classical preemption."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+import heapq
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import timedelta
 from enum import IntEnum
 from typing import NamedTuple
 
+from integrations.kueue.model.candidates import Lineup, Reach, lineup_of
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Key, Node, Usage
 from integrations.kueue.releases import Trait
-
-_TIMESTAMP_BUFFER = timedelta(minutes=5)
 
 
 class Variant(IntEnum):
@@ -29,12 +28,18 @@ class Candidate(NamedTuple):
     common_cohort: Node | None = None  # the lowest above both its queue and the applicant's, if those differ
 
 
-def may_evict(ledger: Ledger, applicant: Applicant, policy: str, holder: Holder) -> bool:
-    """Whether a preemption policy, such as LowerPriority, lets the applicant evict the holder."""
-    if policy == "LowerOrNewerEqualPriority" and holder.priority == applicant.priority:
-        buffered = ledger.settings.gate("SchedulerTimestampPreemptionBuffer")
-        return holder.queued_at - applicant.queued_at > (_TIMESTAMP_BUFFER if buffered else timedelta())
-    return policy == "Any" or (policy != "Never" and holder.priority < applicant.priority)
+class _Source(NamedTuple):
+    """A queue that has candidates, which are all of one variant."""
+
+    lineup: Lineup
+    variant: Variant
+    common_cohort: Node | None = None
+
+    def in_order(self) -> Iterator[tuple[tuple[bool, Variant, int, timedelta, str], Candidate]]:
+        """Each candidate after its sort key. Those that are leaving anyway come first, and then the variant counts."""
+        for holder, place in zip(self.lineup.holders, self.lineup.places, strict=True):
+            order = (place.is_staying, self.variant, place.priority, place.seniority, place.uid)
+            yield order, Candidate(holder, self.variant, self.common_cohort)
 
 
 class Search:
@@ -53,6 +58,8 @@ class Search:
         self.fits_nodes = fits_nodes
         self.node = applicant.node
         self.policy = applicant.queue.spec.preemption
+        self.own_reach = Reach.of(applicant, self.policy.within_cluster_queue, short)
+        self.reach = Reach.of(applicant, self.policy.reclaim_within_cohort, short)  # into other queues
         self.evicted: list[Holder] = []
 
     def fits(self, *, borrowing: bool = True) -> bool:
@@ -64,46 +71,10 @@ class Search:
                 return False
         return self.fits_nodes()
 
-    def allows(self, policy: str, holder: Holder) -> bool:
-        return may_evict(self.ledger, self.applicant, policy, holder)
-
-    def eligible(self, queue: Node) -> list[Holder]:
-        """The queue's holders that hold something short, and that policy lets go. An inactive queue's are safe."""
-        policy = self.policy.within_cluster_queue if queue is self.node else self.policy.reclaim_within_cohort
-        if policy == "Never" or queue.name in self.ledger.faults:
-            return []
-        return [
-            holder
-            for holder in self.ledger.holders.get(queue.name, [])
-            if not holder.usage.keys().isdisjoint(self.short) and self.allows(policy, holder)
-        ]
-
-    def eviction_order(self, holder: Holder) -> tuple[bool, bool, int, timedelta, str]:
-        """A sort key on which the holder that goes first is the least (Kueue's `CandidatesOrdering`)."""
-        staying = not (holder.evicted or holder in self.ledger.doomed)
-        in_same_queue = holder.node is self.node
-        reserved_for = self.ledger.state.now - holder.reserved_at
-        return staying, in_same_queue, holder.priority, reserved_for, holder.workload.metadata.uid
-
-    def in_usage_order(self, holders: list[Holder]) -> list[Holder]:
-        """Rearranges the sorted holders of each queue that orders by usage, within the places that they have.
-
-        There the LocalQueue that has used most loses its Workloads first, whatever their priority.
-        """
-        if not (self.ledger.standings and self.ledger.settings.has(Trait.VICTIMS_BY_USAGE)):
-            return holders
-        places: defaultdict[tuple[str, bool], list[int]] = defaultdict(list)
-        for index, holder in enumerate(holders):
-            places[holder.node.name, holder.evicted or holder in self.ledger.doomed].append(index)
-        ordered = list(holders)
-        for indexes in places.values():
-            group = [holders[index] for index in indexes]
-            # Kueue compares usage only between LocalQueues of different names, even if their namespaces differ.
-            if len({holder.workload.spec.queue_name for holder in group}) > 1:
-                group.sort(key=lambda holder: -self.ledger.usage_score(holder.workload, holder.node.name))
-            for index, holder in zip(indexes, group, strict=True):
-                ordered[index] = holder
-        return ordered
+    def lineup(self, queue: Node) -> Lineup:
+        """The queue's holders that hold something short, and that policy lets go."""
+        reach = self.own_reach if queue is self.node else self.reach
+        return lineup_of(self.ledger, queue, reach, self.ledger.doomed)
 
     def evict(self, holder: Holder) -> None:
         """Free a holder's quota and nodes, until `restore` gives them back."""
@@ -139,17 +110,17 @@ class ClassicalSearch(Search):
         """
         under_nominal = all(self.node.usage.get(key, 0) < self.node.nominal.get(key, 0) for key in self.short)
         may_reclaim = under_nominal or self.policy.while_borrowing
-        candidates = self._candidates(may_reclaim=may_reclaim)
-        variants = {candidate.variant for candidate in candidates}
+        sources = self._sources(may_reclaim=may_reclaim)
+        variants = {source.variant for source in sources}
         if variants <= {Variant.WITHIN_QUEUE} or not may_reclaim:
-            return self._evict_until_fit(candidates, borrowing=True)
+            return self._evict_until_fit(_merged(sources), borrowing=True)
         if self.policy.while_borrowing and not self.ledger.settings.has(Trait.BRANCH_RECLAIM):
-            return self._evict_in_one_pass(candidates, under_nominal=under_nominal)
+            return self._evict_in_one_pass(_merged(sources), under_nominal=under_nominal)
         borrowing_first = self.policy.while_borrowing or Variant.HIERARCHICAL_RECLAIM in variants
-        victims = self._evict_until_fit(candidates, borrowing=borrowing_first)
-        return victims or self._evict_until_fit(candidates, borrowing=not borrowing_first)
+        victims = self._evict_until_fit(_merged(sources), borrowing=borrowing_first)
+        return victims or self._evict_until_fit(_merged(sources), borrowing=not borrowing_first)
 
-    def _evict_until_fit(self, candidates: list[Candidate], *, borrowing: bool) -> list[Holder]:
+    def _evict_until_fit(self, candidates: Iterable[Candidate], *, borrowing: bool) -> list[Holder]:
         """Evict candidates in order until the applicant fits, and return those needed; none if it never fits."""
         for candidate in candidates:
             if borrowing and not self._allowed_while_borrowing(candidate):
@@ -161,10 +132,10 @@ class ClassicalSearch(Search):
         self.restore()
         return []
 
-    def _evict_in_one_pass(self, candidates: list[Candidate], *, under_nominal: bool) -> list[Holder]:
+    def _evict_in_one_pass(self, candidates: Iterable[Candidate], *, under_nominal: bool) -> list[Holder]:
         """Search as older releases do: they may borrow until they take a victim outside borrowWithinCohort."""
         if not under_nominal:
-            candidates = list(filter(self._allowed_while_borrowing, candidates))
+            candidates = filter(self._allowed_while_borrowing, candidates)
         borrowing = True
         for candidate in candidates:
             if not self._still_over_quota(candidate):
@@ -176,46 +147,34 @@ class ClassicalSearch(Search):
         self.restore()
         return []
 
-    def _candidates(self, *, may_reclaim: bool) -> list[Candidate]:
-        """Every holder that might be evicted, in the order in which they are tried."""
-        candidates = list(self._in_other_queues(may_reclaim=may_reclaim))
-        candidates += [Candidate(holder, Variant.WITHIN_QUEUE) for holder in self.eligible(self.node)]
-        candidates.sort(key=self._candidate_order)
-        if not self.ledger.standings:
-            return candidates
-        by_holder = {candidate.holder: candidate for candidate in candidates}
-        return [by_holder[holder] for holder in self.in_usage_order(list(by_holder))]
+    def _sources(self, *, may_reclaim: bool) -> list[_Source]:
+        """Every queue with a holder that might be evicted."""
+        sources = [_Source(self.lineup(self.node), Variant.WITHIN_QUEUE)]
+        variants = self._variants_by_cohort(may_reclaim=may_reclaim)
+        for queue in self.node.root.borrowers if variants else ():
+            cohort = queue.branch_facing(self.node).parent
+            if queue is not self.node and cohort in variants and self._borrows_up_to(queue, cohort):
+                sources.append(_Source(self.lineup(queue), variants[cohort], cohort))
+        return [source for source in sources if source.lineup.holders]
 
-    def _candidate_order(self, candidate: Candidate) -> tuple[bool, Variant, bool, int, timedelta, str]:
-        """Holders that are leaving anyway come first. After that, the variant counts before anything else."""
-        staying, in_same_queue, priority, reserved_for, uid = self.eviction_order(candidate.holder)
-        return staying, candidate.variant, in_same_queue, priority, reserved_for, uid
-
-    def _in_other_queues(self, *, may_reclaim: bool) -> Iterator[Candidate]:
-        """Climb the tree, and at each cohort take candidates from the branches that the applicant is not in."""
+    def _variants_by_cohort(self, *, may_reclaim: bool) -> dict[Node, Variant]:
+        """Climb the tree, and find the cohorts in whose other branches the applicant may evict, and on what ground."""
         if self.policy.reclaim_within_cohort == "Never":
-            return
+            return {}
         hierarchical = self.ledger.settings.has(Trait.BRANCH_RECLAIM)
+        variants = {}
         branch = self.node
         has_room = False  # whether the applicant fits the quota of its branch, or of any part of that
         remaining = self.usage
-        for cohort in self.node.ancestors():
+        for cohort in self.node.ancestors:
             has_room = has_room or not any(branch.over_quota(key, amount) for key, amount in remaining.items())
             remaining = {key: max(0, amount - branch.unused_kept(key)) for key, amount in remaining.items()}
             if has_room and hierarchical:
-                yield from self._in_other_branches(cohort, branch, Variant.HIERARCHICAL_RECLAIM)
+                variants[cohort] = Variant.HIERARCHICAL_RECLAIM
             elif may_reclaim:
-                yield from self._in_other_branches(cohort, branch, Variant.RECLAIM)
+                variants[cohort] = Variant.RECLAIM
             branch = cohort
-
-    def _in_other_branches(self, cohort: Node, own_branch: Node, variant: Variant) -> list[Candidate]:
-        """The candidates in queues that borrow from the cohort, outside the branch that the applicant is in."""
-        candidates = []
-        for queue in cohort.borrowers:
-            in_own_branch = queue is own_branch or queue in own_branch.borrowers
-            if not in_own_branch and self._borrows_up_to(queue, cohort):
-                candidates += [Candidate(holder, variant, cohort) for holder in self.eligible(queue)]
-        return candidates
+        return variants
 
     def _borrows_up_to(self, queue: Node, cohort: Node) -> bool:
         """Whether the queue, and each cohort on the way up to this one, is over its quota."""
@@ -242,3 +201,9 @@ class ClassicalSearch(Search):
         """Whether the candidate may still go: not once its queue, or a cohort on the way up, is back within quota."""
         cohort = candidate.common_cohort
         return cohort is None or self._borrows_up_to(candidate.holder.node, cohort)
+
+
+def _merged(sources: list[_Source]) -> Iterator[Candidate]:
+    """All their candidates, in the order in which they are tried. A search seldom needs more than the first few."""
+    in_order = heapq.merge(*(source.in_order() for source in sources), key=lambda pair: pair[0])
+    return (candidate for _, candidate in in_order)

@@ -1,7 +1,9 @@
 """The cohort tree and its arithmetic, for each flavor and resource. This follows Kueue's `resource_node.go`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from integrations.cluster.quantity import NANO, to_amount, to_nanos
 from integrations.kueue.api import ClusterQueue, ClusterQueueSpec, Cohort, CohortSpec
@@ -28,23 +30,51 @@ class Node:
     quota: Usage = field(default_factory=dict)  # its own, and all that its children lend (Kueue's `SubtreeQuota`)
     kept: Usage = field(default_factory=dict)  # the part of `quota` that its lending limit keeps for itself
     usage: Usage = field(default_factory=dict)  # for a cohort, what its children use beyond what they keep
-    # The queues below it that are over their quota, each with the number of keys on which it is.
+    # Of a root: the queues that are over their quota, each with the number of keys on which it is.
     borrowers: dict["Node", int] = field(default_factory=dict)
+    # Of a root: the queues whose usage has been touched, until whoever keeps figures about them takes them out.
+    touched: set["Node"] = field(default_factory=set)
 
-    def ancestors(self) -> Iterator["Node"]:
+    # A tree can be a hundred cohorts deep, so the ways up are found once. They are first asked for when it is whole.
+
+    @cached_property
+    def ancestors(self) -> tuple["Node", ...]:
         """The cohorts above it, nearest first."""
-        node = self.parent
-        while node:
-            yield node
-            node = node.parent
+        return (self.parent, *self.parent.ancestors) if self.parent else ()
+
+    @cached_property
+    def root(self) -> "Node":
+        return self.parent.root if self.parent else self
+
+    @cached_property
+    def limiter(self) -> "Node | None":
+        """The nearest cohort above it that has a borrowing or lending limit, or else the root.
+
+        The cohorts between them pass usage up, and what is available down, unchanged.
+        """
+        parent = self.parent
+        if parent is None or parent.parent is None or parent.borrowing_limit or parent.lending_limit:
+            return parent
+        return parent.limiter
+
+    @cached_property
+    def _usages_below_limiter(self) -> tuple[Usage, ...]:
+        if self.parent is None or self.parent is self.limiter:
+            return ()
+        return (self.parent.usage, *self.parent._usages_below_limiter)
 
     def path_to_root(self) -> list["Node"]:
         """The node itself, then its ancestors."""
-        return [self, *self.ancestors()]
+        return [self, *self.ancestors]
 
-    @property
-    def root(self) -> "Node":
-        return self.parent.root if self.parent else self
+    def branch_facing(self, other: "Node") -> "Node":
+        """The child of the two nodes' lowest common cohort that leads to this one. Itself, if they have the same."""
+        ours = self.path_to_root()
+        theirs = other.path_to_root()
+        shared = min(len(ours), len(theirs)) - 1
+        # Counted from the root, the two paths are the same up to some depth.
+        parting = bisect_left(range(shared), True, key=lambda depth: ours[-1 - depth] is not theirs[-1 - depth])
+        return ours[-1 - parting]
 
     def queues(self) -> list["Node"]:
         """Every ClusterQueue at or below this node."""
@@ -57,24 +87,26 @@ class Node:
         before = self.usage.get(key, 0)
         after = before + amount
         self.usage[key] = after
-        if self.parent is None:
+        limiter = self.limiter
+        if limiter is None:
             return
         kept = self.kept.get(key, 0)
-        change_in_parent = max(0, after - kept) - max(0, before - kept)
-        if change_in_parent:
-            self.parent.use(key, change_in_parent)
+        if change_above := max(0, after - kept) - max(0, before - kept):
+            for usage in self._usages_below_limiter:
+                usage[key] = usage.get(key, 0) + change_above
+            limiter.use(key, change_above)
         if self.is_cohort:
             return
+        self.root.touched.add(self)
         quota = self.quota.get(key, 0)
         if (after > quota) != (before > quota):
             self._count_borrowed_key(1 if after > quota else -1)
 
     def _count_borrowed_key(self, step: int) -> None:
-        """Tell the cohorts above that this queue is over its quota on one key more, or one fewer."""
-        for cohort in self.ancestors():
-            count = cohort.borrowers.pop(self, 0) + step
-            if count:
-                cohort.borrowers[self] = count
+        """Tell the root that this queue is over its quota on one key more, or one fewer."""
+        borrowers = self.root.borrowers
+        if count := borrowers.pop(self, 0) + step:
+            borrowers[self] = count
 
     def use_all(self, usage: Mapping[Key, int], sign: int = 1) -> None:
         for key, amount in usage.items():
@@ -92,9 +124,9 @@ class Node:
 
     def balance(self, key: Key) -> int:
         """How much more the node can use now, borrowing included. Negative when more is in use than there is."""
-        if self.parent is None:
+        if self.limiter is None:
             return self.quota.get(key, 0) - self.usage.get(key, 0)
-        from_parent = self.parent.balance(key)
+        from_parent = self.limiter.balance(key)
         room = self.room_under_limit(key)
         if room is not None:
             from_parent = min(from_parent, room)
@@ -105,12 +137,21 @@ class Node:
 
     def potential(self, key: Key) -> int:
         """What would be available if nothing ran (Kueue's `potentialAvailable`)."""
-        if self.parent is None:
+        if self.limiter is None:
             return self.quota.get(key, 0)
-        potential = self.kept.get(key, 0) + self.parent.potential(key)
+        potential = self.kept.get(key, 0) + self.limiter.potential(key)
         if key in self.borrowing_limit:
             return min(potential, self.quota[key] + self.borrowing_limit[key])
         return potential
+
+    @cached_property
+    def lendable(self) -> dict[str, int]:
+        """What a cohort could give of each resource if nothing ran, summed over flavors."""
+        totals: dict[str, int] = {}
+        for key in self.root.quota:
+            _, resource = key
+            totals[resource] = totals.get(resource, 0) + self.potential(key)
+        return totals
 
     def over_quota(self, key: Key, more: int = 0) -> bool:
         """Whether the node borrows, or would if it used this much more."""

@@ -265,7 +265,7 @@ def _fair_order(ledger: Ledger, head: Decision, rival_queue: Node) -> tuple[bool
     settings = ledger.settings
     applicant = head.applicant
     usage = head.assignment.usage
-    branch = _branch_facing(applicant.node, rival_queue)
+    branch = applicant.node.branch_facing(rival_queue)
     applicant.node.use_all(usage)
     requested = (key for key, amount in usage.items() if amount)
     borrows = settings.gate("FairSharingPrioritizeNonBorrowing") and branch.borrows_any(requested)
@@ -273,15 +273,6 @@ def _fair_order(ledger: Ledger, head: Decision, rival_queue: Node) -> tuple[bool
     applicant.node.use_all(usage, -1)
     priority = applicant.priority if settings.gate("PrioritySortingWithinCohort") else 0
     return borrows, branch_share, -priority, applicant.queued_at
-
-
-def _branch_facing(queue: Node, rival_queue: Node) -> Node:
-    """The child of the two queues' lowest common cohort that leads to `queue`."""
-    above_rival = set(rival_queue.ancestors())
-    for node in queue.path_to_root():
-        if node.parent in above_rival:
-            return node
-    return queue
 
 
 def as_holder(ledger: Ledger, decision: Decision) -> Holder:

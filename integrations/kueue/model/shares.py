@@ -17,27 +17,28 @@ class Share(NamedTuple):
         return math.inf if self.unbounded else self.value
 
 
-def is_borrowing(node: Node) -> bool:
-    return node.parent is not None and node.borrows_any(node.quota)
+NO_SHARE = Share(unbounded=False, value=0.0)
 
 
 def share(node: Node, *, precise: bool = True) -> Share:
+    return share_if_borrowing(node, precise=precise) or NO_SHARE
+
+
+def share_if_borrowing(node: Node, *, precise: bool) -> Share | None:
     """The largest fraction that a node borrows of any resource its parent can lend, over its weight, in thousandths.
 
     Older releases are not `precise`: they round down to whole thousandths.
     """
     borrowed = _borrowed(node)
     if node.parent is None or not borrowed:
-        return Share(unbounded=False, value=0.0)
+        return None
     ratio = 0.0
     for resource, amount in borrowed.items():
-        if lendable := _lendable(node.parent, resource):
+        if lendable := node.parent.lendable.get(resource):
             ratio = max(ratio, amount * 1000.0 / lendable)
     if node.weight == 0:
         return Share(ratio > 0, ratio if precise else 0.0)
-    if precise:
-        return Share(unbounded=False, value=ratio / node.weight)
-    return Share(unbounded=False, value=int(int(ratio) / node.weight))
+    return Share(False, ratio / node.weight if precise else int(int(ratio) / node.weight))
 
 
 def _borrowed(node: Node) -> dict[str, int]:
@@ -49,12 +50,3 @@ def _borrowed(node: Node) -> dict[str, int]:
             _, resource = key
             borrowed[resource] = borrowed.get(resource, 0) + excess
     return borrowed
-
-
-def _lendable(cohort: Node, resource: str) -> int:
-    """What the cohort could give of a resource if nothing ran, summed over flavors."""
-    lendable = 0
-    for flavor, name in cohort.root.quota:
-        if name == resource:
-            lendable += cohort.potential((flavor, name))
-    return lendable

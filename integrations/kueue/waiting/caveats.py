@@ -86,7 +86,7 @@ def setup_caveats(state: State) -> list[str]:
 def unknown_queue_fields(state: State, queue: ClusterQueue, node: Node) -> list[str]:
     """What is not understood in a ClusterQueue, or in its cohorts, flavors and topologies, each after its kind."""
     snapshot = state.snapshot
-    cohorts = filter(None, (snapshot.get(api.COHORTS, cohort.name) for cohort in node.ancestors()))
+    cohorts = filter(None, (snapshot.get(api.COHORTS, cohort.name) for cohort in node.ancestors))
     flavors = list(filter(None, (snapshot.get(api.FLAVORS, name) for name in queue.spec.flavor_names)))
     topologies = filter(None, (snapshot.get(api.TOPOLOGIES, flavor.spec.topology_name) for flavor in flavors))
     fields = [

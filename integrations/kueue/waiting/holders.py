@@ -256,12 +256,8 @@ class _Remainder:
         topologies = self._ledger.topologies
         choices = self._queueing.fits.profile(applicant).choices
         flavors = [self._ledger.flavors[name] for choice in choices for name in choice.flavors]
-        return {
-            leaf.leaf_id
-            for flavor in flavors
-            if (levels := topologies.levels(flavor))
-            for leaf in topologies.tree(flavor).at_depth(len(levels))
-        }
+        trees = [topologies.tree(flavor) for flavor in flavors if topologies.levels(flavor)]
+        return {leaf_id for tree in trees for leaf_id in tree.leaves_by_id}
 
     def admits_without(self, applicant: Applicant, workload_uids: set[str]) -> bool:
         """Whether the model admits a job once these Workloads, and those that it may preempt, have gone too."""

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from integrations.kueue.api import ClusterQueue, Workload
-from integrations.kueue.model.ledger import Applicant, Holder, Ledger
-from integrations.kueue.model.preemption import may_evict
+from integrations.kueue.model.candidates import may_evict
+from integrations.kueue.model.ledger import Applicant, Holder, Ledger, weakness
 from integrations.kueue.model.quota import Node, Usage
 from integrations.kueue.model.shares import Share, share
 from integrations.kueue.releases import Trait
@@ -79,8 +79,8 @@ class Prospects:
         ledger, node, policy = self._ledger, applicant.node, applicant.queue.spec.preemption
         if self._fits.available(node).holds(profile):
             return True
-        own = ledger.holders.get(node.name, ())
-        if any(may_evict(ledger, applicant, policy.within_cluster_queue, each) for each in own):
+        weakest = ledger.weakest_in(node)
+        if weakest and may_evict(ledger, applicant, policy.within_cluster_queue, weakest):
             return self._fits.potential(node).holds(profile)
         if policy.reclaim_within_cohort == "Never" or not self._may_evict_a_borrower(applicant):
             return False
@@ -110,7 +110,7 @@ class Prospects:
     def _may_evict_a_borrower(self, applicant: Applicant) -> bool:
         root, ledger = applicant.node.root, self._ledger
         if root not in self._weakest:
-            holders = (holder for queue in root.borrowers for holder in ledger.holders.get(queue.name, ()))
-            self._weakest[root] = max(holders, key=lambda each: (-each.priority, each.queued_at), default=None)
+            holders = filter(None, map(ledger.weakest_in, root.borrowers))
+            self._weakest[root] = max(holders, key=weakness, default=None)
         weakest, rule = self._weakest[root], applicant.queue.spec.preemption.reclaim_within_cohort
         return weakest is not None and may_evict(ledger, applicant, rule, weakest)

@@ -28,7 +28,7 @@ def unread_kind(ledger: Ledger, queue: ClusterQueue) -> str:
     for name in queue.spec.flavor_names:
         if kind := _unread_for_flavor(ledger, name):
             return kind
-    cohorts = ledger.forest.queues[queue.metadata.name].ancestors()
+    cohorts = ledger.forest.queues[queue.metadata.name].ancestors
     if any(snapshot.may_hide(api.COHORTS, cohort.name) for cohort in cohorts):
         return api.COHORTS.kind
     return "" if snapshot.source(api.WORKLOADS).known else api.WORKLOADS.kind

@@ -19,8 +19,8 @@ class UnplacedHolders:
     def on_nodes_of(self, flavor: str) -> list[Holder]:
         """The holders that Kueue did not place, and that have a pod on a node of this flavor's topology."""
         if flavor not in self._by_flavor:
-            root = self._ledger.topologies.tree(self._ledger.flavors[flavor])
-            nodes = {node.metadata.name for node in root.nodes}
+            tree = self._ledger.topologies.tree(self._ledger.flavors[flavor])
+            nodes = {node.metadata.name for node in tree.nodes}
             holders = chain.from_iterable(self._ledger.holders.values())
             self._by_flavor[flavor] = [each for each in holders if not each.placement and self._runs_on(each, nodes)]
         return self._by_flavor[flavor]

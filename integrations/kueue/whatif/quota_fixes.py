@@ -42,7 +42,7 @@ def raise_limit(subject: Subject, _: Blocker) -> Alternatives:
     """Raises a borrowing limit at or above the job's queue, or the lending limit of a queue that keeps idle quota."""
     queue = subject.forecaster.ledger.forest.queues[subject.job.queue]
     for plan in _plans(subject, queue):
-        for borrower in (queue, *queue.ancestors()):
+        for borrower in (queue, *queue.ancestors):
             if borrower.parent and not borrower.borrowing_limit.keys().isdisjoint(plan.wanted):
                 yield from _raise_until_enough(subject, borrower, "borrowingLimit", plan)
         for lender in _lenders(queue, plan.wanted):

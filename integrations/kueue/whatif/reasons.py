@@ -9,9 +9,9 @@ from typing import NamedTuple
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.kueue.api import Workload
 from integrations.kueue.model.assignment import Assigner, Need, Trial
+from integrations.kueue.model.candidates import may_evict
 from integrations.kueue.model.fungibility import Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
-from integrations.kueue.model.preemption import Search
 from integrations.kueue.model.quota import Key, Node
 from integrations.kueue.model.scheduler import Decision, decide
 from integrations.kueue.waiting.fit import Fits
@@ -274,16 +274,16 @@ def _protection(ledger: Ledger, applicant: Applicant, holder: Holder, keys: set[
     """Why the holder cannot be a victim at all, or "" if the policies allow it."""
     if holder.evicted:
         return "leaving"
-    search = Search(ledger, applicant, {}, keys, lambda: True)
+    preemption = applicant.queue.spec.preemption
     same_queue = holder.node is applicant.node
     if not same_queue and not all(node.borrows_any(keys) for node in _branch(holder.node, applicant.node)):
         return "cohort-within-quota" if holder.node.borrows_any(keys) else "within-quota"
-    policy = search.policy.within_cluster_queue if same_queue else search.policy.reclaim_within_cohort
+    policy = preemption.within_cluster_queue if same_queue else preemption.reclaim_within_cohort
     if policy == "Never":
         return "own-never" if same_queue else "reclaim-never"
     if holder.node.name in ledger.faults:
         return "inactive"
-    return "" if search.allows(policy, holder) else "priority"
+    return "" if may_evict(ledger, applicant, policy, holder) else "priority"
 
 
 def _wanted_on(asks: tuple[Ask, ...], flavors: set[str]) -> list[tuple[Key, int]]:
@@ -318,5 +318,5 @@ def _why_safe_in_cohort(ledger: Ledger, applicant: Applicant, holder: Holder, wa
 
 def _branch(queue: Node, apart_from: Node) -> list[Node]:
     """The queue and its cohorts, up to but without the first one that is also above `apart_from`."""
-    shared = set(apart_from.ancestors())
-    return [node for node in (queue, *queue.ancestors()) if node not in shared]
+    shared = set(apart_from.ancestors)
+    return [node for node in (queue, *queue.ancestors) if node not in shared]

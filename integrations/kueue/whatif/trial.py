@@ -166,7 +166,7 @@ class Subject:
             return "unknown"
         turn = list(playout.admitted).index(result.uid)
         earlier = list(playout.admitted.values())[:turn]
-        own_holders = self.forecaster.ledger.holders.get(self.job.queue, [])
+        own_holders = self.forecaster.ledger.holders.get(self.job.queue, {})
         withdrawn = [holder for holder in own_holders if holder.workload.metadata.uid in playout.withdrawn]
         gone = [*playout.preempted, *withdrawn]
         return self.forecaster.node_room.room_for(result.forecaster.ledger, decision, gone, earlier)
