@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from integrations.any_flavor import any_of
 from integrations.cluster.pods import Pod
 from integrations.cluster.quantity import Amounts
 from integrations.report import Ask, Job, Queue, Quota, Ref, Row, shortfalls
 
-ANY_FLAVOR = "any"
 # Which parts of a job count in this cluster's history.
 Role = Literal[
     "own",  # all of it
@@ -90,6 +90,7 @@ class Activity:
     edited_at: Mapping[str, int] = field(default_factory=dict)  # by queue or cohort
     configuration: str = ""  # changes whenever the scheduler's release or configuration does
     unmanaged: Mapping[str, Amounts] = field(default_factory=dict)  # by flavor: pods on its nodes outside any queue
+    unclaimed: Amounts = field(default_factory=dict)  # devices on nodes for which no flavor has quota of them
 
 
 class Queued(NamedTuple):
@@ -104,7 +105,7 @@ def epoch(time: datetime) -> int:
 
 
 def wanted(requests: Amounts, asks: Sequence[Ask], queue: Queue | None) -> tuple[Ask, ...]:
-    """Splits a request by flavor. Each resource goes under the one flavor that could give it, or else under `any`."""
+    """Splits a request by flavor. Each resource goes under the one flavor that could give it, or else `any_of` all."""
     quotas = queue.quotas if queue else ()
     matching = [ask for ask in asks if not ask.mismatch]
     large_enough = _within_potential(matching, quotas)
@@ -114,7 +115,7 @@ def wanted(requests: Amounts, asks: Sequence[Ask], queue: Queue | None) -> tuple
             flavors = _flavors_asked(large_enough, resource) or _flavors_asked(matching, resource)
         else:
             flavors = _flavors_with_quota(quotas, resource)
-        flavor = flavors[0] if len(flavors) == 1 else ANY_FLAVOR
+        flavor = flavors[0] if len(flavors) == 1 else any_of(flavors)
         by_flavor.setdefault(flavor, {})[resource] = amount
     return tuple(Ask(flavor, amounts) for flavor, amounts in by_flavor.items())
 

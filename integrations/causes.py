@@ -72,6 +72,7 @@ _TABLE = (
 
 CAUSES = {cause.code: cause for cause in _TABLE}
 UNMET_QUOTA = tuple(cause.code for cause in _TABLE if cause.unmet_quota == "yes")
+TOO_BIG = "exceeds-capacity"  # a little more quota would not do: it takes as much as the job asks
 MAYBE_UNMET_QUOTA = tuple(cause.code for cause in _TABLE if cause.unmet_quota == "maybe")
 WITH_ESTIMATE = tuple(cause.code for cause in _TABLE if cause.has_estimate)
 _RANKS = {cause.code: rank for rank, cause in enumerate(_TABLE)}

@@ -1,6 +1,6 @@
 """What the Capacity page and its CSV are asked, within the viewer's scope."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,8 +8,8 @@ from django import forms
 
 from dashboard import models
 from dashboard.answers.errors import BadFilterError
-from dashboard.answers.filters import Filters, one_of
-from dashboard.history.figures import Only
+from dashboard.answers.filters import Filters, given, one_of
+from dashboard.history.figures import Only, queues_with_flavor
 from dashboard.history.recorder import SETTLING_SECONDS
 from dashboard.records.periods import DAY, HOUR, STEPS, Period, floor, iso, months_before
 from dashboard.records.scope import Scope
@@ -103,12 +103,15 @@ def question_of(scope: Scope, cluster: models.Cluster, wanted: Filters) -> Quest
     """Checks the values of a `CapacityFilter` against each other, and confines them to the scope."""
     history = history_of(cluster)
     by = _grouping(scope, wanted)
-    only = _allowed(scope, cluster, by).narrowed(
-        queue=wanted["queue"], namespace=wanted["namespace"], flavor=wanted["flavor"], resource=wanted["resource"]
-    )
+    period = _period(history, wanted)
+    if wanted["step"] == "hour":
+        _refuse_hours_of_old_days(history, period)
+    only = _allowed(scope, cluster, by).narrowed(**given(wanted, "queue", "namespace", "resource"))
+    if flavor := wanted["flavor"]:
+        only = replace(only, flavor={flavor}, queues_with_flavor=queues_with_flavor(history, period, flavor))
     return Question(
         history=history,
-        period=_period(history, wanted),
+        period=period,
         by=by,
         only=only,
         whole=_coarsest_grouping(only),
@@ -120,9 +123,9 @@ def _grouping(scope: Scope, wanted: Filters) -> By:
     """What to group the totals by. Refuses a grouping that the other filters or the scope rule out."""
     by: By = wanted["by"] or ("namespace" if wanted["namespace"] else "queue")
     if wanted["namespace"] and by != "namespace":
-        raise BadFilterError("The filter “namespace” needs by=namespace: quota belongs to queues.")
+        raise BadFilterError("The filter “namespace” needs by=namespace: quota belongs to queues.", "by")
     if by == "flavor" and (wanted["queue"] or not scope.sees_all_queues):
-        raise BadFilterError("The filter “by” is wrong. A flavor totals every queue, so use queue or namespace.")
+        raise BadFilterError("The filter “by” is wrong. A flavor totals every queue, so use queue or namespace.", "by")
     return by
 
 
@@ -151,7 +154,7 @@ def _period(history: models.History, wanted: Filters) -> Period:
         return preset_period(history, wanted["period"] or DEFAULT_PRESET)
     period = _period_between(history, wanted["from"], wanted["to"])
     if period.seconds > MAX_DAYS * DAY:
-        raise BadFilterError(f"The period is longer than {MAX_DAYS:,} days, the limit.")
+        raise BadFilterError(f"The period is longer than {MAX_DAYS:,} days, the limit.", "from")
     _refuse_part_of_old_day(history, "from", period.start)
     _refuse_part_of_old_day(history, "to", period.end)
     return period
@@ -163,9 +166,10 @@ def _period_between(history: models.History, start: int | None, end: int | None)
     if start is None:
         start = floor("day", now if end is None else min(end, now)) - 30 * DAY
     elif end is not None and end <= start:
-        raise BadFilterError(f"The period is reversed or empty: from ({iso(start)}) must be before to ({iso(end)}).")
+        problem = f"The period is reversed or empty: from ({iso(start)}) must be before to ({iso(end)})."
+        raise BadFilterError(problem, "to")
     if start >= now:
-        raise BadFilterError(f"The period is in the future: from is {iso(start)}, and it is now {iso(now)}.")
+        raise BadFilterError(f"The period is in the future: from is {iso(start)}, and it is now {iso(now)}.", "from")
     if end is None or end > now:  # a month that is not over yet
         latest = _latest_end(history)
         end = latest if latest > start else now
@@ -178,7 +182,22 @@ def _refuse_part_of_old_day(history: models.History, filter_name: str, edge: int
     if only_days_are_kept and edge % DAY:
         raise BadFilterError(
             f"The filter “{filter_name}” is wrong. Before {iso(history.exact_from)[:10]} only whole days are kept, "
-            "so give a date without a time."
+            "so give a date without a time.",
+            filter_name,
+        )
+
+
+def keeps_hours(history: models.History, period: Period) -> bool:
+    """Whether all that is known of a period is known by the hour."""
+    return max(period.start, history.began) >= history.exact_from
+
+
+def _refuse_hours_of_old_days(history: models.History, period: Period) -> None:
+    if not keeps_hours(history, period):
+        raise BadFilterError(
+            f"The filter “step” is wrong. Before {iso(history.exact_from)[:10]} only whole days are kept, "
+            "so start there or use step=day.",
+            "step",
         )
 
 

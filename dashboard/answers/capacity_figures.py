@@ -1,6 +1,6 @@
 """The totals behind the Capacity page, and behind the chart on a queue's page."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,9 +9,11 @@ from dashboard.answers.capacity import Question
 from dashboard.history.evidence import Evidence
 from dashboard.history.figures import Only, evidence_for, figures
 from dashboard.records.periods import DAY, Period
+from dashboard.records.review import group_of
 from dashboard.records.scope import Scope
 from dashboard.records.tally import By, Key, Tallies, Tally, total_of
 from dashboard.wording.history import change_words
+from integrations.any_flavor import is_any
 from integrations.units import by_importance
 
 
@@ -70,17 +72,12 @@ def resources_in(totals: Tallies) -> list[str]:
     return sorted(reserved, key=lambda name: (by_importance(name)[:3], -reserved[name], name))
 
 
-def largest_first(totals: Tallies) -> list[Key]:
-    """Orders keys by what was reserved, keeping the flavors of one queue or namespace together."""
-
-    def holder(key: Key) -> tuple[str, ...]:
-        """The queue or namespace that a key is about, whatever its flavor and resource."""
-        return key.queue, key.pool, key.namespace, key.team
-
-    sizes: Counter[tuple[str, ...]] = Counter()
-    for key, total in totals.items():
-        sizes[holder(key)] += round(total.reserved)
-    return sorted(totals, key=lambda key: (-sizes[holder(key)], holder(key), -totals[key].reserved, key))
+def grouped_rows(totals: Tallies, by: By) -> list[list[Key]]:
+    """The keys of each queue, namespace or flavor. Both the groups and their keys go by what was reserved."""
+    groups: defaultdict[tuple[str, str], list[Key]] = defaultdict(list)
+    for key in sorted(totals, key=lambda key: (-totals[key].reserved, is_any(key.flavor), key)):
+        groups[group_of(key, by)].append(key)
+    return sorted(groups.values(), key=lambda keys: -sum(totals[key].reserved for key in keys))
 
 
 def queue_changes(

@@ -10,8 +10,9 @@ from dashboard.history.evidence import Evidence
 from dashboard.history.figures import evidence_for, figures
 from dashboard.models.bulk import batches
 from dashboard.records.periods import HOUR, Period, iso
-from dashboard.records.tally import By, Key, Tally
+from dashboard.records.tally import By, Key, Tally, totals_by
 from dashboard.wording.capacity import unit_of
+from integrations.any_flavor import ANY_FLAVOR, is_any
 
 _KEYS_AT_ONCE = 300
 _NO_KEY = Key(queue="", pool="", namespace="", team="", flavor="", resource="")
@@ -44,11 +45,10 @@ COLUMNS: dict[By, tuple[str, ...]] = {
 def columns_for(questions: Sequence[Question]) -> tuple[str, ...]:
     """The header. It is longer where a cluster has both schedulers: YuniKorn's rows leave out what Kueue charges."""
     by = questions[0].by
-    if not any(question.history.cluster.about.others for question in questions):
-        return COLUMNS[by]
-    if by == "namespace":
-        return (*COLUMNS[by], "charged_in_kueue_hours")
-    return (*COLUMNS[by], "charged_in_kueue_hours", "idle_hours")
+    under_both: tuple[str, ...] = ()
+    if any(question.history.cluster.about.others for question in questions):
+        under_both = ("charged_in_kueue_hours",) if by == "namespace" else ("charged_in_kueue_hours", "idle_hours")
+    return (*COLUMNS[by], *under_both, "unmet_too_big_hours")
 
 
 def capacity_rows(
@@ -76,9 +76,15 @@ def capacity_rows(
             yield list(map(cells.get, columns))
 
 
+def _row_key(key: Key) -> Key:
+    """Demand that is not for one flavor has a single row, `any`, whichever flavors it could use."""
+    return key._replace(flavor=ANY_FLAVOR) if is_any(key.flavor) else key
+
+
 def _keys(question: Question, period: Period) -> list[Key]:
     """The keys that have a row in a period, in the order of the rows."""
     [totals] = figures(question.history, question.by, period, question.only, detail=False)
+    totals = totals_by(totals, _row_key)
     keys = list(totals)
     if question.shared:  # what another team merely asked for is none of a tenant's business
         keys = [key for key, total in totals.items() if total.nominal or total.reserved or total.elsewhere]
@@ -92,6 +98,8 @@ def _totals(question: Question, period: Period) -> Iterator[tuple[Key, Tally]]:
         if question.by == "namespace":
             only = replace(only, namespace={key.namespace for key in batch})
         [totals] = figures(question.history, question.by, period, only)
+        if any(is_any(key.flavor) for key in totals):
+            totals = totals_by(totals, _row_key)
         yield from ((key, totals[key]) for key in batch if key in totals)
 
 
@@ -151,4 +159,5 @@ def _demand_cells(total: Tally, resource: str, end_known: bool) -> dict[str, Any
         "unmet_quota_hours": _hours(total.unmet_quota, resource),
         "unmet_other_hours": _hours(total.unmet_other, resource),
         "unmet_short_hours": _hours(total.unmet_short, resource),
+        "unmet_too_big_hours": _hours(total.unmet_too_big, resource),
     }

@@ -6,6 +6,10 @@ from integrations.cluster.errors import QueuesightError
 class BadFilterError(QueuesightError):
     """A filter is unknown, or has a wrong value. The status is 400."""
 
+    def __init__(self, message: str, field: str = "") -> None:
+        super().__init__(message)
+        self.field = field  # the filter beside which a form shows it
+
 
 class NotFoundError(QueuesightError):
     """The thing does not exist, or the viewer may not see it; they are never told which. The status is 404."""

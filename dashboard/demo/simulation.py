@@ -168,7 +168,7 @@ class Simulation:
                     continue
                 cause = "no-matching-flavor" if run.hopeless else "behind-head" if fits else "quota-exhausted"
                 if cause != run.seen.cause:
-                    wants = wanted(run.seen.requests, (), self._queue(team))
+                    wants = wanted(run.seen.requests, (), None if run.hopeless else self._queue(team))
                     short = (team.resource,) if cause == "quota-exhausted" else ()
                     self._tell(run, cause=cause, wants=wants, short=short)
                 blocked |= team.strict and not run.hopeless

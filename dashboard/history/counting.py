@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dashboard.history.evidence import Evidence
 from dashboard.records.spans import EVIDENCE, Overlap, Span
 from dashboard.records.tally import By, Key, Tallies, Tally
-from integrations.causes import UNMET_QUOTA
+from integrations.causes import TOO_BIG, UNMET_QUOTA
 from integrations.cluster.quantity import Amounts, add_into
 
 WAIT_DIGITS = 3
@@ -270,6 +270,8 @@ def _add_unmet(total: Tally, amount_seconds: float, cause: str, *, is_short: boo
     total.unmet_quota += amount_seconds
     if is_short:
         total.unmet_short += amount_seconds
+    if is_short and cause == TOO_BIG:
+        total.unmet_too_big += amount_seconds
 
 
 def _overlaps_end_to_end(span: Span) -> Iterator[Overlap]:

@@ -19,6 +19,7 @@ from dashboard.models import History, Interval, Total
 from dashboard.records.periods import Period, Piece, after, pieces
 from dashboard.records.spans import EVIDENCE, Kind, Span
 from dashboard.records.tally import By, Key, Tallies, Tally
+from integrations.any_flavor import ANY_FLAVOR, NO_FLAVOR, flavors_in, is_any, mark_of
 
 COUNTED_KINDS = tuple(kind for kind in get_args(Kind) if kind not in EVIDENCE)
 _SPAN = msgspec.json.Decoder(Span)
@@ -26,7 +27,10 @@ _SPAN = msgspec.json.Decoder(Span)
 
 @dataclass(frozen=True)
 class Only:
-    """A filter on the keys of totals. A field that is None allows every value."""
+    """A filter on the keys of totals. A field that is None allows every value.
+
+    With a flavor comes the demand that could have used it among others.
+    """
 
     queue: Collection[str] | None = None
     namespace: Collection[str] | None = None
@@ -34,22 +38,40 @@ class Only:
     resource: Collection[str] | None = None
     # For some of those namespaces, or in totals by queue for some of those queues: the time from which it counts.
     since: Mapping[str, int] = field(default_factory=dict)
+    # The queues that had those flavors. Their demand passes too where it is not known which flavors it could use.
+    queues_with_flavor: Collection[str] = ()
 
     @property
     def _allowed(self) -> dict[str, Collection[str]]:
-        """The allowed values of each field that is filtered."""
-        return {name: values for name, values in vars(self).items() if values is not None and name != "since"}
+        """The allowed values of each field, other than the flavor, that is filtered."""
+        fields = {"queue": self.queue, "namespace": self.namespace, "resource": self.resource}
+        return {name: values for name, values in fields.items() if values is not None}
 
     def lookups(self) -> Q:
         """The same filter, as a condition for a query of stored totals."""
-        return Q(**{f"{name}__in": list(values) for name, values in self._allowed.items()})
+        condition = Q(**{f"{name}__in": list(values) for name, values in self._allowed.items()})
+        if self.flavor is None:
+            return condition
+        of_flavor = Q(flavor__in=list(self.flavor)) | Q(flavor=ANY_FLAVOR, queue__in=list(self.queues_with_flavor))
+        for flavor in self.flavor:
+            of_flavor |= (
+                Q(flavor__startswith=NO_FLAVOR) if flavor == ANY_FLAVOR else Q(flavor__contains=mark_of(flavor))
+            )
+        return condition & of_flavor
 
     def within(self, tallies: Tallies) -> Iterator[tuple[Key, Tally]]:
         """The totals whose keys pass the filter."""
         allowed = self._allowed.items()
         for key, total in tallies.items():
-            if all(getattr(key, name) in values for name, values in allowed):
+            if all(getattr(key, name) in values for name, values in allowed) and self._allows_flavor(key):
                 yield key, total
+
+    def _allows_flavor(self, key: Key) -> bool:
+        if self.flavor is None or key.flavor in self.flavor:
+            return True
+        if key.flavor == ANY_FLAVOR:
+            return key.queue in self.queues_with_flavor
+        return is_any(key.flavor) and any(flavor in self.flavor for flavor in (ANY_FLAVOR, *flavors_in(key.flavor)))
 
     def narrowed(self, **wanted: str) -> "Only":
         """Narrows each field to the value given for it, or to nothing if that was not allowed. "" leaves it alone."""
@@ -79,8 +101,21 @@ def evidence_for(history: History, period: Period) -> Evidence:
     return Evidence(kept)
 
 
+def queues_with_flavor(history: History, period: Period, flavor: str) -> set[str]:
+    """The queues that had quota on a flavor at some time in a period."""
+    quotas = spans_in(history.cluster_id, period, ("quota", "ceiling"))
+    queues = {span.queue for span in quotas if span.flavor == flavor}
+    if period.start < history.exact_from:
+        without_intervals = Period(period.start, min(period.end, history.exact_from))
+        [totals] = figures(history, "queue", without_intervals, Only(flavor={flavor}), detail=False)
+        queues.update(key.queue for key in totals if key.flavor == flavor)
+    return queues - {""}
+
+
 def figures(history: History, by: By, edges: Sequence[int], only: Only, *, detail: bool = True) -> list[Tallies]:
     """A set of totals for each step between the edges. Without `detail` they have no percentiles or causes."""
+    if by == "flavor" and only.queues_with_flavor:
+        return _flavor_with_its_queues_demand(history, edges, only, detail=detail)
     if not only.since:
         return _StepTotals(history, by, edges, only).load(detail=detail)
     grouped_by = "namespace" if by == "namespace" else "queue"
@@ -94,6 +129,18 @@ def figures(history: History, by: By, edges: Sequence[int], only: Only, *, detai
         their_steps = _StepTotals(history, by, later_edges, only_these).load(detail=detail)
         for step, tallies in zip(steps, their_steps, strict=True):
             step |= tallies
+    return steps
+
+
+def _flavor_with_its_queues_demand(
+    history: History, edges: Sequence[int], only: Only, *, detail: bool
+) -> list[Tallies]:
+    """Totals by flavor do not tell whose demand had no known flavors, so that part is summed from those by queue."""
+    steps = figures(history, "flavor", edges, replace(only, queues_with_flavor=()), detail=detail)
+    of_queues = figures(history, "queue", edges, replace(only, queue=None, flavor=()), detail=detail)
+    for step, tallies in zip(steps, of_queues, strict=True):
+        for key, total in tallies.items():
+            step.setdefault(key._replace(queue=""), Tally()).add(total)
     return steps
 
 

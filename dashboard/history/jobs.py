@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from dashboard.history.span_changes import SpanChanges
 from dashboard.records.job_history import Entry, Event, JobHistory
 from dashboard.records.spans import Kind, Span
-from integrations.activity import ANY_FLAVOR, Sighting
+from integrations.activity import Sighting
+from integrations.any_flavor import ANY_FLAVOR
 from integrations.report import Ask, Ref
 
 MAX_ENTRIES = 100

@@ -92,6 +92,9 @@ class LevelsUpdate:
             for flavor in flavors
             if flavor.node_count is not None and flavor.name in unmanaged
         }
+        for activity in activities:
+            if activity.unclaimed:  # under no flavor's name
+                wanted["flavor/"] = [Span(kind="nodes", amounts=activity.unclaimed)]
         for owner in wanted | self._levels.open:
             if owner.startswith("flavor/"):
                 self._set_spans(owner, wanted.get(owner, []), self._changes.now)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from dashboard.records.job_history import JobHistory
 from dashboard.records.spans import OPEN, Overlap, Span, span_key
-from integrations.activity import ANY_FLAVOR
+from integrations.any_flavor import ANY_FLAVOR
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Ref
 

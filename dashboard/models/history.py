@@ -81,6 +81,7 @@ class Total(models.Model):
     preempted = models.FloatField()
     unmet_quota = models.FloatField()
     unmet_short = models.FloatField()
+    unmet_too_big = models.FloatField(db_default=0)
     unmet_other = models.FloatField()
     allocatable = models.FloatField()
     unmanaged = models.FloatField()

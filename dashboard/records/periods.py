@@ -10,7 +10,7 @@ from integrations.units import timestamp
 HOUR = 3600
 DAY = 86400
 GRAINS = ("month", "day", "hour")  # the lengths for which totals are stored, the longest first
-STEPS = ("total", "day", "week", "month")  # the lengths into which someone may have a period divided
+STEPS = ("total", "hour", "day", "week", "month")  # the lengths into which someone may have a period divided
 _FIRST_MONDAY = 4 * DAY  # the epoch was a Thursday
 _LONGEST_SECONDS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 31 * DAY}
 

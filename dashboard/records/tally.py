@@ -1,13 +1,15 @@
 """The totals of a period. Amounts times seconds are floats: a year of bytes is past any integer column."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from itertools import accumulate
 from math import ceil
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
+GroupT = TypeVar("GroupT")
 ValueT = TypeVar("ValueT", int, float)
 By = Literal["queue", "namespace", "flavor"]
 GROUPINGS: tuple[By, ...] = ("queue", "namespace", "flavor")
@@ -43,6 +45,7 @@ class Tally(msgspec.Struct, gc=False):
     preempted: float = 0
     unmet_quota: float = 0
     unmet_short: float = 0  # the part of `unmet_quota` in which this very resource was short
+    unmet_too_big: float = 0  # the part of `unmet_short` that was of jobs which could never fit
     unmet_other: float = 0
     allocatable: float = 0
     unmanaged: float = 0
@@ -77,6 +80,16 @@ class Tally(msgspec.Struct, gc=False):
         return self.borrowed + self.elsewhere - self.occupied
 
     @property
+    def lacked_quota(self) -> float:
+        """The demand that more quota of this very resource would have met."""
+        return self.unmet_short - self.unmet_too_big
+
+    @property
+    def other_demand(self) -> float:
+        """All the unmet demand that is not in `lacked_quota`."""
+        return self.unmet_other + round(self.unmet_quota - self.lacked_quota, 3)
+
+    @property
     def usual_and_long_wait(self) -> tuple[int | None, ...]:
         """The median and the 95th percentile of the waits before a start."""
         return _percentiles(self.waits, 0.5, 0.95) if self.waits else (None, None)
@@ -105,6 +118,14 @@ def total_of(tallies: Iterable[Tally]) -> Tally:
     for tally in tallies:
         total.add(tally)
     return total
+
+
+def totals_by(tallies: Tallies, group_of: Callable[[Key], GroupT]) -> dict[GroupT, Tally]:
+    """Adds up the totals whose keys are in the same group."""
+    totals: defaultdict[GroupT, Tally] = defaultdict(Tally)
+    for key, tally in tallies.items():
+        totals[group_of(key)].add(tally)
+    return dict(totals)
 
 
 def _add_weights(weights: dict[Any, Any], more: dict[Any, Any]) -> None:

@@ -14,59 +14,49 @@ from dashboard.answers.capacity import (
     CapacityFilter,
     Question,
     history_of,
+    keeps_hours,
     period_before,
     preset_period,
     question_of,
     queue_history_from,
 )
 from dashboard.answers.capacity_figures import (
-    largest_first,
+    grouped_rows,
     queue_changes,
     resources_in,
     stepped_totals,
     totals_for,
     totals_of_every_resource,
 )
+from dashboard.answers.errors import BadFilterError
 from dashboard.answers.filters import Filters, given
 from dashboard.answers.multikueue import capacity_elsewhere
 from dashboard.answers.quotas import main_quotas
 from dashboard.history.figures import Only, evidence_for
 from dashboard.records.periods import Period, iso
-from dashboard.records.tally import Key, Tallies, Tally, total_of
-from dashboard.views.bars import Segment, segments
+from dashboard.records.review import Review
+from dashboard.records.tally import Key, Tallies
+from dashboard.views.capacity_tables import Row, Tables
 from dashboard.views.charts import unmet_chart, use_chart, waits_chart
-from dashboard.views.page import filters_of, no_namespace, page, paginate, reading
-from dashboard.wording.capacity import Measure, Review, change_words, conclusions, number
-from integrations.activity import ANY_FLAVOR
-from integrations.causes import UNMET_QUOTA
+from dashboard.views.page import no_namespace, page, paginate, reading
+from dashboard.wording.capacity import Measure, flavor_words
+from dashboard.wording.conclusions import Conclusions
+from dashboard.wording.vocabulary import vocabulary_of
+from integrations.any_flavor import flavors_in, is_any
 from integrations.report import Queue
 from integrations.units import by_importance
 
-PAGE_SIZE = 30
-MAX_CAUSES = 8
+PAGE_SIZE = 30  # queues, namespaces or flavors, each with all its rows
 MAX_CHANGES = 30
-# How many of the table's columns are about use, by grouping. A row for "any flavor" has one note across them.
+# How many of the table's columns are about use, by grouping. A row of shared demand has one note across them.
 _USE_COLUMNS = {"namespace": 5, "queue": 9, "flavor": 11}
-# The fields of a Tally that the table gives in hours.
-_IN_HOURS = (
-    "nominal",
-    "reserved",
-    "borrowed",
-    "unused",
-    "idle",
-    "elsewhere",
-    "unmet_quota",
-    "unmet_other",
-    "allocatable",
-    "unmanaged",
-)
 
 
 class _Earlier(NamedTuple):
     """The period that the page compares with."""
 
     period: Period
-    measure: Measure
+    review: Review
 
 
 @reading
@@ -74,10 +64,33 @@ def capacity(request: Request) -> HttpResponse:
     scope = request.scope
     if not (scope.sees_jobs or scope.reviews):
         return no_namespace(request)
-    wanted = filters_of(request, CapacityFilter)
+    form = CapacityFilter(request.GET)
+    if not form.is_valid():
+        problems = {name: f"The filter “{name}” is wrong. {errors[0]}" for name, errors in form.errors.items()}
+        return _form_with_problems(request, problems, is_unreadable=True)
+    wanted = form.cleaned_data
     if not scope.sees_all_queues:
         wanted["by"] = "namespace"
-    question = question_of(scope, request.cluster, wanted)
+    try:
+        question = question_of(scope, request.cluster, wanted)
+    except BadFilterError as error:
+        return _form_with_problems(request, {error.field: str(error)})
+    return page(request, "capacity.html", _answer(request, question, wanted))
+
+
+def _form_with_problems(request: Request, problems: dict[str, str], *, is_unreadable: bool = False) -> HttpResponse:
+    """The page with its form as it was sent, and no figures. `problems` is by the name of the field."""
+    sent = {name: request.GET.get(name, "") for name in CapacityFilter.base_fields}
+    context = {
+        **_form(request, sent, {}),
+        "problems": problems,
+        "is_unreadable": is_unreadable,
+        "other_problems": [problem for name, problem in problems.items() if name not in ("from", "to")],
+    }
+    return page(request, "capacity.html", context, status=400)
+
+
+def _answer(request: Request, question: Question, wanted: Filters) -> dict[str, Any]:
     period = question.period
     evidence = evidence_for(question.history, period)
     covered = evidence.covered(*period)
@@ -85,120 +98,97 @@ def capacity(request: Request) -> HttpResponse:
     present = totals_of_every_resource(question)
     resources = resources_in(present)
     resource = wanted["resource"] or next(iter(resources), "")
-    csv_filters = {"from": iso(period.start), "to": iso(period.end), "by": question.by}
+    chosen = {**wanted, "by": question.by, "resource": resource}
+    csv_period = {"from": iso(period.start), "to": iso(period.end)}
     context = {
-        **_form(request, {**wanted, "by": question.by, "resource": resource}, resources, present),
+        **_form(request, chosen, present),
         "period": period,
         "history": question.history,
         "evidence": {"observed": covered - estimated, "estimated": estimated, "gap": period.seconds - covered},
-        "csv": urlencode(csv_filters | given(wanted, "queue", "namespace", "flavor")),
+        "csv": urlencode(csv_period | given(chosen, "by", "queue", "namespace", "flavor", "resource")),
+        "keeps_hours": keeps_hours(question.history, period),
         "team_label": settings.TEAM_LABEL,
-        **capacity_elsewhere(scope, request.cluster, request.polled_clusters),
+        **capacity_elsewhere(request.scope, request.cluster, request.polled_clusters),
     }
     if covered and resource in resources:
         of_one_resource = replace(question, only=question.only.narrowed(resource=resource))
         context |= _figures(request, of_one_resource, Measure(resource, covered))
-    return page(request, "capacity.html", context)
+    return context
 
 
-def _form(request: Request, chosen: Filters, resources: list[str], present: Tallies) -> dict[str, Any]:
+def _form(request: Request, chosen: Filters, present: Tallies) -> dict[str, Any]:
     """What the form offers. What was chosen is offered even if the period has none of it."""
-    resource = chosen["resource"]
-    flavors = {key.flavor for key in present if key.resource == resource}
-    if chosen["flavor"]:
-        flavors.add(chosen["flavor"])
+    flavors = {chosen["flavor"]}
+    for key in present:
+        if key.resource == chosen["resource"]:
+            flavors.update(flavors_in(key.flavor) if is_any(key.flavor) else [key.flavor])
+    vocabulary = vocabulary_of(request.scope)
+    names = {
+        flavor: flavor if is_any(flavor) else flavor_words(flavor, vocabulary) for flavor in sorted(flavors - {""})
+    }
     return {
         "wanted": {**chosen, "period": chosen["period"] or DEFAULT_PRESET},
         "dates": {name: request.GET.get(name, "") for name in ("from", "to")},
         "presets": PRESETS,
-        "resources": dict.fromkeys([*resources, resource] if resource else resources),
-        "flavors": sorted(flavors),
+        "resources": [name for name in dict.fromkeys([*resources_in(present), chosen["resource"]]) if name],
+        "flavors": names,
+        "flavor_name": names.get(chosen["flavor"], ""),
     }
 
 
 def _figures(request: Request, question: Question, measure: Measure) -> dict[str, Any]:
-    """The conclusions, the charts and the table."""
+    """The conclusions, the charts and the tables."""
     stepped = stepped_totals(question.history, question.whole, question.period, question.only)
-    earlier = _comparable_period(question, measure.resource)
-    previous = None
-    if earlier:
-        previous = Review(earlier.measure, totals_for(replace(question, by=question.whole, period=earlier.period)))
+    now = Review(question.by, stepped.by_key, measure.covered, is_one_queue=question.whole == "queue")
+    earlier = _comparable_period(question, now)
+    tables = Tables(now, earlier.review if earlier else None, measure, request.scope)
     totals = totals_for(question)
-    by_queue = _totals_by_queue(question, totals)
-    shown = paginate(request, largest_first(totals), PAGE_SIZE)
+    groups = grouped_rows(totals, question.by)
+    shown = paginate(request, groups, max(1, len(groups)) if request.GET.get("rows") == "all" else PAGE_SIZE)
     return {
         "measure": measure,
         "earlier": earlier.period if earlier else None,
-        "conclusions": list(conclusions(Review(measure, stepped.by_key), previous, by_queue, request.scope)),
-        "use": use_chart(stepped, measure.resource, quota=by_queue is not None),
+        "is_scaled": earlier is not None and earlier.review.covered != now.covered,
+        "conclusions": Conclusions(now, tables.earlier, totals, measure, request.scope).cards(),
+        "flavor_totals": tables.flavor_totals(),
+        "grand_totals": tables.grand_totals(),
+        "shows_taken": not now.is_one_queue or any(review.total.occupied for review in (now, tables.earlier or now)),
+        "shows_nodes": question.by != "namespace" and question.whole == "flavor",
+        "use": use_chart(stepped, measure.resource, quota=question.whole != "namespace"),
         "waits": waits_chart(stepped),
         "unmet": unmet_chart(stepped, measure.resource),
-        "causes": _cause_rows(total_of(stepped.by_key.values()), measure),
+        "causes": tables.causes(),
         "use_columns": _USE_COLUMNS[question.by] + (1 if earlier else 0),
         "page": shown,
-        "rows": _table_rows(question, {key: totals[key] for key in shown}, measure, earlier),
+        "rows": _table_rows(question, list(shown), totals, tables, earlier),
     }
 
 
-def _comparable_period(question: Question, resource: str) -> _Earlier | None:
+def _comparable_period(question: Question, now: Review) -> _Earlier | None:
     """The period before, if at least half of it is known."""
     period = period_before(question.history, question.period)
     covered = evidence_for(question.history, period).covered(*period)
     if covered < period.seconds / 2:
         return None
-    return _Earlier(period, Measure(resource, covered))
+    totals = totals_for(replace(question, by=question.whole, period=period))
+    return _Earlier(period, replace(now, tallies=totals, covered=covered))
 
 
-def _totals_by_queue(question: Question, totals: Tallies) -> Tallies | None:
-    """The same totals by queue. None if only some namespaces are asked about, since they have no quota."""
-    if question.whole == "namespace":
-        return None
-    return totals if question.by == "queue" else totals_for(replace(question, by="queue"))
-
-
-def _cause_rows(total: Tally, measure: Measure) -> list[tuple[str, str, list[Segment]]]:
-    """The causes of most unmet demand, each with its hours and a bar that is measured against the first's."""
-    causes = sorted(total.causes, key=lambda cause: -total.causes[cause])[:MAX_CAUSES]
-    rows = []
-    for cause in causes:
-        share = total.causes[cause] / total.causes[causes[0]]
-        kind = "used" if cause in UNMET_QUOTA else "other"
-        rows.append((cause, measure.hours(total.causes[cause]), segments({kind: round(1000 * share)}, 1000)))
-    return rows
-
-
-def _table_rows(question: Question, shown: Tallies, measure: Measure, earlier: _Earlier | None) -> list[dict[str, Any]]:
-    """The rows of one page. Percentiles, and the earlier period, are loaded only for its queues."""
+def _table_rows(
+    question: Question, groups: list[list[Key]], totals: Tallies, tables: Tables, earlier: _Earlier | None
+) -> list[Row]:
+    """The rows of one page. Percentiles, and the earlier period, are loaded only for what is on it."""
+    only = question.only
     if question.by != "flavor":
-        question = replace(question, only=replace(question.only, queue={key.queue for key in shown}))
-    detailed = totals_for(question, detail=True)
-    earlier_totals = totals_for(replace(question, period=earlier.period)) if earlier else {}
+        only = replace(only, queue={key.queue for keys in groups for key in keys})
+    detailed = totals_for(replace(question, only=only), detail=True)
+    if question.by == "namespace":  # it may have used other queues then
+        only = replace(question.only, namespace={keys[0].namespace for keys in groups})
+    before = totals_for(replace(question, only=only, period=earlier.period)) if earlier else {}
     rows = []
-    for key, brief in shown.items():
-        total = detailed.get(key, brief)
-        change = ""
-        if earlier:
-            mean_before = earlier.measure.mean(earlier_totals.get(key, Tally()).reserved)
-            change = change_words(measure.mean(total.reserved), mean_before)
-        rows.append(_table_row(key, total, measure, change))
+    for keys in groups:
+        rows += tables.group({key: detailed.get(key, totals[key]) for key in keys}, before)
     return rows
-
-
-def _table_row(key: Key, total: Tally, measure: Measure, change: str) -> dict[str, Any]:
-    within_quota = total.reserved - total.borrowed
-    parts = {"used": within_quota, "other": total.occupied, "idle": total.idle, "borrowed": total.borrowed}
-    return {
-        "key": key,
-        "total": total,
-        "any": key.flavor == ANY_FLAVOR,
-        "segments": segments({kind: round(amount) for kind, amount in parts.items()}, round(sum(parts.values()))),
-        **{name: measure.hours(getattr(total, name)) for name in _IN_HOURS},
-        "nodes_known": total.node_seconds == measure.covered,
-        "change": change,
-        "peak": number(measure.amount(total.peak)).removesuffix(".0"),
-        "p95": number(measure.amount(total.high_level(measure.covered))).removesuffix(".0"),
-        "waits": total.usual_and_long_wait,
-    }
 
 
 def queue_history(request: Request, queue: Queue) -> dict[str, Any]:

@@ -74,8 +74,8 @@ def use_chart(totals: SteppedTotals, resource: str, *, quota: bool, marks: Mappi
 
 def unmet_chart(totals: SteppedTotals, resource: str) -> Chart:
     series = [
-        Series("used", "For quota", _means(totals, resource, lambda total: total.unmet_quota)),
-        Series("other", "For other causes", _means(totals, resource, lambda total: total.unmet_other)),
+        Series("used", "Lacked quota", _means(totals, resource, lambda total: total.lacked_quota)),
+        Series("other", "Other causes", _means(totals, resource, lambda total: total.other_demand)),
     ]
     return _Plot(totals, series).chart("Unmet demand", f"{Measure(resource, 0).units} waiting, mean")
 

@@ -1,5 +1,6 @@
 """CSV that a spreadsheet opens as it is. The column names, and their order, are a contract."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,16 +11,18 @@ from dashboard.access.middleware import Request, each_cluster
 from dashboard.answers.capacity import CapacityFilter, Question, question_of
 from dashboard.answers.capacity_table import capacity_rows, columns_for
 from dashboard.answers.coverage import CoverageFilter, matching_cells, matching_namespaces
-from dashboard.answers.filters import Filters, refuse_unknown, require_jobs
+from dashboard.answers.filters import Filters, given, refuse_unknown, require_jobs
 from dashboard.answers.freshness import NOT_READ_YET, freshness, why_jobs_may_be_missing
 from dashboard.answers.listing import lines_for
 from dashboard.answers.rows import waiting_row
 from dashboard.answers.waiting import WaitingFilter, matching_jobs
+from dashboard.records.periods import DAY, moment
 from dashboard.records.scope import Scope
 from dashboard.views.page import filters_of, reading
 from dashboard.views.spreadsheets import Rows, download
 from dashboard.wording.coverage import rule_words
 
+_LONGEST_NAME_PART = 30  # so that a file's whole name is within what file systems take
 # Each column, and the field of the JSON row that fills it.
 _WAITING_FIELDS = {
     "namespace": "namespace",
@@ -163,8 +166,24 @@ def capacity(request: Request) -> HttpResponseBase:
                     question, asked.cluster.name, step, columns, cohorts=asked.scope.sees_all_queues
                 )
 
-    filename = "capacity-simulated" if questions[0].history.simulated else "capacity"
-    return download(request, filename, columns, all_rows())
+    cluster = requests[0].cluster.name if len(requests) == 1 else ""
+    return download(request, _capacity_filename(cluster, questions[0], wanted), columns, all_rows())
+
+
+def _capacity_filename(cluster: str, question: Question, wanted: Filters) -> str:
+    """A name that tells one download from another: capacity-east-by-queue-h100-2026-03-01-to-2026-04-01."""
+    start, end = (moment(edge).strftime("%Y-%m-%d-%H%M" if edge % DAY else "%Y-%m-%d") for edge in question.period)
+    filters = given(wanted, "namespace", "queue", "flavor", "resource").values()
+    parts = [
+        "capacity",
+        "simulated" if question.history.simulated else "",
+        cluster[:_LONGEST_NAME_PART],
+        f"by-{question.by}",
+        *(value[:_LONGEST_NAME_PART] for value in filters),
+        f"{start}-to-{end}",
+        "" if wanted["step"] in ("", "total") else f"each-{wanted['step']}",
+    ]
+    return re.sub(r"[^A-Za-z0-9]+", "-", " ".join(parts)).strip("-")
 
 
 def _reaches_period(cluster: models.Cluster, question: Question) -> bool:

@@ -49,7 +49,7 @@ def test_the_page_charges_once_and_calls_no_quota_idle_that_was_in_use(both, adm
     both.at(HOUR).poll()
 
     assert "That is 3.0 CPUs on average." in text(tenant("vision").get("/capacity/?resource=cpu"))
-    assert "most on a100 (5.0) and YuniKorn (1.0)" in text(admin.get("/capacity/?resource=cpu"))
+    assert "most on a100 (5.0) and YuniKorn's queues (1.0)" in text(admin.get("/capacity/?resource=cpu"))
     own = text(admin.get(f"/capacity/?resource=cpu&queue={YUNIKORNS}"))
     assert "Quota that it left unused 1.0 CPU-hours" in own
     assert "3.0 charged in Kueue" in own
@@ -61,7 +61,7 @@ def test_a_queue_that_kueues_jobs_keep_above_its_guarantee_is_said_to_borrow(bot
 
     shown = text(admin.get(f"/capacity/?resource=cpu&queue={YUNIKORNS}"))
     assert "All of it was in use." in shown
-    assert "over its YuniKorn quota 100% of the time, by 3.0 CPUs on average" in shown
+    assert "over its guarantee 100% of the time, with the jobs that Kueue charges" in shown
     assert of_each(both.cpus(admin, 0, HOUR), "borrowed") == (0, 0)
 
 
@@ -216,7 +216,7 @@ def test_once_kueue_is_uninstalled_yunikorn_is_charged_for_what_still_runs(both,
 
 def test_a_cluster_with_one_scheduler_has_no_further_columns(stage, admin):
     stage.at(10).poll()
-    assert list(stage.rows(admin, 0, 10)[0])[-1] == "unmet_short_hours"
+    assert list(stage.rows(admin, 0, 10)[0])[-2:] == ["unmet_short_hours", "unmet_too_big_hours"]
 
 
 class Plot:

@@ -1,10 +1,20 @@
 """The Capacity page and its CSV: conclusions, bad periods, and who sees what."""
 
+import html
+import re
+from types import SimpleNamespace
+
 import pytest
+from django.apps import apps
+from django.db import connection
 from django.test import Client
 
+from dashboard import models
 from dashboard.access.credentials import create_token
 from dashboard.history.upkeep import keep_up
+from dashboard.upgrades.too_big import set_too_big_apart
+from integrations.activity import epoch
+from integrations.kueue import api
 from tests.clusters import GPU
 from tests.dashboard.reading import body, csv_rows, text
 
@@ -30,7 +40,7 @@ def test_it_leads_with_conclusions_that_match_the_csv(morning, admin):
     rows = csv_rows(admin.get("/export/capacity.csv?by=flavor"))
 
     assert "Quota that sat idle 60.0 GPU-hours That is 50% of the quota, or 6.0 GPUs on average" in page
-    assert "speech was over its a100 quota 100% of the time, by 2.0 GPUs on average" in page
+    assert "speech was over its a100 quota 100% of the time, and borrowed 20.0 GPU-hours" in page
     assert "Demand that more quota would have met 80.0 GPU-hours" in page
     assert "Demand that it would not 10.0 GPU-hours The main causes: Deactivated" in page
     assert "quota reserved, not how busy" in page
@@ -57,7 +67,7 @@ def test_it_compares_with_the_period_before(morning, admin):
     morning.at(20 * HOUR).poll()
 
     page = text(admin.get(f"/capacity/?from={morning.iso(11 * HOUR)}&to={morning.iso(20 * HOUR)}"))
-    assert "\N{MINUS SIGN}48% on the period before" in page
+    assert "\N{MINUS SIGN}48% on 51.8 in the period before" in page
 
 
 @pytest.mark.parametrize(
@@ -132,3 +142,113 @@ def test_a_semicolon_never_starts_a_cell_of_its_own(stage, admin):
     stage.poll()
 
     assert ',"a;\'=1+1",' in body(admin.get("/export/waiting.csv"))
+
+
+@pytest.fixture
+def mixed(stage):
+    """For two hours, robotics's `either` waits for a100 or h100, and `huge` fits neither."""
+    for flavor in ("h100", "l4"):
+        stage.c.flavor(flavor)
+    stage.written(stage.c.team("robotics", {"a100": {GPU: 2}, "h100": {GPU: 2}}))
+    stage.written(stage.c.team("search", {"l4": {GPU: 2}}))
+    for flavor in ("a100", "h100"):
+        stage.c.job("robotics", f"on-{flavor}", {GPU: 2}, on=flavor, minutes=0)
+    stage.submit("robotics", "either", 2)
+    stage.submit("robotics", "huge", 16)
+    stage.poll()
+    stage.at(2 * HOUR + 900).poll()
+    return stage
+
+
+def lacked_quota(client, query):
+    page = text(client.get(f"/capacity/?{query}"))
+    return re.search(r"more quota would have met (\S+)", page)[1]
+
+
+@pytest.mark.parametrize("is_rolled_up", [False, True])
+def test_a_flavor_is_shown_with_the_demand_that_could_have_used_it(mixed, admin, is_rolled_up):
+    if is_rolled_up:
+        keep_up()
+
+    for by in ("queue", "namespace", "flavor"):
+        lacked = [lacked_quota(admin, f"by={by}&flavor={flavor}") for flavor in ("", "a100", "h100", "l4")]
+        assert lacked == ["4.0", "4.0", "4.0", "0"]
+    assert "shared: a100 or h100" in text(admin.get("/capacity/?queue=robotics&flavor=h100"))
+    rows = mixed.rows(admin, 0, 2 * HOUR, flavor="h100")
+    assert [(row["flavor"], row["unmet_short_hours"], row["unmet_too_big_hours"]) for row in rows] == [
+        ("any", "36.000000", "32.000000"),
+        ("h100", "0.000000", "0.000000"),
+    ]
+    assert [row["flavor"] for row in mixed.rows(admin, 0, 2 * HOUR, flavor="any")] == ["any"]
+
+
+def test_old_totals_keep_their_demand_and_get_the_too_big_set_apart(mixed, admin):
+    keep_up()
+    expected = mixed.rows(admin, 0, 2 * HOUR)
+    models.Total.objects.filter(flavor__startswith="any|").update(flavor="any", unmet_too_big=0)
+
+    set_too_big_apart(apps, SimpleNamespace(connection=connection))
+
+    assert mixed.rows(admin, 0, 2 * HOUR) == expected
+    for by in ("queue", "namespace", "flavor"):
+        assert [lacked_quota(admin, f"by={by}&flavor={flavor}") for flavor in ("h100", "l4")] == ["4.0", "0"]
+    assert "shared: flavors not recorded" in text(admin.get("/capacity/?flavor=h100"))
+
+
+def test_a_job_that_could_never_fit_is_no_case_for_more_quota(mixed, admin):
+    assert "Demand that it would not 32.0 GPU-hours The main causes: Too big to fit" in text(admin.get("/capacity/"))
+
+
+def test_gpus_in_no_quota_are_mentioned(stage, admin):
+    stage.c.items[api.FLAVORS.name][0]["spec"] = {"nodeLabels": {"model": "a100"}}
+    stage.c.node("inside", {GPU: 16}, {"model": "a100"})
+    stage.c.node("outside", {GPU: 8}, {"model": "b200"})
+    stage.poll()
+    stage.at(HOUR).poll()
+
+    assert "Installed but in no quota: nodes in no flavor (8.0) and a100 (4.0)." in text(admin.get("/capacity/"))
+
+
+def test_a_download_has_the_pages_filters_in_its_rows_and_its_name(stage, admin):
+    stage.written(stage.c.team("etl", {"a100": {GPU: 1, "cpu": 2}}))
+    stage.at(2 * HOUR + 900).poll()
+
+    page = body(admin.get("/capacity/?queue=etl&resource=cpu"))
+    download = admin.get(html.unescape(re.search(r'href="([^"]+)">By hour', page)[1]))
+    assert download["Content-Disposition"] == (
+        'attachment; filename="capacity-default-by-queue-etl-cpu-2026-03-02-1200-to-2026-03-02-1400-each-hour.csv"'
+    )
+    assert [(row["period_start"][11:16], row["resource"], row["nominal_hours"]) for row in csv_rows(download)] == [
+        ("12:00", "cpu", "2.000000"),
+        ("13:00", "cpu", "2.000000"),
+    ]
+
+
+def test_hours_are_refused_where_only_days_are_kept(morning, admin):
+    models.History.objects.update(exact_from=epoch(morning.start) + 12 * HOUR)
+
+    reply = admin.get("/export/capacity.csv?from=2026-03-02&step=hour")
+    assert (reply.status_code, "only whole days are kept" in text(reply)) == (400, True)
+
+
+def test_every_row_can_be_put_on_one_page_to_print(stage, admin):
+    for number in range(30):
+        stage.written(stage.c.team(f"team-{number:02}", {"a100": {GPU: 1}}))
+    stage.at(HOUR).poll()
+
+    assert "These are 30 of 32 queues" in text(admin.get("/capacity/?flavor=a100"))
+    page = text(admin.get("/capacity/?flavor=a100&rows=all"))
+    assert len(set(re.findall(r"team-\d\d a100", page))) == 30
+    assert "GPUs on a100, by queue:" in page
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "field"),
+    [("2026-03-02", "2026-03-01", "to"), ("2031-01-01", "2031-02-01", "from"), ("soon", "2026-03-01", "from")],
+)
+def test_a_bad_period_keeps_the_form(stage, admin, start, end, field):
+    page = body(admin.get(f"/capacity/?from={start}&to={end}&flavor=a100&resource=cpu&by=namespace"))
+
+    assert re.findall(r'name="(\w+)"[^>]*aria-invalid', page) == [field]
+    for kept in (f'value="{start}"', f'value="{end}"', '"a100" selected', '"cpu" selected', '"namespace" selected'):
+        assert kept in page

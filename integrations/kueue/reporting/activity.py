@@ -1,5 +1,6 @@
 """What history needs from a poll: every version of every Workload and ClusterQueue, and the use outside queues."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2b
 
@@ -19,6 +20,7 @@ from integrations.kueue.reporting.deletions import DeletionClock
 from integrations.kueue.reporting.sightings import Sightings
 from integrations.kueue.state import State
 from integrations.report import Ask, Report
+from integrations.units import is_device
 
 
 def activity_of(state: State, report: Report) -> Activity:
@@ -41,6 +43,7 @@ def activity_of(state: State, report: Report) -> Activity:
         edited_at=_edit_times(snapshot),
         configuration=blake2b(configuration, digest_size=8).hexdigest(),
         unmanaged=_usage_outside_queues(state),
+        unclaimed=_devices_outside_flavors(snapshot, report),
     )
 
 
@@ -110,3 +113,21 @@ def _usage_outside_queues(state: State) -> dict[str, Amounts]:
             add_into(total, by_node.get(node.metadata.name, {}))
         by_flavor[flavor.metadata.name] = total
     return by_flavor
+
+
+def _devices_outside_flavors(snapshot: Snapshot, report: Report) -> Amounts:
+    """The devices on nodes that no flavor with quota of them selects. Only kinds that have quota somewhere count."""
+    if not snapshot.complete(NODES):
+        return {}
+    nodes = snapshot.items(NODES)
+    nominal = {flavor.name: flavor.nominal for flavor in report.flavors}
+    selected: defaultdict[str, set[str]] = defaultdict(set)  # the names of nodes, by device
+    for flavor in snapshot.items(api.FLAVORS):
+        for device in filter(is_device, nominal.get(flavor.metadata.name, ())):
+            selected[device].update(node.metadata.name for node in flavor_nodes(nodes, flavor))
+    outside: Amounts = {}
+    for device, names in selected.items():
+        others = (node for node in nodes if node.metadata.name not in names)
+        if amount := sum(amounts_of(node.status.allocatable).get(device, 0) for node in others):
+            outside[device] = amount
+    return outside
