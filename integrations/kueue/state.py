@@ -84,6 +84,12 @@ class State:
                     times[flavor.metadata.name] = max(since, times.get(flavor.metadata.name, since))
         return times
 
+    @cached_property
+    def unusual_cohorts(self) -> dict[str, api.CohortSpec]:
+        """The cohorts that have settings which are not modelled, by name."""
+        cohorts = self.snapshot.source(api.COHORTS).items
+        return {name: cohort.spec for name, cohort in cohorts.items() if cohort.spec.unknown_fields}
+
     def namespace_labels(self, name: str) -> dict[str, str] | None:
         """The labels that selectors see on a namespace, or None if it was not read."""
         namespace = self.snapshot.get(NAMESPACES, name)

@@ -53,7 +53,7 @@ class ClusterInputs:
     assume_running: bool
     sources: dict[str, SourceState]
     objects: list[dict[str, Any]]  # of each of `_CLUSTER_WIDE_KINDS`
-    unknown_in_cohorts: dict[str, api.CohortSpec]  # those with settings that are not modelled
+    unusual_cohorts: dict[str, api.CohortSpec]
 
     @classmethod
     def of(cls, state: State) -> "ClusterInputs":
@@ -64,7 +64,6 @@ class ClusterInputs:
             for key, source in state.snapshot.sources.items()
             if key != ORDERS.key
         }
-        cohorts = state.snapshot.source(api.COHORTS).items
         return cls(
             settings=state.settings,
             frameworks=state.frameworks,
@@ -72,7 +71,7 @@ class ClusterInputs:
             assume_running=state.install.assume_running,
             sources=sources,
             objects=[state.snapshot.source(resource).items for resource in _CLUSTER_WIDE_KINDS],
-            unknown_in_cohorts={name: cohort.spec for name, cohort in cohorts.items() if cohort.spec.unknown_fields},
+            unusual_cohorts=state.unusual_cohorts,
         )
 
 

@@ -2,10 +2,10 @@
 
 It copies Kueue's own algorithms, so the order of steps and every tie-break matter. From the top down:
 
-- `scheduler` decides what becomes of a queue's head, and `playout` runs whole cycles.
+- `scheduler` decides what becomes of a queue's head, `turns` orders the heads, and `playout` runs whole cycles.
 - `assignment` chooses flavors, by the rules in `matching` and `fungibility`.
-- `preemption` and `fair_preemption` choose victims, the latter by `shares`.
-- `placement` finds nodes among the domains of `topology`.
+- `preemption` and `fair_preemption` choose victims among `candidates`, the latter by `rankings` of `shares`.
+- `placement` finds nodes among the domains of `topology`, by their `openings`, `occupancy`, `vacancies` and `rooms`.
 - `ledger` knows who holds what of the `quota`, and what each Workload `requests`, its `devices` included.
 - `local_usage` ranks a queue's LocalQueues, where it orders by their usage.
 """

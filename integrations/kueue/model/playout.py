@@ -15,11 +15,11 @@ from integrations.kueue.model.scheduler import (
     as_holder,
     decide,
     holds_nothing,
-    in_turn,
     is_retried_for_ever,
     one_attempt,
     set_aside,
 )
+from integrations.kueue.model.turns import in_turn
 from integrations.kueue.model.usage_turns import local_queue_of, with_penalties
 from integrations.kueue.releases import Trait
 

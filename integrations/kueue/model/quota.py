@@ -69,6 +69,8 @@ class Node:
 
     def branch_facing(self, other: "Node") -> "Node":
         """The child of the two nodes' lowest common cohort that leads to this one. Itself, if they have the same."""
+        if self.parent is other.parent:
+            return self
         ours = self.path_to_root()
         theirs = other.path_to_root()
         shared = min(len(ours), len(theirs)) - 1

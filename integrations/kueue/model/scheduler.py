@@ -1,20 +1,18 @@
 """What Kueue's scheduler does with a Workload once it is the head of its queue.
 
 In each cycle Kueue takes the head of every queue, finds it flavors and victims (`decide`), and puts the heads in
-order (`in_turn`). It then admits each one, preempts for it, or keeps quota for it from the later ones (`set_aside`).
+order (`turns.py`). It then admits each one, preempts for it, or keeps quota for it from the later ones (`set_aside`).
 """
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cached_property, cmp_to_key
+from functools import cached_property
 
 from integrations.kueue.model.assignment import Assigner, Assignment
 from integrations.kueue.model.fungibility import Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Node, Usage
-from integrations.kueue.model.shares import Share, share
 from integrations.kueue.releases import Trait
 
 MAX_ATTEMPTS = 32
@@ -230,49 +228,6 @@ def set_aside(ledger: Ledger, head: Decision) -> Usage:
         room = amount if may_borrow is None else node.nominal.get(key, 0) + may_borrow - node.usage.get(key, 0)
         reserved[key] = max(0, min(amount, room))
     return reserved
-
-
-def in_turn(ledger: Ledger, heads: list[Decision]) -> list[Decision]:
-    """Sort the heads of one cohort tree into the order in which a cycle takes them."""
-    if not ledger.settings.fair_strategies:
-        return sorted(heads, key=lambda head: _classical_order(ledger, head))
-
-    # Under fair sharing a head's place depends on whom it is compared with, so there is no sort key.
-    def compare(head: Decision, rival: Decision) -> int:
-        return 1 if goes_first(ledger, rival, head) else -1
-
-    return sorted(heads, key=cmp_to_key(compare))
-
-
-def goes_first(ledger: Ledger, head: Decision, rival: Decision) -> bool:
-    """Whether a cycle takes `head` before `rival`, both being heads in the same cohort tree. A tie goes to `head`."""
-    if ledger.settings.fair_strategies:
-        return _fair_order(ledger, head, rival.applicant.node) <= _fair_order(ledger, rival, head.applicant.node)
-    return _classical_order(ledger, head) <= _classical_order(ledger, rival)
-
-
-def _classical_order(ledger: Ledger, head: Decision) -> tuple[int, int, datetime]:
-    """The least borrowing comes first, then the highest priority, then the oldest (Kueue's `classicalIterator`)."""
-    priority = head.applicant.priority if ledger.settings.gate("PrioritySortingWithinCohort") else 0
-    return head.assignment.level, -priority, head.applicant.queued_at
-
-
-def _fair_order(ledger: Ledger, head: Decision, rival_queue: Node) -> tuple[bool, Share, int, datetime]:
-    """Not borrowing comes first, then the lowest share, then priority and age (Kueue's `fairSharingIterator`).
-
-    Borrowing and share are those of the head's branch where it meets the rival's, with the head admitted.
-    """
-    settings = ledger.settings
-    applicant = head.applicant
-    usage = head.assignment.usage
-    branch = applicant.node.branch_facing(rival_queue)
-    applicant.node.use_all(usage)
-    requested = (key for key, amount in usage.items() if amount)
-    borrows = settings.gate("FairSharingPrioritizeNonBorrowing") and branch.borrows_any(requested)
-    branch_share = share(branch, precise=settings.has(Trait.PRECISE_SHARES))
-    applicant.node.use_all(usage, -1)
-    priority = applicant.priority if settings.gate("PrioritySortingWithinCohort") else 0
-    return borrows, branch_share, -priority, applicant.queued_at
 
 
 def as_holder(ledger: Ledger, decision: Decision) -> Holder:

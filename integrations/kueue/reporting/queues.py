@@ -1,8 +1,7 @@
 """The report's cohorts, ClusterQueues and LocalQueues."""
 
 from bisect import bisect_left
-from collections.abc import Callable
-from functools import cache
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,26 +19,52 @@ from integrations.report import Entrance, Policy, Queue, Quota
 
 _SHARE_CEILING = 1e9  # stands for the unbounded share of a borrower with weight zero
 
-_Withheld = Callable[[Node, Key], int]  # `_withheld`, or a memo of it
+
+class _Totals(NamedTuple):
+    """Of one flavor and resource, in a queue, or in a cohort and all below it."""
+
+    nominal: int
+    used: int  # a cohort's own `usage` leaves out what its queues use of kept quota
+    withheld: int  # the idle quota that lending limits keep out of the pool
+
+
+class _Sums:
+    """Adds up each part of a tree once."""
+
+    def __init__(self) -> None:
+        self._totals: dict[tuple[Node, Key], _Totals] = {}
+
+    def within(self, node: Node, key: Key) -> _Totals:
+        if (node, key) not in self._totals:
+            nominal = node.nominal.get(key, 0)
+            used = 0 if node.is_cohort else node.usage.get(key, 0)
+            withheld = node.unused_kept(key) if node.parent else 0
+            for child in node.children:
+                below = self.within(child, key)
+                nominal += below.nominal
+                used += below.used
+                withheld += below.withheld
+            self._totals[node, key] = _Totals(nominal, used, withheld)
+        return self._totals[node, key]
 
 
 def queue_rows(ledger: Ledger) -> list[Queue]:
     """A row for each cohort, then for each ClusterQueue."""
-    withheld = cache(_withheld)  # it walks a whole tree, and is the same for every row of that tree
+    sums = _Sums()
     rows = []
     for name, cohort in ledger.forest.cohorts.items():
         problem = "cycle" if name in ledger.forest.rootless else ""
-        rows.append(replace(_node_row(ledger, cohort, withheld), problem=problem))
+        rows.append(replace(_node_row(ledger, cohort, sums), problem=problem))
     for _, queue in sorted(ledger.state.snapshot.source(api.CLUSTER_QUEUES).items.items()):
-        rows.append(queue_row(ledger, queue, withheld))
+        rows.append(queue_row(ledger, queue, sums))
     return rows
 
 
-def queue_row(ledger: Ledger, queue: ClusterQueue, withheld: _Withheld | None = None) -> Queue:
+def queue_row(ledger: Ledger, queue: ClusterQueue, sums: _Sums | None = None) -> Queue:
     name = queue.metadata.name
     multikueue = MultiKueue(ledger.state)
     row = replace(
-        _node_row(ledger, ledger.forest.queues[name], withheld or _withheld),
+        _node_row(ledger, ledger.forest.queues[name], sums or _Sums()),
         parent=queue.spec.parent_cohort,
         policies=(*policies_of(ledger.settings, queue.spec), *_not_understood(ledger, queue)),
         delegates=multikueue.delegates(queue),
@@ -98,7 +123,7 @@ def _order(ledger: Ledger, queue_name: str) -> tuple[str, ...]:
     return tuple([workload.metadata.uid if workload else "" for workload in workloads])
 
 
-def _node_row(ledger: Ledger, node: Node, withheld: _Withheld) -> Queue:
+def _node_row(ledger: Ledger, node: Node, sums: _Sums) -> Queue:
     """The part of a row that cohorts and ClusterQueues have in common."""
     keys = node.quota if node.is_cohort else node.nominal
     has_share = bool(ledger.settings.fair_strategies) and node.parent is not None
@@ -106,34 +131,16 @@ def _node_row(ledger: Ledger, node: Node, withheld: _Withheld) -> Queue:
         name=node.name,
         is_group=node.is_cohort,
         parent=node.parent.name if node.parent else "",
-        quotas=tuple(_quota(node, key, withheld(node.root, key)) for key in keys),
+        quotas=tuple(_quota(node, key, sums) for key in keys),
         share=round(min(share(node).weighted, _SHARE_CEILING), 1) if has_share else None,
         weight=node.weight,
     )
 
 
-def _withheld(node: Node, key: Key) -> int:
-    """The idle quota at or below a node that lending limits keep out of the pool."""
-    at_node = node.unused_kept(key) if node.parent else 0
-    return at_node + sum(_withheld(child, key) for child in node.children)
-
-
-def _total_nominal(node: Node, key: Key) -> int:
-    return node.nominal.get(key, 0) + sum(_total_nominal(child, key) for child in node.children)
-
-
-def _total_usage(node: Node, key: Key) -> int:
-    """All that the queues at or below a node use. A cohort's own `usage` leaves out what they use of kept quota."""
-    if not node.is_cohort:
-        return node.usage.get(key, 0)
-    return sum(_total_usage(child, key) for child in node.children)
-
-
-def _quota(node: Node, key: Key, withheld_in_tree: int) -> Quota:
+def _quota(node: Node, key: Key, sums: _Sums) -> Quota:
     """The figures for one flavor and resource in a queue or a cohort."""
     flavor, resource = key
-    nominal = _total_nominal(node, key)
-    used = _total_usage(node, key)
+    nominal, used, _ = sums.within(node, key)
     available = node.available(key)
     quota = Quota(
         flavor=flavor,
@@ -146,12 +153,16 @@ def _quota(node: Node, key: Key, withheld_in_tree: int) -> Quota:
         borrowing_limit=node.borrowing_limit.get(key),
         lending_limit=node.lending_limit.get(key),
     )
-    return quota if node.parent is None else _with_binding_limit(quota, node, key, withheld_in_tree)
+    return quota if node.parent is None else _with_binding_limit(quota, node, key, sums.within(node.root, key).withheld)
 
 
 def _with_binding_limit(quota: Quota, node: Node, key: Key, withheld_in_tree: int) -> Quota:
     """Note what keeps a member of a cohort from having more: a borrowing limit, others' lending limits, or the pool."""
-    *below_root, root = node.path_to_root()
+    below_root = []  # the node, and each cohort above it that has limits
+    root = node
+    while root.limiter:
+        below_root.append(root)
+        root = root.limiter
     for member in below_root:
         room = member.room_under_limit(key)
         if member.parent and room is not None and room <= member.parent.balance(key):

@@ -86,12 +86,13 @@ def setup_caveats(state: State) -> list[str]:
 def unknown_queue_fields(state: State, queue: ClusterQueue, node: Node) -> list[str]:
     """What is not understood in a ClusterQueue, or in its cohorts, flavors and topologies, each after its kind."""
     snapshot = state.snapshot
-    cohorts = filter(None, (snapshot.get(api.COHORTS, cohort.name) for cohort in node.ancestors))
+    unusual = state.unusual_cohorts
+    cohorts = [unusual[cohort.name] for cohort in node.ancestors if cohort.name in unusual] if unusual else []
     flavors = list(filter(None, (snapshot.get(api.FLAVORS, name) for name in queue.spec.flavor_names)))
     topologies = filter(None, (snapshot.get(api.TOPOLOGIES, flavor.spec.topology_name) for flavor in flavors))
     fields = [
         *(f"ClusterQueue {name}" for name in unknown_in_queue(queue.spec)),
-        *(f"Cohort {name}" for cohort in cohorts for name in cohort.spec.unknown_fields),
+        *(f"Cohort {name}" for cohort in cohorts for name in cohort.unknown_fields),
         *(f"ResourceFlavor {name}" for flavor in flavors for name in flavor.spec.unknown_fields),
         *(f"Topology {name}" for topology in topologies for name in topology.spec.unknown_fields),
     ]

@@ -29,7 +29,8 @@ def unread_kind(ledger: Ledger, queue: ClusterQueue) -> str:
         if kind := _unread_for_flavor(ledger, name):
             return kind
     cohorts = ledger.forest.queues[queue.metadata.name].ancestors
-    if any(snapshot.may_hide(api.COHORTS, cohort.name) for cohort in cohorts):
+    is_whole = snapshot.complete(api.COHORTS) and snapshot.source(api.COHORTS).current
+    if not is_whole and any(snapshot.may_hide(api.COHORTS, cohort.name) for cohort in cohorts):
         return api.COHORTS.kind
     return "" if snapshot.source(api.WORKLOADS).known else api.WORKLOADS.kind
 

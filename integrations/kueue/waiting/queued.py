@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, takewhile
-from typing import NamedTuple
 
 from integrations.kueue.api import ClusterQueue, Workload
 from integrations.kueue.model.assignment import Assigner, Assignment
 from integrations.kueue.model.fungibility import Mode, avoids_borrowing
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
-from integrations.kueue.model.quota import Key, Node, Usage
-from integrations.kueue.model.scheduler import Decision, attempts, decide, goes_first, is_retried_for_ever, set_aside
+from integrations.kueue.model.quota import Node
+from integrations.kueue.model.scheduler import Decision, attempts, decide, is_retried_for_ever
 from integrations.kueue.releases import Trait
 from integrations.kueue.state import State
 from integrations.kueue.waiting import messages
@@ -22,12 +21,15 @@ from integrations.kueue.waiting.lines import Lines
 from integrations.kueue.waiting.overtaking import with_overtakers
 from integrations.kueue.waiting.prospects import Prospects
 from integrations.kueue.waiting.queue_checks import namespace_refusal, unread_kind
+from integrations.kueue.waiting.reservations import Reservations
 from integrations.kueue.waiting.unplaced import UnplacedHolders
 from integrations.kueue.waiting.unqueued import is_plain, unqueued, unread
 from integrations.kueue.waiting.usage_order import with_usage_order
 from integrations.report import Ask, Blocker, Ref
 
 MAX_OTHERS = 10
+FRONT_OF_LINE = 3  # how many of a queue's first Workloads look for victims when they lack only nodes
+_PREEMPTING = "Pending the preemption"
 
 
 @dataclass(slots=True)
@@ -39,13 +41,6 @@ class Explanation:
     applicant: Applicant | None = None  # None if it has no queue that could weigh it
     decision: Decision | None = None  # None unless the scheduler's model was run for it
     is_disputed: bool = False  # Kueue's current message is at odds with it
-
-
-class _Reservation(NamedTuple):
-    """A queue's head that cannot start, and what each scheduling cycle sets aside for it."""
-
-    head: Decision
-    usage: Usage
 
 
 class Queueing:
@@ -66,17 +61,18 @@ class Queueing:
         self._refusals: dict[tuple[str, str], Blocker | None] = {}  # by namespace and ClusterQueue
         self._unread: dict[str, str] = {}  # by ClusterQueue
         self._decisions: dict[tuple[object, ...], Decision] = {}
-        self._reservations: dict[Node, list[_Reservation]] = {}  # by the root of each cohort tree
+        self._fronts: dict[Node, set[str]] = {}
+        self._reservations = Reservations(self.ledger)
 
     def usage_changed(self) -> None:
         """Forgets what was worked out from the ledger's usage."""
         self.prospects.usage_changed()
         self._unplaced_holders.usage_changed()
         self._decisions.clear()
-        self._reservations.clear()
+        self._reservations = Reservations(self.ledger)
 
     def explain(self, workload: Workload, *, thorough: bool = False) -> Explanation:
-        """Finds why a Workload that holds no quota waits. Victims are sought only for heads, unless `thorough`."""
+        """Finds why a Workload that holds no quota waits. Victims are sought only near the head, unless `thorough`."""
         blockers: list[Blocker] = []
         queue = self._open_queue(workload)
         if queue is None:
@@ -133,7 +129,9 @@ class Queueing:
         leaving = self.leaving_victims.get(applicant.workload.metadata.uid, [])
         # Running the scheduler's model is slow, and for most of a backlog it could only confirm the lack of quota.
         decision = None
-        if has_quota or thorough or leaving or (head is None and self._is_worth_trying(applicant)):
+        if has_quota and not (thorough or leaving) and self._lacks_nodes_far_back(applicant):
+            decision = self.decision(applicant, preempting=False)
+        elif has_quota or thorough or leaving or (head is None and self._is_worth_trying(applicant)):
             decision = self.decision(applicant)
         explanation.decision = decision
 
@@ -146,6 +144,18 @@ class Queueing:
             explanation.blockers.append(behind_head)
         if decision and not explanation.blockers:
             self._take_turn(explanation, decision)
+
+    def _lacks_nodes_far_back(self, applicant: Applicant) -> bool:
+        """Whether a Workload that has quota finds no nodes, and is too far from its turn for victims to be sought."""
+        if applicant.node not in self._fronts:
+            line = self.lines.in_order(applicant.queue, self.leaving_victims)
+            self._fronts[applicant.node] = {workload.metadata.uid for workload in line[:FRONT_OF_LINE]}
+        if applicant.workload.metadata.uid in self._fronts[applicant.node] or self.head_before(applicant) is None:
+            return False
+        if _PREEMPTING in messages.scheduler_says(applicant.workload):
+            return False
+        decision = self.decision(applicant, preempting=False)
+        return not decision.admitted and decision.assignment.no_room is not None
 
     def _is_worth_trying(self, head: Applicant) -> bool:
         """Whether trying a head that lacks quota could show more than that: victims, nodes or a false fit."""
@@ -185,7 +195,7 @@ class Queueing:
         if decision and decision.false_fit:
             return [Blocker.of("quota-exhausted", "false-fit")]
         if has_quota:
-            without_preempting = decide(self.ledger, applicant, preempting=False).assignment
+            without_preempting = self.decision(applicant, preempting=False).assignment
             if no_nodes := self._topology_blocker(applicant, without_preempting):
                 return [no_nodes]
         blockers = [Blocker.of("quota-exhausted", "greedy" if has_quota else "", facts=smallest_size(applicant.shape))]
@@ -244,51 +254,26 @@ class Queueing:
 
     def _set_aside_for(self, decision: Decision) -> Decision | None:
         """The head in another queue for which each cycle sets aside what this Workload needs."""
-        node = decision.applicant.node
-        ahead = [
-            reservation
-            for reservation in self._reservations_in(node.root)
-            if reservation.head.applicant.node is not node and goes_first(self.ledger, reservation.head, decision)
-        ]
-        lacking = self._lacking_after(ahead, decision)
-        return next((head for head, usage in ahead if any(usage.get(key) for key in lacking)), None)
+        return self._reservations.rival_of(decision, self._lasting_heads(decision.applicant.node.root))
 
-    def _lacking_after(self, reservations: list[_Reservation], decision: Decision) -> set[Key]:
-        """The flavors and resources that a Workload would lack, with these set aside and everyone's victims gone."""
-        node = decision.applicant.node
-        victims = {*decision.victims, *(victim for head, _ in reservations for victim in head.victims)}
-        with self.ledger.without(victims):
-            for head, usage in reservations:
-                head.applicant.node.use_all(usage)
-            lacking = {key for key, amount in decision.assignment.usage.items() if amount > node.available(key)}
-            for head, usage in reservations:
-                head.applicant.node.use_all(usage, -1)
-        return lacking
-
-    def _reservations_in(self, root: Node) -> list[_Reservation]:
-        if root not in self._reservations:
-            self._reservations[root] = list(self._find_reservations(root))
-        return self._reservations[root]
-
-    def _find_reservations(self, root: Node) -> Iterator[_Reservation]:
-        """The heads that set something aside in every cycle. A BestEffortFIFO head that fails is parked instead."""
+    def _lasting_heads(self, root: Node) -> Iterator[Decision]:
+        """The heads that may set something aside in every cycle. A BestEffortFIFO head that fails is parked instead."""
         for queue in root.queues():
             head = self.heads.get(queue.name)
             if head is None or not (head.queue.spec.strict or head.workload.metadata.uid in self.leaving_victims):
                 continue
-            if self.fits.never(head):
-                continue
-            decision = self.decision(head)
-            if usage := set_aside(self.ledger, decision):
-                yield _Reservation(decision, usage)
+            if not self.fits.never(head):
+                yield self.decision(head)
 
-    def decision(self, applicant: Applicant) -> Decision:
+    def decision(self, applicant: Applicant, *, preempting: bool = True) -> Decision:
         """What the scheduler would do with a Workload that it tried now. It is worked out once for all alike."""
-        policy = applicant.queue.spec.preemption
-        age_matters = "LowerOrNewerEqualPriority" in (policy.within_cluster_queue, policy.reclaim_within_cohort)
-        key = (applicant.node, applicant.shape, applicant.priority, applicant.queued_at if age_matters else None)
+        key: tuple[object, ...] = (applicant.node, applicant.shape)
+        if preempting:
+            policy = applicant.queue.spec.preemption
+            age_matters = "LowerOrNewerEqualPriority" in (policy.within_cluster_queue, policy.reclaim_within_cohort)
+            key += (applicant.priority, applicant.queued_at if age_matters else None)
         if key not in self._decisions:
-            self._decisions[key] = decide(self.ledger, applicant)
+            self._decisions[key] = decide(self.ledger, applicant, preempting=preempting)
         return replace(self._decisions[key], applicant=applicant)
 
     def head_before(self, applicant: Applicant) -> Applicant | None:
@@ -379,6 +364,6 @@ def _leaves_quota_unknown(blocker: Blocker) -> bool:
 
 def _victims_already_evicted(decision: Decision) -> list[Holder]:
     """Those of the model's victims that are leaving, if Kueue says that the Workload waits for a preemption."""
-    if not decision.victims or "Pending the preemption" not in messages.scheduler_says(decision.applicant.workload):
+    if not decision.victims or _PREEMPTING not in messages.scheduler_says(decision.applicant.workload):
         return []
     return [victim for victim in decision.victims if victim.evicted]
