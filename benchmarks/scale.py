@@ -67,8 +67,8 @@ class Run:
             bare = self.cost("bare read", size, [sys.executable, "-m", "benchmarks.bare", config])
             ours = self.inspect("inspect", served, size)
             print(f"    inspect's time: {ours.seconds / bare.seconds:.2f} times the bare read's")
-            self.against_kubectl("inspect's time", size, ours.seconds, "seconds", 1 / 3)
-            self.against_kubectl("inspect's memory", size, ours.peak_mb, "peak_mb", 1 / 4)
+            self.against_kubectl("inspect's time", size, ours.seconds, "seconds", 1 / 4)
+            self.against_kubectl("inspect's memory", size, ours.peak_mb, "peak_mb", 1 / 8)
 
     def inspect(self, what: str, served: Served, size: int) -> Cost:
         cost = self.cost(what, size, [*QUEUESIGHT, "inspect", "--output=json", f"--kubeconfig={served.kubeconfig}"])

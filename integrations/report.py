@@ -266,7 +266,10 @@ class Queue(Row, frozen=True):
     workers: tuple[Worker, ...] = ()
 
     def quota(self, flavor: str, resource: str) -> Quota | None:
-        return next((quota for quota in self.quotas if quota.flavor == flavor and quota.resource == resource), None)
+        for quota in self.quotas:  # a plain loop, since this is asked several times for each waiting job
+            if quota.resource == resource and quota.flavor == flavor:
+                return quota
+        return None
 
     def policy(self, topic: str) -> str:
         return next((policy.value for policy in self.policies if policy.topic == topic), "")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dashboard.cli import main
+from dashboard.cli import main, printing
 from integrations.cluster.yamltext import dump
 from tests.clusters import GPU, cluster, job_manifest
 from tests.fake_api import FakeApi
@@ -173,3 +173,9 @@ def test_an_answer_of_unknown_age_is_given_only_as_json(run, monkeypatch):
         code, _, error = run(*question)
         assert (code, "Upgrade it" in error) == (1, True)
         assert run(*question, "-o", "json")[0] == 0
+
+
+@pytest.mark.parametrize("count", [0, 1, printing.JSON_ROWS_AT_ONCE, printing.JSON_ROWS_AT_ONCE + 1])
+def test_rows_that_are_made_one_by_one_are_printed_as_a_list(capsys, count):
+    printing.print_json({"rows": iter(range(count)), "after": {}})
+    assert json.loads(capsys.readouterr().out) == {"rows": list(range(count)), "after": {}}

@@ -1,6 +1,6 @@
 """The public rows, the same in JSON and in CSV. Their names are a contract: add, but never rename or remove."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -173,8 +173,16 @@ def finding_row(finding: Finding, scope: Scope = EVERYTHING) -> JsonRow:
     }
 
 
-def report_document(report: Report, scope: Scope, insights: Mapping[str, Insight]) -> JsonRow:
-    """All that `inspect` prints. A job whose key is in `insights` has its fixes."""
+def report_document(
+    report: Report,
+    scope: Scope,
+    insights: Mapping[str, Insight],
+    collect: Callable[[Iterator[JsonRow]], Iterable[JsonRow]] = list,
+) -> JsonRow:
+    """All that `inspect` prints. A job whose key is in `insights` has its fixes.
+
+    With `collect=iter`, the rows of its long lists are made only as they are asked for.
+    """
     lines = Lines(report.queues)
     about = report.summary
 
@@ -190,10 +198,10 @@ def report_document(report: Report, scope: Scope, insights: Mapping[str, Insight
         "scheduler": _scheduler_row(about.scheduler, about.release),
         "schedulers": [_scheduler_row(name, release) for name, release in about.releases.items()],
         "unread": about.unread,
-        "coverage": [coverage_row(row.namespace, cell) for row in report.coverage for cell in row.cells],
-        "objects": [object_row(covered) for covered in report.objects],
-        "waiting": [waiting(job) for job in report.jobs if job.state == "waiting"],
-        "placements": [placement_row(placement, scope) for placement in report.placements],
+        "coverage": collect(coverage_row(row.namespace, cell) for row in report.coverage for cell in row.cells),
+        "objects": collect(object_row(covered) for covered in report.objects),
+        "waiting": collect(waiting(job) for job in report.jobs if job.state == "waiting"),
+        "placements": collect(placement_row(placement, scope) for placement in report.placements),
         "findings": [finding_row(finding) for finding in report.findings],
     }
 

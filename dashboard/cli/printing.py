@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -18,6 +19,7 @@ from integrations.cluster import reader
 
 MAX_ROWS = 200
 PIPED_WIDTH = 160
+JSON_ROWS_AT_ONCE = 200
 
 
 @contextmanager
@@ -34,8 +36,27 @@ def progress_bar() -> Iterator[reader.Progress]:
 
 
 def print_json(document: dict[str, Any]) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(document))
-    sys.stdout.buffer.write(b"\n")
+    """Prints one line. A field that is an iterator becomes a list, of which only a part is in memory at a time."""
+    write = sys.stdout.buffer.write
+    write(b"{")
+    for index, (name, value) in enumerate(document.items()):
+        write(b"," if index else b"")
+        write(msgspec.json.encode(name) + b":")
+        if isinstance(value, Iterator):
+            _print_json_list(value)
+        else:
+            write(msgspec.json.encode(value))
+    write(b"}\n")
+
+
+def _print_json_list(rows: Iterator[object]) -> None:
+    write = sys.stdout.buffer.write
+    separator = b""
+    write(b"[")
+    while batch := list(islice(rows, JSON_ROWS_AT_ONCE)):
+        write(separator + msgspec.json.encode(batch)[1:-1])  # without its brackets
+        separator = b","
+    write(b"]")
 
 
 def safe_text(value: object, style: str = "") -> Text:

@@ -52,7 +52,7 @@ def inspect(arguments: Namespace) -> int:
     if arguments.fixes:
         insights = {job.key: schedulers.insight(job) for job in report.jobs if job.state == "waiting"}
     if arguments.output == "json":
-        print_json(rows.report_document(report, EVERYTHING, insights))
+        print_json(rows.report_document(report, EVERYTHING, insights, collect=iter))
     else:
         tables.show_report(report, insights)
     return exit_status(arguments.fail_on, [finding.severity for finding in report.findings])

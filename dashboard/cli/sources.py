@@ -1,5 +1,6 @@
 """Where a command that asks once gets its answer: a cluster, a recording, or a server."""
 
+import atexit
 import gc
 import os
 import sys
@@ -30,6 +31,7 @@ def _progress() -> Iterator[Progress | None]:
 def observe() -> tuple[Schedulers, str]:
     """Reads the cluster. Returns its schedulers, and the kubeconfig context's namespace."""
     gc.disable()  # nearly everything read lives until the command ends, so collecting only costs time
+    atexit.register(gc.freeze)  # or Python would go through it all once more as it exits
     values = options.from_environment()
     transport = options.connect(values, attended=True)
     with _progress() as progress:

@@ -77,6 +77,8 @@ def must_spread(job: Job, queue: Queue | None) -> bool:
     """Whether a job that only waits for quota is too big for each flavor alone, so its pod sets must take several."""
     if job.cause != "quota-exhausted" or job.blockers[0].variant or "min_pods" in job.blockers[0].facts:
         return False
+    if len(job.asks) < 2:
+        return False
     too_small: defaultdict[str, list[bool]] = defaultdict(list)  # by resource, for each flavor that has it
     for ask in job.asks:
         if not ask.mismatch:

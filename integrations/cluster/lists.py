@@ -58,6 +58,9 @@ def pages(
         page = decode_page(transport.get(path, query, metadata_only=resource.record is Object), resource)
         count += len(page.items or ())
         check_count(count + (page.metadata.left or 0), resource)
+        for item in page.items or ():
+            if isinstance(item, Object):
+                item.share_texts()
         yield page
         if not page.metadata.token:
             return

@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from datetime import MAXYEAR, MINYEAR, UTC, datetime
 
 import msgspec
+from msgspec.structs import force_setattr
+
+from integrations.cluster.sharing import one_text
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -49,9 +52,21 @@ class Meta(Record, frozen=True):
 
     def __post_init__(self) -> None:
         """Drop the annotations that are not ours to keep. This runs for every object that is decoded."""
+        if not self.annotations:
+            return
         for key in [key for key in self.annotations if not key.startswith(KEPT_ANNOTATION_PREFIXES)]:
             if key not in KEPT_ANNOTATIONS:
                 del self.annotations[key]
+
+    def share_texts(self) -> None:
+        """Swap the texts that many objects have for shared copies. Labels often repeat an owner's name and UID."""
+        force_setattr(self, "namespace", one_text(self.namespace))
+        for key, value in self.labels.items():
+            self.labels[key] = one_text(value)
+        for owner in self.owner_references:
+            force_setattr(owner, "api_version", one_text(owner.api_version))
+            force_setattr(owner, "kind", one_text(owner.kind))
+            force_setattr(owner, "uid", one_text(owner.uid))
 
     @property
     def key(self) -> str:
@@ -70,6 +85,17 @@ class Meta(Record, frozen=True):
 
 class Object(Record, frozen=True):
     metadata: Meta
+
+    def share_texts(self) -> None:
+        """Save memory by sharing texts with other objects. The object stays equal to what it was."""
+        self.metadata.share_texts()
+        status = getattr(self, "status", None)
+        if isinstance(status, Conditions):
+            for condition in status.conditions:
+                force_setattr(condition, "type", one_text(condition.type))
+                force_setattr(condition, "status", one_text(condition.status))
+                force_setattr(condition, "reason", one_text(condition.reason))
+                force_setattr(condition, "message", one_text(condition.message))
 
 
 class Write(Record, frozen=True):

@@ -1,5 +1,6 @@
 """Jobs come in thousands of copies, so equal parts of their records are kept once."""
 
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -7,9 +8,16 @@ import msgspec
 T = TypeVar("T")
 
 MAX_KEPT = 20_000
+MAX_TEXTS = 2048
 MAX_KEPT_BYTES = 2048  # of one part, encoded
 
 _encode = msgspec.msgpack.Encoder().encode
+
+
+@lru_cache(maxsize=MAX_TEXTS)
+def one_text(text: str) -> str:
+    """An equal text that was seen lately, or else this one. sys.intern would keep it for ever, in Python 3.12."""
+    return text
 
 
 class Shared:

@@ -149,6 +149,10 @@ class JobObject(Object, frozen=True):
     spec: JobSpec = JobSpec()
     status: JobStatus = JobStatus()
 
+    def share_texts(self) -> None:
+        super().share_texts()
+        self.spec.template.metadata.share_texts()  # Kubernetes labels a Job's pods with its name and UID, twice each
+
     @property
     def suspended(self) -> bool:
         return self.spec.suspend or self.spec.run_policy.suspend or self.spec.ray_cluster_config.suspend
