@@ -11,6 +11,7 @@ from typing import Any
 
 import environ
 from csp.constants import NONE, SELF
+from django.contrib.messages import constants as messages
 from django.core.exceptions import ImproperlyConfigured
 
 from dashboard.config import clusters, environment, identity, options
@@ -157,9 +158,11 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
     "dashboard.views.bodies.body_limit_middleware",
+    "dashboard.access.repeats.repeat_middleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "allauth.account.middleware.AccountMiddleware",
@@ -210,6 +213,9 @@ LOGOUT_REDIRECT_URL = "sign-in"
 SESSION_COOKIE_AGE = 12 * 3600
 SESSION_COOKIE_NAME = "queuesight_session"
 CSRF_COOKIE_NAME = "queuesight_csrf"
+CSRF_FAILURE_VIEW = "dashboard.access.interruptions.stale_form"
+MESSAGE_STORAGE = "dashboard.views.posting.MessageStorage"
+MESSAGE_TAGS = {messages.INFO: "note", messages.SUCCESS: "ok", messages.ERROR: "critical"}  # the classes of a banner
 # allauth speaks the protocol and no more: none of its own pages is routed, and the adapter keeps the accounts.
 SOCIALACCOUNT_ONLY = True
 SOCIALACCOUNT_LOGIN_ON_GET = True

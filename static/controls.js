@@ -17,4 +17,10 @@ document.addEventListener("change", ({ target }) => {
   target.form.requestSubmit();
 });
 
+// A sign-in in another tab outdates this page's CSRF token. Of two, Django checks the later.
+document.addEventListener("formdata", ({ formData }) => {
+  const current = document.cookie.match(/(?:^|; )queuesight_csrf=(\w+)/);
+  if (current && formData.has("csrfmiddlewaretoken")) formData.append("csrfmiddlewaretoken", current[1]);
+});
+
 document.querySelector("[aria-invalid]")?.focus();

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest
 
-from dashboard.access import audit
+from dashboard.access import audit, lockout
 from dashboard.access.credentials import create_link, revoke_token, unrevoked_tokens
 from dashboard.models import Role, SignInLink, StartRequest, User
 from integrations.cluster.errors import QueuesightError
@@ -26,7 +26,18 @@ def add_admin(username: str) -> User:
 
 def namesake_of(name: str) -> User | None:
     """Finds someone whose username, provider's name or email address is this name, in any case."""
-    return User.objects.filter(Q(username__iexact=name) | Q(identity__iexact=name) | Q(email__iexact=name)).first()
+    for pk, *names in User.objects.values_list("pk", "username", "identity", "email"):  # SQLite folds only ASCII
+        if name.casefold() in map(str.casefold, names):
+            return User.objects.get(pk=pk)
+    return None
+
+
+def user_named(username: str) -> User | None:
+    """Finds a user in any case. Of two from before that was refused, such as tina and Tina, it takes the exact one."""
+    alike = list(User.objects.filter(username__iexact=username))
+    if len(alike) == 1:
+        return alike[0]
+    return next((user for user in alike if user.username == username), None)
 
 
 @transaction.atomic
@@ -43,6 +54,15 @@ def change_user(request: HttpRequest | None, user: User, role: str, *, is_active
     audit.record(request, "user-changed", f"{user}: {role}, {'active' if is_active else 'switched off'}")
 
 
+@transaction.atomic
+def delete_user(request: HttpRequest | None, user: User) -> None:
+    """Deletes a person, with their grants and own tokens. The tokens that they made for a service go on."""
+    _end_access(request, user)
+    user.tokens_made.update(deleted_maker=str(user))
+    audit.record(request, "user-deleted", user)
+    user.delete()
+
+
 def _end_access(request: HttpRequest | None, user: User) -> None:
     """Deletes a person's sessions, sign-in link and requests for notices, and revokes their tokens."""
     for session in Session.objects.iterator():
@@ -55,7 +75,8 @@ def _end_access(request: HttpRequest | None, user: User) -> None:
 
 
 def note_new_password(request: HttpRequest | None, user: User) -> None:
-    """Audits a new password, and deletes any link that was made to reset the old one."""
+    """Audits a new password, and forgets the guesses at the old one and any link that was made to reset it."""
+    lockout.forget_failures(user)
     SignInLink.objects.filter(user=user).delete()
     audit.record(request, "password-set", user)
 
@@ -77,7 +98,7 @@ def admit_first_admin() -> str | None:
     """
     if admin_exists():
         return None
-    user = User.objects.filter(username=FIRST_ADMIN).first()
+    user = user_named(FIRST_ADMIN)
     if user and not (user.is_active and user.role == Role.ADMIN):
         return None
     if not (settings.FIRST_ADMIN_PASSWORD and settings.PASSWORDS):

@@ -14,7 +14,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
-from dashboard.access import audit
+from dashboard.access import audit, lockout
 from dashboard.links.addresses import absolute
 from dashboard.models import Role, SignInLink, Token, User
 
@@ -117,6 +117,7 @@ def create_link(request: HttpRequest | None, user: User) -> str:
     SignInLink.objects.update_or_create(
         user=user, defaults={"digest": digest(secret), "expires_at": timezone.now() + LINK_LIFETIME}
     )
+    lockout.forget_failures(user)
     audit.record(request, "link-made", user)
     return absolute(reverse("sign-in-link", args=[secret]))
 

@@ -15,6 +15,7 @@ from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
+from dashboard.access import audit, interruptions
 from dashboard.access.credentials import use_token
 from dashboard.access.grants import Access, Rights, rights_of, rights_of_token
 from dashboard.access.throttle import Throttle
@@ -24,6 +25,8 @@ from dashboard.records.scope import Scope
 from integrations.cluster.errors import one_line
 
 VIEW_AS = "view_as"  # in an admin's session: the user or the namespaces whose view they have taken
+# By the names of their URLs, the forms that may be sent in that view. Any other would act for the admin unawares.
+_SENT_WHILE_VIEWING = ("check", "stop-viewing", "sign-out")
 
 logger = logging.getLogger(__name__)
 
@@ -100,16 +103,40 @@ def _identify_by_session(request: Request) -> HttpResponseBase | None:
     request.rights = rights_of(request.user)
     request.actor = str(request.user)
     if request.rights.role == Role.ADMIN and VIEW_AS in request.session:
-        request.rights, request.viewing_as = _borrowed_view(request.session[VIEW_AS])
+        return _take_borrowed_view(request)
     return None
 
 
-def _borrowed_view(choice: dict[str, Any]) -> tuple[Rights, str]:
+def _take_borrowed_view(request: Request) -> HttpResponseBase | None:
+    """Gives an admin's request the view that they have chosen. A form is held back, unless it ends that view."""
+    rights, request.viewing_as = _borrowed_view(request)
+    is_form = request.method == "POST" and not request.path_info.startswith("/api/")
+    if is_form and interruptions.END_VIEW_AS in request.POST:
+        end_view_as(request)
+        return None
+    if is_form and request.resolver_match and request.resolver_match.url_name not in _SENT_WHILE_VIEWING:
+        return interruptions.viewing_as(request)
+    request.rights = rights
+    return None
+
+
+def viewed_user(request: Request) -> User | None:
+    """The user whose view an admin has taken. None if it is that of some namespaces."""
+    return User.objects.filter(pk=request.session[VIEW_AS].get("user")).first()
+
+
+def end_view_as(request: Request) -> None:
+    """Gives an admin their own view back, if they had taken someone else's."""
+    if request.session.pop(VIEW_AS, None) is not None:
+        audit.record(request, "view-as-ended", request.viewing_as)
+    request.viewing_as = ""
+
+
+def _borrowed_view(request: Request) -> tuple[Rights, str]:
     """Returns the rights that an admin has chosen to view the site with, and whose they are."""
-    user = User.objects.filter(pk=choice["user"]).first() if "user" in choice else None
-    if user:
+    if user := viewed_user(request):
         return rights_of(user), str(user)
-    namespaces = choice.get("namespaces", [])
+    namespaces = request.session[VIEW_AS].get("namespaces", [])
     rights = Rights(Role.TENANT, [Access(place) for place in namespaces])
     return rights, f"a tenant of {', '.join(namespaces) or 'no namespace'}"
 
@@ -207,4 +234,6 @@ def _ask_to_sign_in(request: Request) -> HttpResponseBase:
     by_script = request.path_info.startswith("/export/") and "text/html" not in request.headers.get("Accept", "")
     if by_script or request.path_info.startswith("/api/"):
         return unauthorised(request, "Send a token, as: Authorization: Bearer TOKEN")
+    if request.method == "POST":
+        return interruptions.signed_out(request)
     return redirect_to_login(request.get_full_path())

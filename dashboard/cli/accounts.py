@@ -68,12 +68,15 @@ def _revoke_token(number: int) -> None:
 def _print_new_token(arguments: Namespace) -> None:
     from dashboard.access.credentials import create_token
     from dashboard.access.grants import why_not_grantable
+    from dashboard.access.namespaces import missing_among, missing_words
 
     namespaces = arguments.namespace or ()
     for namespace in namespaces:
         if fault := why_not_grantable(namespace):
             raise QueuesightError(f"--namespace: {fault}")
         _warn_if_no_cluster_is_named(namespace)
+    for namespace in missing_among(namespaces):
+        print(printable(f"Note: {missing_words(namespace)}"), file=sys.stderr)
     role = "tenant"
     if arguments.admin:
         role = "admin"

@@ -1,6 +1,6 @@
 """The database's tables. Those that store a record keep it encoded, beside the columns to filter and sort by."""
 
-from dashboard.models.accounts import AuditEntry, FailedSignIn, Grant, Role, SignInLink, Token, User
+from dashboard.models.accounts import AuditEntry, FailedSignIn, Grant, Role, SignInLink, Submission, Token, User
 from dashboard.models.history import Estimate, History, Interval, PastJob, QueueChange, Total
 from dashboard.models.notifications import Channel, Notice, StartRequest
 from dashboard.models.polling import Cluster, StoredSource
@@ -33,6 +33,7 @@ __all__ = [
     "SignInLink",
     "StartRequest",
     "StoredSource",
+    "Submission",
     "Tenancy",
     "Token",
     "Total",

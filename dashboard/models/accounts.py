@@ -59,6 +59,7 @@ class Token(models.Model):
     revoked_at = models.DateTimeField(null=True)
     confirmed_at = models.DateTimeField(auto_now_add=True)  # a namespace made again after this stays closed
     made_by = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="tokens_made")
+    deleted_maker = models.TextField(blank=True, default="", db_default="")  # their name, once `made_by` has gone
     used_at = models.DateTimeField(null=True)  # to within a minute
 
     def __str__(self) -> str:
@@ -67,6 +68,8 @@ class Token(models.Model):
     @property
     def origin(self) -> str:
         """Who made the token, in words."""
+        if self.deleted_maker:
+            return f"made by {self.deleted_maker}, who has been deleted"
         return f"made by {self.made_by}" if self.made_by else "made on the command line"
 
     @property
@@ -98,6 +101,17 @@ class FailedSignIn(models.Model):
 
     def __str__(self) -> str:
         return f"{self.username} from {self.address}"
+
+
+class Submission(models.Model):
+    """A form that is being acted on, or just was, so that a repeat of it is not. See access/repeats.py."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    answer = models.TextField(blank=True)  # sealed. Empty until there is one
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"submission {self.pk}"
 
 
 class AuditEntry(models.Model):

@@ -1,69 +1,30 @@
 """An admin's channels, and anyone's request to be told when a job starts."""
 
-from typing import Any
-
-from django import forms
 from django.db import transaction
 from django.db.models import Count, OuterRef, Prefetch, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
-from django.views.decorators.http import require_http_methods, require_POST
+from django.shortcuts import redirect
 from msgspec.structs import asdict
 
 from dashboard.access import audit
-from dashboard.access.forms import NamespacesField, problem_of
 from dashboard.access.middleware import Request
+from dashboard.access.namespaces import missing_among
 from dashboard.answers.job import job_by_key
 from dashboard.links.jobs import job_url
 from dashboard.models import Channel, Notice, StartRequest
 from dashboard.notify.delivery import send_test
 from dashboard.notify.events import EVENTS
 from dashboard.notify.offers import channels_for
-from dashboard.notify.sending import service_of
+from dashboard.views.channel_form import ChannelForm
 from dashboard.views.guards import signed_in_admin, signed_in_user
-from dashboard.views.page import form_page, page
+from dashboard.views.page import page
+from dashboard.views.posting import done, form_page, not_done, posting, sent
 from integrations.activity import epoch
 from integrations.units import counted
 
-MAX_CHANNELS = 200
 MAX_REQUESTS = 100  # for each person
 MAX_LOST_STARTS = 10  # shown for each channel
-
-
-class AddressField(forms.CharField):
-    """Where a channel sends to, as a URL that apprise knows."""
-
-    def __init__(self) -> None:
-        super().__init__(max_length=2000)
-
-    def clean(self, value: Any) -> str:
-        address = str(super().clean(value))
-        if not service_of(address):
-            raise forms.ValidationError(
-                "apprise cannot use it. Write it like slack://TOKEN/#channel or jsons://HOST/PATH."
-            )
-        return address
-
-
-class AddressForm(forms.Form):
-    url = AddressField()
-
-
-class ChannelForm(forms.ModelForm):  # type: ignore[type-arg]  # it is generic only in the stubs
-    url = AddressField()
-    namespaces = NamespacesField(max_length=5000, required=False)
-    events = forms.MultipleChoiceField(choices=list(EVENTS.items()), required=False)
-    wait_minutes = forms.IntegerField(min_value=1, max_value=60 * 24 * 30)
-
-    class Meta:
-        model = Channel
-        fields = ["name", "namespaces", "events", "wait_minutes", "on_request"]
-
-    def clean(self) -> dict[str, Any]:
-        if not (self.cleaned_data.get("events") or self.cleaned_data.get("on_request")):
-            self.add_error("events", "Choose at least one, or the channel would never be used.")
-        return self.cleaned_data
 
 
 def channels_with_counts() -> QuerySet[Channel]:
@@ -83,61 +44,47 @@ def _described(channel: Channel) -> str:
     return f"{channel} ({channel.service}); events: {', '.join(events)}; {scope}"
 
 
-def _save_with_address(channel: Channel, address: str, fields: list[str] | None = None) -> None:
-    channel.url = address
-    channel.service = service_of(address)
-    channel.save(update_fields=fields)
-
-
-@require_http_methods(["GET", "HEAD", "POST"])
+@posting
 def channels(request: Request) -> HttpResponse:
     """Lists the channels, and adds one."""
     signed_in_admin(request)
-    if request.method != "POST":
-        return _channels_page(request, sent=request.POST)
-    if Channel.objects.count() >= MAX_CHANNELS:
-        return _channels_page(request, f"There are {MAX_CHANNELS} channels, the limit.", sent=request.POST)
-    form = ChannelForm(request.POST)
-    if problem := problem_of(form):
-        return _channels_page(request, problem, sent=request.POST)
-    _save_with_address(form.instance, form.cleaned_data["url"])
-    audit.record(request, "channel-added", _described(form.instance))
-    return redirect("channels")
+    form = ChannelForm(sent(request), Channel(events=list(EVENTS), on_request=True))
+    if form.is_valid():
+        form.save()
+        audit.record(request, "channel-added", _described(form.channel))
+        return done(request, f"Added the channel {form.channel}.", "channels")
+    listed = list(channels_with_counts())
+    context = {
+        "channels": listed,
+        "missing": missing_among({place for channel in listed for place in channel.namespaces}),
+        "events": EVENTS,
+        "form": form,
+    }
+    return form_page(request, "admin/channels.html", context)
 
 
-def _channels_page(request: Request, problem: str = "", **more: Any) -> HttpResponse:
-    context = {"channels": channels_with_counts(), "events": EVENTS, **more}
-    return form_page(request, "admin/channels.html", context, problem)
+def _no_such_channel(request: Request) -> HttpResponse:
+    return not_done(request, "There is no such channel. It may have been removed.", "channels")
 
 
-@require_POST
+@posting
 def channel(request: Request, pk: int) -> HttpResponse:
-    """Acts on one channel. Its forms are told apart by their fields."""
+    """Shows one channel's settings, and acts on it. Its forms are told apart by their fields."""
     signed_in_admin(request)
-    channel = get_object_or_404(Channel, pk=pk)
-    if "remove" in request.POST:
-        audit.record(request, "channel-removed", _described(channel))
-        channel.delete()
-        return redirect("channels")
-    if "url" in request.POST:
-        return _change_address(request, channel)
+    channel = Channel.objects.filter(pk=pk).first()
+    if channel is None:
+        return _no_such_channel(request)
+    if "test" in request.POST:
+        return _send_test_notice(request, channel)
     if "dismiss" in request.POST:
         return _dismiss_given_up(channel)
-    return _send_test_notice(request, channel)
-
-
-def _change_address(request: Request, channel: Channel) -> HttpResponse:
-    form = AddressForm(request.POST)
-    if problem := problem_of(form):
-        return _channels_page(request, problem)
-    channel.error = ""
-    channel.failures = 0
-    channel.next_try_at = None
-    channel.sent_at = None
-    changed = ["stored_url", "service", "error", "failures", "next_try_at", "sent_at"]
-    _save_with_address(channel, form.cleaned_data["url"], changed)
-    audit.record(request, "channel-changed", _described(channel))
-    return redirect("channels")
+    form = ChannelForm(sent(request), channel)
+    if not form.is_valid():
+        return form_page(request, "admin/channel.html", {"channel": channel, "form": form})
+    form.save()
+    readdressed = "a new address for " if form.cleaned_data["url"] else ""
+    audit.record(request, "channel-changed", readdressed + _described(channel))
+    return done(request, f"Saved the channel {channel}.", "channels")
 
 
 def _dismiss_given_up(channel: Channel) -> HttpResponse:
@@ -150,13 +97,28 @@ def _dismiss_given_up(channel: Channel) -> HttpResponse:
 def _send_test_notice(request: Request, channel: Channel) -> HttpResponse:
     url = channel.url
     if url is None:
-        return _channels_page(request, "The test was not sent, since the address cannot be decrypted.")
+        return not_done(request, "The test was not sent, since the address cannot be decrypted.", "channels")
     if failure := send_test(channel, url, str(request.user)):
-        return _channels_page(request, f"The test failed: {failure.reason}")
-    return _channels_page(request, tested=channel)
+        return not_done(request, f"The test failed: {failure.reason}", "channels")
+    return done(request, f"The test reached {channel}.", "channels")
 
 
-@require_POST
+@posting
+def remove(request: Request, pk: int) -> HttpResponse:
+    """Says what would go with a channel, and on a POST removes it."""
+    signed_in_admin(request)
+    channel = channels_with_counts().filter(pk=pk).first()
+    if channel is None:
+        return _no_such_channel(request)
+    if request.method != "POST":
+        context = {"channel": channel, "requests": channel.startrequest_set.count()}
+        return page(request, "admin/remove_channel.html", context)
+    audit.record(request, "channel-removed", _described(channel))
+    channel.delete()
+    return done(request, f"Removed the channel {channel}.", "channels")
+
+
+@posting
 def tell_me(request: Request, key: str) -> HttpResponse:
     """Records, or cancels, a person's wish to be told when a job starts."""
     user = signed_in_user(request)
@@ -164,6 +126,8 @@ def tell_me(request: Request, key: str) -> HttpResponse:
     if row is None:
         raise Http404
     job_page = job_url(row.record)
+    if request.method != "POST":
+        return redirect(job_page)
     if "cancel" in request.POST:
         StartRequest.objects.filter(cluster=request.cluster, user=user, job=row.key).delete()
         return redirect(job_page)
@@ -172,8 +136,7 @@ def tell_me(request: Request, key: str) -> HttpResponse:
     if channel is None:
         raise Http404
     if StartRequest.objects.filter(user=user).count() >= MAX_REQUESTS:
-        problem = f"You are already waiting to hear of {MAX_REQUESTS} jobs, the limit."
-        return page(request, "400.html", {"problem": problem, "back": job_page}, 400)
+        return not_done(request, f"You are already waiting to hear of {MAX_REQUESTS} jobs, the limit.", job_page)
     StartRequest.objects.update_or_create(
         cluster=request.cluster,
         user=user,

@@ -84,6 +84,7 @@ def page(request: Request, template: str, context: Mapping[str, Any], status: in
         "scope": request.scope,
         "admin": request.scope.is_admin,
         "demo": settings.DEMO,
+        "passwords_wanted": settings.PASSWORDS and not settings.DEMO,
         "history_days": settings.HISTORY_DAYS,
         "unconfirmed": unconfirmed if request.scope.is_admin else (),  # called only by a page that shows it
         "contact": settings.ADMIN_CONTACT,

@@ -1,6 +1,5 @@
 """Signing in by password or by one-time link, and signing out."""
 
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -11,68 +10,54 @@ from django.contrib.auth.views import LoginView
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_http_methods, require_POST
 
-from dashboard.access import audit
-from dashboard.access.accounts import admin_exists, note_new_password
+from dashboard.access import audit, lockout
+from dashboard.access.accounts import admin_exists, note_new_password, user_named
 from dashboard.access.credentials import find_link, redeem_link, start_session
-from dashboard.access.middleware import VIEW_AS, Request
-from dashboard.models import FailedSignIn, User
+from dashboard.access.middleware import Request, end_view_as
 from dashboard.views.guards import signed_in_user
+from dashboard.views.posting import done, posting, sent
 
-WINDOW_MINUTES = 15
-FAILURES_PER_USERNAME = 10
-FAILURES_PER_ADDRESS = 50
 _CAME_BY_LINK = "came_by_link"
 
 
-def end_view_as(request: Request) -> None:
-    """Gives an admin their own view back, if they had taken someone else's."""
-    if request.session.pop(VIEW_AS, None) is not None:
-        audit.record(request, "view-as-ended", request.viewing_as)
-
-
 class SignInForm(AuthenticationForm):
-    """Checks a password, and limits the guesses for each username and from each address."""
+    """Checks a password, unless there have been too many guesses."""
 
     error_messages = {**AuthenticationForm.error_messages, "invalid_login": "The username or the password is wrong."}
 
     def clean(self) -> dict[str, Any]:
         if not settings.PASSWORDS or self.request is None:
             raise ValidationError("Passwords are switched off here.")
-        username = self.cleaned_data.get("username", "").lower()[:150]
-        _count_attempt(username, audit.address_of(self.request))
+        typed = self.cleaned_data.get("username", "")
+        known = user_named(typed)
+        # An unknown name has a count of its own, apart from that of any user whose name differs only in case.
+        username = known.username if known else f"?{typed.lower()}"[:150]
+        if not lockout.allows_attempt(username, audit.address_of(self.request)):
+            advice = f"Try again in {lockout.WINDOW_MINUTES} minutes, or ask an admin for a link to reset it."
+            raise ValidationError(f"Too many wrong passwords. {advice}", "throttled")
+        if known:
+            self.cleaned_data["username"] = known.username
         try:
             cleaned = super().clean()
         except ValidationError:
             # What was typed may be a password in the wrong field, so only a name that exists is logged.
-            known = User.objects.filter(username__iexact=username).first()
             audit.record(self.request, "sign-in-failed", "by password", known or "someone")
             raise
-        if self.user_cache:
-            FailedSignIn.objects.filter(username=username).delete()
+        if known and self.user_cache:
+            lockout.forget_failures(known)
         return cleaned
-
-
-def _count_attempt(username: str, address: str) -> None:
-    """Records an attempt as a failure, or refuses it if there have been too many.
-
-    It is counted before the password is checked, so that guesses sent at once cannot all slip under the limit.
-    """
-    FailedSignIn.objects.filter(at__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
-    attempt = FailedSignIn.objects.create(username=username, address=address, at=timezone.now())
-    by_name = FailedSignIn.objects.filter(username=username)
-    by_address = FailedSignIn.objects.filter(address=address)
-    if by_name.count() > FAILURES_PER_USERNAME or by_address.count() > FAILURES_PER_ADDRESS:
-        attempt.delete()
-        raise ValidationError(f"Too many wrong passwords. Try again in {WINDOW_MINUTES} minutes.", "throttled")
 
 
 class SignIn(LoginView):
     form_class = SignInForm
     template_name = "accounts/sign_in.html"
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.user.is_authenticated:  # as in a second tab that waited at this page
+            return redirect(self.get_success_url())
+        return super().get(request, *args, **kwargs)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         methods = {
@@ -93,7 +78,7 @@ class SignIn(LoginView):
 
 
 @login_not_required
-@require_http_methods(["GET", "HEAD", "POST"])
+@posting
 def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     """Signs in by a one-time link. Only the button uses it up, so a chat program that fetches a preview does not."""
     link = find_link(secret)
@@ -107,9 +92,11 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     return render(request, "accounts/link.html", context, status=200 if link else 404)
 
 
-@require_POST
+@posting
 def sign_out(request: Request) -> HttpResponse:
     user = signed_in_user(request)
+    if request.method != "POST":
+        return redirect("overview")
     end_view_as(request)
     audit.record(request, "signed-out", actor=user)
     logout(request)
@@ -117,17 +104,21 @@ def sign_out(request: Request) -> HttpResponse:
 
 
 @sensitive_post_parameters()
-@require_http_methods(["GET", "HEAD", "POST"])
+@posting
 def password(request: Request) -> HttpResponse:
     """Sets a password. It asks for the old one, unless the session came by a one-time link."""
     user = signed_in_user(request)
     if user.identity or not settings.PASSWORDS:
         raise Http404
-    form_class = SetPasswordForm if request.session.get(_CAME_BY_LINK) else PasswordChangeForm
-    form = form_class(user, request.POST if request.method == "POST" else None)
+    came_by_link = request.session.get(_CAME_BY_LINK, False)
+    form = (SetPasswordForm if came_by_link else PasswordChangeForm)(user, sent(request))
+    form.fields["new_password1"].help_text = "At least 10 characters, and not a common one."
+    form.fields["new_password1"].widget.attrs["autofocus"] = came_by_link
+    form.fields["new_password2"].label = "The same again"
+    form.fields["new_password2"].help_text = ""
     if form.is_valid():
         update_session_auth_hash(request, form.save())
         request.session.pop(_CAME_BY_LINK, None)
         note_new_password(request, user)
-        return redirect("overview")
-    return render(request, "accounts/password.html", {"form": form})
+        return done(request, "Your password is saved.", "overview")
+    return render(request, "accounts/password.html", {"form": form, "came_by_link": came_by_link})

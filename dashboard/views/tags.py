@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from django import template
+from django.contrib.messages import get_messages
 from django.template.base import NodeList, Parser, TextNode, Token
 
 from dashboard.links import jobs as links
@@ -46,6 +47,7 @@ register.filter("position_words", causes.position_words)
 register.filter("worded_finding", worded_finding)
 register.filter("worded_fix", fixes.worded_fix)
 register.simple_tag(navigation)
+register.simple_tag(get_messages, name="messages_of")
 register.simple_tag(fixes.fix_effect, name="fix_effect")
 register.simple_tag(quota.mismatch_words, name="mismatch_words")
 

@@ -74,7 +74,7 @@ def test_switching_someone_on_again_brings_back_no_session_link_or_token(admin, 
 
     if switched_off_by == "the page":
         admin.post(f"/admin/users/{lin.pk}/", {"role": "tenant"})
-        assert admin.post(f"/admin/users/{lin.pk}/", {"link": ""}).status_code == 400
+        assert "Switch it on first" in text(admin.post(f"/admin/users/{lin.pk}/", {"link": ""}, follow=True))
     else:
         User.objects.filter(pk=lin.pk).update(is_active=False)
     admin.post(f"/admin/users/{lin.pk}/", {"role": "tenant", "is_active": "on"})

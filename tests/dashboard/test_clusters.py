@@ -183,7 +183,7 @@ def test_behind_a_path_prefix_every_link_has_it(fleet, admin, settings, sent):
     assert [link for link in links if not link.startswith(("/queuesight/", "/static/"))] == []
     assert Client().get(sent)["Location"] == "/queuesight/sign-in/?next=/queuesight/clusters/west/"
     assert Client().get("/queuesight/healthz").status_code == 200
-    made = admin.post(f"{sent}admin/users/add/", {"username": "v", "role": "tenant"})
+    made = admin.post(f"{sent}admin/users/add/", {"username": "v", "role": "tenant"}, follow=True)
     assert "http://127.0.0.1:8000/queuesight/sign-in/" in text(made)
 
 

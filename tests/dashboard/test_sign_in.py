@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from dashboard.access.accounts import add_admin, admin_exists
 from dashboard.access.credentials import create_link, create_token
+from dashboard.access.lockout import FAILURES_PER_USERNAME
 from dashboard.models import FailedSignIn, SignInLink, Token, User
-from dashboard.views.sign_in import FAILURES_PER_USERNAME
 
 pytestmark = pytest.mark.django_db
 NEW_PASSWORD = {"new_password1": "a long enough one", "new_password2": "a long enough one"}

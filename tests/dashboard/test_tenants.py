@@ -147,20 +147,20 @@ def test_my_jobs_are_those_marked_with_my_name_by_label_or_annotation(serve, set
 
 
 def test_an_admin_adds_a_user_who_signs_in_by_link(demo, admin, client):
-    added = admin.post("/admin/users/add/", {"username": "lin", "role": "tenant", "namespaces": "ads"})
-    client.post(added.context["link"].removeprefix("http://127.0.0.1:8000"))
+    added = admin.post("/admin/users/add/", {"username": "lin", "role": "tenant", "namespaces": "ads"}, follow=True)
+    client.post(added.context["secret"].removeprefix("http://127.0.0.1:8000"))
     assert namespaces_of(client) == {"ads"}
 
 
 @pytest.mark.parametrize(
     ("path", "sent", "expected"),
     [
-        ("/admin/users/add/", {"username": "sso:x", "role": "admin"}, "Username: Enter a valid username"),
+        ("/admin/users/add/", {"username": "sso:x", "role": "admin"}, "Enter a valid username"),
         ("/admin/users/add/", {"username": "ada", "role": "tenant"}, "already exists"),
         ("/admin/users/{me}/", {"namespaces": "<b>Vision</b>"}, "“<b>Vision</b>” is not a namespace's name"),
         ("/admin/users/{me}/", {"role": "tenant", "is_active": "on"}, "Another admin must change your own role"),
         ("/admin/tokens/", {"name": "x", "days": 1, "role": "tenant"}, "needs at least one"),
-        ("/account/", {"name": "x", "days": 9999}, "Days: Ensure this value is less than or equal to 365"),
+        ("/account/", {"name": "x", "days": 9999}, "Ensure this value is less than or equal to 365"),
     ],
 )
 def test_a_wrong_form_names_the_fault_and_changes_nothing(admin, path, sent, expected):
@@ -171,7 +171,7 @@ def test_a_wrong_form_names_the_fault_and_changes_nothing(admin, path, sent, exp
 
 def test_anyone_makes_and_revokes_their_own_tokens_only(demo):
     lin, other = (session_of(User.objects.create_user(name)) for name in ("lin", "other"))
-    secret = lin.post("/account/", {"name": "laptop", "days": 7}).context["secret"]
+    secret = lin.post("/account/", {"name": "laptop", "days": 7}, follow=True).context["secret"]
     script, revoke = Client(headers={"Authorization": f"Bearer {secret}"}), f"/tokens/{Token.objects.get().pk}/revoke/"
     assert secret not in body(lin.get("/account/"))
     assert (other.post(revoke).status_code, script.post(revoke).status_code) == (404, 404)
@@ -195,7 +195,7 @@ def test_the_audit_log_has_sign_ins_grants_tokens_and_exports(serve, admin, clie
     client.post("/sign-in/", {"username": "my secret password", "password": "x"})
     client.post("/sign-in/", {"username": "ada", "password": "correct horse"})
     client.post(f"/admin/users/{User.objects.get().pk}/", {"namespaces": "ads"})
-    secret = client.post("/account/", {"name": "<i>ci</i>", "days": 1}).context["secret"]
+    secret = client.post("/account/", {"name": "<i>ci</i>", "days": 1}, follow=True).context["secret"]
     Client(headers={"Authorization": f"Bearer {secret}"}).get("/export/waiting.csv?namespace=ads")
 
     entries = list(AuditEntry.objects.order_by("pk").values_list("action", "actor"))
@@ -227,7 +227,7 @@ def test_a_token_is_never_wider_than_it_looks(demo, admin):
     limited = admin.post("/admin/tokens/", {"name": "x", "days": 1, "role": "admin", "namespaces": "search"})
     admin.post("/view-as/", {"namespaces": "search"})
     borrowed = admin.post("/account/", {"name": "x", "days": 1})
-    assert (limited.status_code, borrowed.status_code, Token.objects.count()) == (400, 400, 0)
+    assert (limited.status_code, borrowed.status_code, Token.objects.count()) == (400, 409, 0)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from dashboard.notify.events import EVENTS
 from integrations.kueue import api
 from tests.clusters import GPU
 from tests.dashboard.reading import body, text
+from tests.notify.steps import send_test
 from tests.webhook import Webhook
 
 pytestmark = pytest.mark.slow
@@ -133,7 +134,7 @@ def test_an_unusable_address_is_refused_without_being_repeated(stage, admin, hoo
 
     assert (reply.status_code, "apprise cannot use it" in text(reply)) == (400, True)
     assert "s3cret" not in body(reply) + caplog.text
-    assert "The test reached team" in text(admin.post(f"/admin/notifications/{add(admin, hook).pk}/"))
+    assert "The test reached team" in text(send_test(admin, add(admin, hook)))
 
 
 def test_a_job_is_not_called_slow_while_the_cluster_cannot_be_read(stage, admin, hook):

@@ -181,7 +181,7 @@ def test_a_confirmation_is_for_the_namespace_that_was_shown(stage, holder, admin
     make_again(stage.at(2100), NAMESPACES)
     stage.poll()
 
-    assert admin.post("/admin/confirm/", {"key": shown.key, "confirm": ""}).status_code == 400
+    assert "nothing was done" in text(admin.post("/admin/confirm/", {"key": shown.key, "confirm": ""}, follow=True))
     assert waiting(token) == []
 
 

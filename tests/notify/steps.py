@@ -12,6 +12,10 @@ def add_channel(admin, url, name="team", events=(), **more):
     return models.Channel.objects.get(name=name)
 
 
+def send_test(admin, channel):
+    return admin.post(f"/admin/notifications/{channel.pk}/", {"test": ""}, follow=True)
+
+
 def member_of(*namespaces):
     user = models.User.objects.create_user("vera")
     for namespace in namespaces:

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from dashboard import models
 from tests.dashboard.reading import body, text
-from tests.notify.steps import add_channel, ask, member_of, poll_and_notify
+from tests.notify.steps import add_channel, ask, member_of, poll_and_notify, send_test
 
 pytestmark = pytest.mark.slow
 
@@ -59,7 +59,7 @@ def test_an_earlier_request_for_the_admins_channel_is_neither_named_nor_sent(sta
 def test_the_audit_log_has_a_channels_scope(stage, admin, hook):
     team = add_channel(admin, hook.url, events=["owner"], namespaces="speech, vision")
     add_channel(admin, hook.url, "ops", events=["slow", "finding"], on_request="")
-    admin.post(f"/admin/notifications/{team.pk}/", {"remove": ""})
+    admin.post(f"/admin/notifications/{team.pk}/remove/")
 
     assert list(models.AuditEntry.objects.order_by("pk").values_list("action", "detail")) == [
         ("channel-added", "team (JSON); events: owner, started; 2 namespaces: speech, vision"),
@@ -93,7 +93,7 @@ def test_a_channel_under_another_key_says_so_and_is_mended_by_the_right_key(stag
     for path in ("/health/", "/admin/notifications/"):
         assert "cannot be decrypted" in text(admin.get(path))
         assert "1 notice will be kept" in text(admin.get(path))
-    assert "cannot be decrypted" in text(admin.post(f"/admin/notifications/{locked.pk}/"))
+    assert "cannot be decrypted" in text(send_test(admin, locked))
 
     settings.SECRET_KEY = "first" * 10
     admin.force_login(models.User.objects.get())
@@ -105,11 +105,12 @@ def test_a_channel_under_another_key_says_so_and_is_mended_by_the_right_key(stag
 
 def test_a_channel_under_another_key_is_mended_by_its_address(stage, admin, hook, locked):
     path = f"/admin/notifications/{locked.pk}/"
-    refused = admin.post(path, {"url": "nonsense://s3cret"})
+    unchanged = {"name": "team", "events": ["owner"], "wait_minutes": 60}
+    refused = admin.post(path, {**unchanged, "url": "nonsense://s3cret"})
     assert (refused.status_code, "s3cret" in body(refused)) == (400, False)
     assert member_of("vision").post(path, {"url": hook.url}).status_code == 404
 
-    admin.post(path, {"url": hook.url})
+    admin.post(path, {**unchanged, "url": hook.url})
     poll_and_notify(stage, 11 * 24 * 3600)
     assert ["vision/huge" in each for each in hook.messages] == [True]
     assert "Channel team OK" in text(admin.get("/health/"))

@@ -8,7 +8,7 @@ from dashboard import models
 from dashboard.notify.delivery import notify
 from tests.clusters import GPU
 from tests.dashboard.reading import body, text
-from tests.notify.steps import add_channel, ask, poll_and_notify
+from tests.notify.steps import add_channel, ask, poll_and_notify, send_test
 from tests.webhook import Discord, Telegram
 
 pytestmark = pytest.mark.slow
@@ -111,7 +111,7 @@ def test_what_is_given_up_stays_on_health_until_it_is_dismissed(stage, admin, ho
     hook.status = 503
     poll_and_notify(stage, 10, 8 * DAY)
     hook.status = 200
-    admin.post(f"/admin/notifications/{channel.pk}/")
+    send_test(admin, channel)
     poll_and_notify(stage, 9 * DAY, 10 * DAY)
 
     health = text(admin.get("/health/"))
@@ -142,7 +142,7 @@ def test_a_second_sender_leaves_a_channel_to_the_one_that_is_sending(stage, admi
 
 def failure_shown(admin, url, caplog):
     """What Health says after a test of that address. Neither the pages nor the log may quote the address."""
-    reply = admin.post(f"/admin/notifications/{add_channel(admin, url).pk}/")
+    reply = send_test(admin, add_channel(admin, url))
     health = admin.get("/health/")
     logged = "".join(record.getMessage() for record in caplog.records if record.name != "apprise")
     error = models.Channel.objects.get().error
