@@ -9,6 +9,7 @@ from dashboard.demo.cluster import build
 from dashboard.models import User
 from dashboard.sync.poller import Poller
 from integrations.observe import Target
+from tests.dashboard.browsing import Browser
 from tests.fake_api import FakeApi
 
 
@@ -47,6 +48,15 @@ def admin(db):
     client = Client()
     client.force_login(User.objects.create_user("ada", password="correct horse", role="admin"))
     return client
+
+
+@pytest.fixture
+def ada(db):
+    """An admin who has signed in by the form, in a browser that is held to the CSRF check."""
+    User.objects.create_user("ada", password="correct horse", role="admin")
+    browser = Browser()
+    browser.sign_in()
+    return browser
 
 
 @pytest.fixture
