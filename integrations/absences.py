@@ -2,18 +2,20 @@
 
 from datetime import datetime, timedelta
 
+from integrations.clock import Clock
+
 SETTLED_AFTER = timedelta(minutes=2)
 
 
 class Absences:
     """What seems to be missing at this poll, for the next poll to confirm."""
 
-    def __init__(self, now: datetime, earlier: set[str] | None = None) -> None:
+    def __init__(self, clock: Clock, earlier: set[str] | None = None) -> None:
         """Starts a poll.
 
         `earlier` is what the previous poll raised, or None for a single read, which has nothing to wait for.
         """
-        self._now = now
+        self._clock = clock
         self._earlier = earlier
         self.raised: set[str] = set()
 
@@ -25,4 +27,4 @@ class Absences:
         self.raised.add(key)
         if self._earlier is None or key in self._earlier:
             return True
-        return since is not None and self._now - since > SETTLED_AFTER
+        return since is not None and self._clock.is_older(since, SETTLED_AFTER)

@@ -193,11 +193,11 @@ class _RowWriter:
             if rewrite_all or self._stored_digests.get(part_key) != part.digest:
                 self._add_whole_row(part_key, part.digest, part.items, state={})
         state = msgspec.to_builtins(replace(source, items={}, malformed={}, error=source.error.replace("\0", "")))
-        head_id = self._unused_ids.pop(key, None)
+        self._unused_ids.pop(key, None)
         if rewrite_all or self._stored_digests.get(key) != kind.digest:
             self._add_whole_row(key, kind.digest, kind.head, state=state)
         else:
-            self._new_states.append(StoredSource(pk=head_id, state=state))
+            self._new_states.append(StoredSource(cluster_id=self._cluster.pk, key=key, schema=SCHEMA, state=state))
 
     def write(self) -> None:
         StoredSource.objects.bulk_create(
@@ -207,7 +207,10 @@ class _RowWriter:
             unique_fields=["cluster", "key"],
             update_fields=["schema", "state", "digest", "items"],
         )
-        StoredSource.objects.bulk_update(self._new_states, ["state"])
+        # All of these rows exist. Django takes ten times as long over `bulk_update`, and this runs in every poll.
+        StoredSource.objects.bulk_create(
+            self._new_states, update_conflicts=True, unique_fields=["cluster", "key"], update_fields=["state"]
+        )
         for batch in batches(self._unused_ids.values()):
             self._rows.filter(pk__in=batch).delete()
 

@@ -35,7 +35,7 @@ class Analysis:
         self.rules = Rules(state)
         self.queueing = Queueing(state)
         self.verdicts = LiveVerdicts(state, self.rules)
-        self.absences = Absences(state.now, earlier_absences)
+        self.absences = Absences(state.clock, earlier_absences)
 
     def judge_objects(self) -> tuple[dict[Live, CoveredObject], list[Ref]]:
         """The verdict on each top-level object that concerns Kueue, and those that it ignores only for being older."""
@@ -63,7 +63,7 @@ class Analysis:
             *worker_findings(multikueue),
         ]
         return Report(
-            at=state.now,
+            at=state.clock.at,
             summary=multikueue.add_to_summary(summary(state, jobs), jobs),
             jobs=jobs,
             queues=queue_rows(ledger),

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, cast
 
 from integrations.activity import Activity, Queued
+from integrations.clock import Clock
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest
 from integrations.cluster.pods import Pod
@@ -119,8 +120,8 @@ class KueueScheduler:
         return Forecaster(self._state)
 
     def set_time(self, now: datetime) -> None:
-        self._state.now = now
-        self._forecaster.state.now = now
+        self._state.clock = Clock(now)
+        self._forecaster.state.clock = Clock(now)
 
     def analyse(self, earlier_absences: set[str] | None) -> Report:
         """Makes the report. `earlier_absences` is what seemed to be missing at the previous poll, if there was one."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
+from integrations.clock import Clock
 from integrations.cluster.objects import EVENTS, NAMESPACES, NODES, Event
 from integrations.cluster.selectors import NAMESPACE_NAME_LABEL
 from integrations.cluster.snapshot import Snapshot
@@ -22,9 +23,14 @@ class State:
 
     def __init__(self, snapshot: Snapshot, now: datetime, install: Install | None = None) -> None:
         self.snapshot = snapshot
-        self.now = now
+        self.clock = Clock(now)
         self.install = install or find_install(snapshot)
         self.settings = self.install.settings
+
+    @property
+    def now(self) -> datetime:
+        """The time itself. A rule of the report that can ask `clock` about an age instead spares later polls."""
+        return self.clock.now()
 
     @classmethod
     def of(cls, snapshot: Snapshot, now: datetime, release: Release | None) -> "State":

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from integrations.absences import Absences
 from integrations.activity import Activity
+from integrations.clock import Clock
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest
 from integrations.cluster.pods import Pod
@@ -69,7 +70,7 @@ class YuniKornScheduler:
 
     @cached_property
     def model(self) -> "Model":
-        return self._new_model(Absences(self._now))
+        return self._new_model(Absences(Clock(self._now)))
 
     def _new_model(self, absences: Absences) -> "Model":
         from integrations.yunikorn.analysis import Model
@@ -102,7 +103,7 @@ class YuniKornScheduler:
 
     def analyse(self, earlier_absences: set[str] | None) -> Report:
         """Makes the report. `earlier_absences` is what seemed to be missing at the previous poll, if there was one."""
-        absences = Absences(self._now, earlier_absences)
+        absences = Absences(Clock(self._now), earlier_absences)
         self.model = self._new_model(absences)
         report = self.model.report
         if self._earlier is None:  # then no other report speaks of the kinds that schedulers share

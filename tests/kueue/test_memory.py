@@ -3,6 +3,7 @@
 import gc
 import os
 from dataclasses import replace
+from datetime import timedelta
 from math import inf
 
 import pytest
@@ -21,10 +22,12 @@ from integrations.kueue.whatif.forecast import Forecaster
 from integrations.kueue.whatif.trial import play_out
 from integrations.observe import read_cluster
 from integrations.schedulers import Schedulers
-from tests.clusters import report_of, schedulers_of, state_of
+from tests.clusters import one_team, report_of, schedulers_of, state_of
 from tests.kueue.churn import Churn
 
 pytestmark = pytest.mark.slow
+
+MINUTES_FROM_NOW = (-60, -9.9, -5, 0, 0.1, 0.2, 3, 11, 60, 61, 0)  # the last is a clock that was set back
 
 
 def as_if_watched(snapshot, previous):
@@ -62,6 +65,46 @@ def test_a_poll_that_remembers_gives_the_report_of_a_fresh_analysis(seed, monkey
         absences = report.absences
         jobs = report.jobs
     assert reused > 30
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_EXAMPLES", 2))))
+def test_a_report_is_kept_only_while_time_would_not_change_it(seed, monkeypatch):
+    churn = Churn(seed)
+    snapshot = Snapshot(memo={})
+    report = None
+    kept = 0
+    changed_by_time = 0
+    for _ in range(4):
+        for _ in range(3):
+            churn.step()
+        fresh = schedulers_of(churn.builder, **churn.failing)
+        for minutes in MINUTES_FROM_NOW:
+            earlier = report
+            absences = earlier.absences if earlier else set()
+            snapshot = as_if_watched(fresh.snapshot, snapshot)
+            now = fresh.now + timedelta(minutes=minutes)
+
+            report = Schedulers(snapshot, now).analyse(absences)
+
+            with monkeypatch.context() as patch:
+                patch.setattr(store, "ENABLED", False)
+                assert report == Schedulers(snapshot, now).analyse(absences)
+            if minutes > -60:
+                kept += report.jobs is earlier.jobs
+                changed_by_time += report.jobs != earlier.jobs and report.absences == absences
+    assert kept > 4
+    assert changed_by_time
+
+
+def test_findings_that_are_added_to_a_report_are_not_kept_with_it():
+    fresh = schedulers_of(one_team())
+    snapshot = replace(fresh.snapshot, memo={})
+    reports = []
+    for _ in range(3):
+        reports.append(Schedulers(snapshot, fresh.now).analyse(set()))
+        reports[-1].findings += ["from history"]
+    assert reports[2].jobs is reports[0].jobs
+    assert reports[2].findings.count("from history") == 1
 
 
 @pytest.mark.parametrize("enabled", [True, False])

@@ -8,7 +8,7 @@ from dashboard.wording.causes import summary
 from integrations.cluster import objects
 from integrations.kueue import api
 from integrations.kueue.model.topology import HOSTNAME
-from tests.clusters import cluster, code_of, forecast, workload_manifest
+from tests.clusters import cluster, code_of, forecast, job_named, schedulers_of, workload_manifest
 
 RACK = {"required": "rack"}
 
@@ -145,3 +145,18 @@ def test_a_job_that_may_shrink_is_tried_down_to_its_smallest_size():
 
 def test_a_job_that_may_shrink_is_told_that_its_smallest_size_fails_too():
     assert said(racks([3]), SHRINKABLE).endswith("Its smallest size, 200 of 300 pods, does not fit either.")
+
+
+def test_only_the_front_of_a_line_is_searched_for_victims_until_a_job_is_opened():
+    kueue = racks([4], preemption={"withinClusterQueue": "LowerPriority"})
+    kueue.job("ours", "runs", {"cpu": 3}, on="racked")
+    for number in range(4):
+        kueue.job("ours", f"urgent-{number}", {"cpu": 2}, priority=10, minutes=9 - number)
+    schedulers = schedulers_of(kueue)
+    report = schedulers.analyse()
+
+    assert [code_of(job_named(report, f"urgent-{number}")) for number in range(4)] == [
+        *["quota-exhausted/will-preempt"] * 3,
+        "topology-no-fit",
+    ]
+    assert [holder.reason for holder in schedulers.insight(job_named(report, "urgent-3")).holders] == ["victim"]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from integrations.caches.kueue.pairs import Pairs
+from integrations.caches.kueue.report import KeptReport
 from integrations.caches.kueue.rows import RowCache
 from integrations.caches.store import store_of
 from integrations.cluster.devices import CLAIM_TEMPLATES, DEVICE_CLASSES
@@ -85,6 +86,7 @@ class Caches:
     situations: dict[str, Situation] = field(default_factory=dict)  # by namespace: the rest that a verdict follows from
     rows: RowCache = field(default_factory=RowCache)
     lines: KnownLines = field(default_factory=KnownLines)
+    report: KeptReport | None = None
 
 
 def analyse_with_caches(state: State, earlier_absences: set[str] | None = None) -> Report:
@@ -96,7 +98,12 @@ def analyse_with_caches(state: State, earlier_absences: set[str] | None = None) 
     caches: Caches | None = store.pop(__name__, None)
     if caches is None or caches.inputs != inputs:
         caches = Caches(inputs)
-    report = _CachedAnalysis(state, earlier_absences, caches).report()
+    if caches.report and caches.report.holds_for(state, earlier_absences):
+        report = caches.report.redated(state)
+    else:
+        caches.report = None  # to free its memory first
+        report = _CachedAnalysis(state, earlier_absences, caches).report()
+        caches.report = KeptReport.of(report, state, earlier_absences)
     store[__name__] = caches
     return report
 

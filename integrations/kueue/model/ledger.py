@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from integrations.cluster.meta import EPOCH
 from integrations.cluster.quantity import add_into, amounts_of
 from integrations.kueue import api, labels
 from integrations.kueue.api import Admission, ClusterQueue, PodSetAssignment, ResourceFlavor, Workload
@@ -195,6 +196,15 @@ class Ledger:
         holders = self._initial_holders.values()
         reserved = (Reserved(holder.workload, holder.usage, holder.reserved_at) for holder in holders)
         return standings_by_queue(self.state, reserved)
+
+    @cached_property
+    def _last_reserved_at(self) -> datetime:
+        return max((holder.reserved_at for holder in self._initial_holders.values()), default=EPOCH)
+
+    def time_of_admission(self) -> datetime:
+        """When a Workload that the model admits gets its quota. Any time after all the real ones ranks it alike."""
+        clock = self.state.clock
+        return clock.at if clock.is_older(self._last_reserved_at) else clock.now()
 
     def usage_score(self, workload: Workload, queue_name: str) -> float:
         """What orders a Workload before its priority does: the lower goes first. 0 unless its queue orders by usage."""

@@ -240,6 +240,6 @@ def as_holder(ledger: Ledger, decision: Decision) -> Holder:
         placement=decision.assignment.placement,
         priority=applicant.priority,
         queued_at=applicant.queued_at,
-        reserved_at=ledger.state.now,
+        reserved_at=ledger.time_of_admission(),
         evicted=False,
     )

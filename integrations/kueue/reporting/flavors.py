@@ -1,7 +1,8 @@
 """The report's flavors: the quota given out on each, and the nodes behind it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from integrations.cluster.objects import NODES, PODS, Node
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
@@ -22,6 +23,7 @@ def flavor_rows(ledger: Ledger) -> list[Flavor]:
         nodes = flavor_nodes(snapshot.items(NODES), flavor)
         levels = ledger.topologies.levels(flavor)
         resources = list(nominal[name])
+        machines = [_measured(node, resources, running or {}) for node in nodes]
         rows.append(
             Flavor(
                 name=name,
@@ -30,9 +32,9 @@ def flavor_rows(ledger: Ledger) -> list[Flavor]:
                 labels=flavor.spec.node_labels,
                 taints=tuple(map(str, flavor.spec.node_taints)),
                 node_count=len(nodes) if snapshot.complete(NODES) else None,
-                allocatable=_allocatable(nodes, resources),
+                allocatable=_total([machine.allocatable for machine in machines], resources),
                 levels=levels,
-                domains=() if running is None else tuple(_domains(levels, nodes, resources, running)),
+                domains=() if running is None else tuple(_domains(levels, machines, resources)),
             )
         )
     return rows
@@ -46,51 +48,53 @@ def _sum_by_flavor(usages: list[Usage]) -> defaultdict[str, Amounts]:
     return totals
 
 
-def _domains(
-    levels: tuple[str, ...], nodes: list[Node], resources: list[str], running: dict[str, Amounts]
-) -> Iterator[Domain]:
+class _Machine(NamedTuple):
+    """A node, with how much it has of each of a flavor's resources."""
+
+    node: Node
+    allocatable: list[int]
+    free: list[int]  # a node that takes no pods has nothing free
+
+
+def _measured(node: Node, resources: list[str], running: dict[str, Amounts]) -> _Machine:
+    has = amounts_of(node.status.allocatable)
+    taken = running.get(node.metadata.name, {})
+    allocatable = [has.get(resource, 0) for resource in resources]
+    if not node.schedulable:
+        return _Machine(node, allocatable, [0] * len(resources))
+    return _Machine(node, allocatable, [max(0, has.get(name, 0) - taken.get(name, 0)) for name in resources])
+
+
+def _domains(levels: tuple[str, ...], machines: list[_Machine], resources: list[str]) -> Iterator[Domain]:
     """The domains at each level of a flavor's topology, then each of its nodes."""
     above_hosts = [level for level in levels if level != HOSTNAME]
     for depth, level in enumerate([*above_hosts, "node"], 1):
-        groups = _by_name(nodes) if level == "node" else _by_labels(nodes, above_hosts[:depth])
-        for name, members in sorted(groups.items()):
+        groups = _by_name(machines) if level == "node" else _by_labels(machines, above_hosts[:depth])
+        for name in sorted(groups):
+            members = groups[name]
             yield Domain(
                 level=level,
                 name=name,
                 nodes=len(members),
-                allocatable=_allocatable(members, resources),
-                free=_free(members, resources, running),
+                allocatable=_total([member.allocatable for member in members], resources),
+                free=_total([member.free for member in members], resources),
             )
 
 
-def _by_name(nodes: list[Node]) -> dict[str, list[Node]]:
-    return {node.metadata.name: [node] for node in nodes}
+def _by_name(machines: list[_Machine]) -> dict[str, list[_Machine]]:
+    return {machine.node.metadata.name: [machine] for machine in machines}
 
 
-def _by_labels(nodes: list[Node], keys: list[str]) -> dict[str, list[Node]]:
+def _by_labels(machines: list[_Machine], keys: list[str]) -> dict[str, list[_Machine]]:
     """Group nodes under names such as "block-1/rack-2". A node that lacks one of the labels is left out."""
     groups = defaultdict(list)
-    for node in nodes:
-        values = [node.metadata.labels.get(key, "") for key in keys]
+    for machine in machines:
+        values = [machine.node.metadata.labels.get(key, "") for key in keys]
         if all(values):
-            groups["/".join(values)].append(node)
+            groups["/".join(values)].append(machine)
     return groups
 
 
-def _allocatable(nodes: list[Node], resources: list[str]) -> Amounts:
-    """How much of each of these resources the nodes can allocate together."""
-    total: Counter[str] = Counter()
-    for node in nodes:
-        total.update(amounts_of(node.status.allocatable))
-    return {resource: total[resource] for resource in resources}
-
-
-def _free(nodes: list[Node], resources: list[str], running: dict[str, Amounts]) -> Amounts:
-    """What the nodes have left. A node that takes no pods has nothing free."""
-    free = dict.fromkeys(resources, 0)
-    for node in nodes:
-        if node.schedulable:
-            left = add_into(amounts_of(node.status.allocatable), running.get(node.metadata.name, {}), -1)
-            for resource in resources:
-                free[resource] += max(0, left.get(resource, 0))
-    return free
+def _total(rows: list[list[int]], resources: list[str]) -> Amounts:
+    """Add up rows that each have an amount for each of these resources."""
+    return {resource: sum([row[column] for row in rows]) for column, resource in enumerate(resources)}

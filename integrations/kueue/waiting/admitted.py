@@ -237,7 +237,7 @@ class Admitted:
         return None
 
     def _is_slow(self, pod: Pod) -> bool:
-        return self._state.now - pod.metadata.creation_timestamp > SLOW_START
+        return self._state.clock.is_older(pod.metadata.creation_timestamp, SLOW_START)
 
 
 def _is_refused_by_operator(owner: Live) -> bool:

@@ -35,8 +35,8 @@ class PendingChecks:
         return Blocker.of("admission-check-pending", facts=facts)
 
     def _is_unanswered(self, request: ProvisioningRequest) -> bool:
-        age = self._state.now - request.metadata.creation_timestamp
-        return not request.status.conditions and age > SLOW_ANSWER
+        created = request.metadata.creation_timestamp
+        return not request.status.conditions and self._state.clock.is_older(created, SLOW_ANSWER)
 
     @cached_property
     def _latest_requests(self) -> dict[tuple[str, str], ProvisioningRequest]:

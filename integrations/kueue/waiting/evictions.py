@@ -16,7 +16,9 @@ def stuck_eviction(state: State, workload: Workload, pods: list[Pod]) -> Blocker
     evicted = workload.status.condition("Evicted", "True")
     if evicted is None or evicted.last_transition_time is None:
         return None
-    if state.now - evicted.last_transition_time <= SLOW_EVICTION or not state.snapshot.source(PODS).current:
+    if not state.clock.is_older(evicted.last_transition_time, SLOW_EVICTION):
+        return None
+    if not state.snapshot.source(PODS).current:
         return None
     remaining = [pod for pod in pods if not pod.ended]
     if any(pod.metadata.deletion_timestamp for pod in remaining):

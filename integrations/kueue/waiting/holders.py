@@ -87,7 +87,7 @@ class Holders:
             return None
         has_limit = has_time_limit(self._state, workload)
         if row.action != "wait" and row.cause != "unknown":
-            is_new = self._state.now - self._stalled_since(holder) < STALLED_FOR_GOOD
+            is_new = self._state.clock.is_younger(self._stalled_since(holder), STALLED_FOR_GOOD)
             return "stalled" if is_new or has_limit or will_time_out(self._state.settings, workload) else "stuck"
         owner = self._state.ownership.owner_of(workload.metadata)
         if not has_limit and serves(owner):

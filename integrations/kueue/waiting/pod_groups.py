@@ -15,7 +15,7 @@ def missing_replacements(state: State, workload: Workload, pods: list[Pod]) -> B
     waiting = workload.status.condition("WaitingForReplacementPods", "True")
     if waiting is None or waiting.last_transition_time is None:
         return None
-    if state.now - waiting.last_transition_time <= SETTLED_AFTER:
+    if not state.clock.is_older(waiting.last_transition_time, SETTLED_AFTER):
         return None
     if kept := kept_by_finalizer(workload, pods):
         facts = {"count": len(kept), "names": sorted(pod.metadata.name for pod in kept)[:MAX_NAMES]}

@@ -31,9 +31,9 @@ def stuck_terminating(state: State, pods: list[Pod], wanted: int) -> Blocker | N
 def _is_stuck(state: State, pod: Pod) -> bool:
     """Whether a pod has outlived its grace period, which ends at its deletionTimestamp, and will not go by itself."""
     due = pod.metadata.deletion_timestamp
-    if due is None or pod.ended or state.now <= due:
+    if due is None or pod.ended or not state.clock.is_older(due):
         return False
-    return state.now - due > SLOW_STOP or _is_on_lost_node(state, pod)
+    return state.clock.is_older(due, SLOW_STOP) or _is_on_lost_node(state, pod)
 
 
 def _is_on_lost_node(state: State, pod: Pod) -> bool:

@@ -85,7 +85,7 @@ def _backoff(state: State, workload: Workload, *, is_otherwise_blocked: bool) ->
     requeue = workload.status.requeue_state
     paused = workload.status.condition("Requeued", "False")
     variant = _BACKOFFS.get(paused.reason, "") if paused else ""
-    is_due_later = requeue.requeue_at is not None and requeue.requeue_at > state.now
+    is_due_later = requeue.requeue_at is not None and state.clock.is_younger(requeue.requeue_at)
     # Requeued also stays False after a stop or a deactivation has ended, until the controller lifts it.
     may_linger = not (is_otherwise_blocked or state.install.assume_running)
     lingers = may_linger and paused is not None and paused.reason != "Inadmissible"

@@ -197,6 +197,8 @@ def holders_in_the_way(ledger: Ledger, explanation: Explanation) -> list[Holding
                         "flavor-taken" if is_in_own_way else _why_safe(ledger, applicant, holder, keys, explanation)
                     )
                 reasons[holder] = reason, keys
+    for victim in victims:  # one may go for its nodes alone
+        reasons.setdefault(victim, ("victim", set(victim.usage)))
     preemptible = [holder for holder, (reason, _) in reasons.items() if reason == "not-enough"]
     if _lacks_only_nodes(ledger, applicant, preemptible):
         reasons |= {holder: ("no-nodes", reasons[holder][1]) for holder in preemptible}
