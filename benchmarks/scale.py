@@ -41,9 +41,10 @@ class _Inspection(msgspec.Struct):
 
 
 class Run:
-    def __init__(self, stages: list[str], folder: Path) -> None:
+    def __init__(self, stages: list[str], folder: Path, largest: int) -> None:
         self.stages = stages
         self.folder = folder
+        self.largest = largest  # of the sizes
         self.targets: list[tuple[str, float, float]] = []  # what, the figure, and the most that it may be
         self.costs: dict[tuple[str, int], Cost] = {}
 
@@ -103,19 +104,24 @@ class Run:
         self.against_kubectl(f"a later poll's CPU time{label}", size, usual.cpu_seconds, "seconds", 1 / 20)
 
     def pages(self, served: Served, size: int, database: str, url: str) -> None:
-        timings = pages.time_pages(served, self.folder / f"{database}-{size}", url)
+        timings = pages.time_pages(served, self.folder / f"{database}-{size}", url, fresh=size == self.largest)
         print(f"  pages on {database}: ready after {timings.ready_seconds:.1f} s")
         for page, answers in timings.pages.items():
+            fresh = timings.fresh.get(page)
+            nothing_kept = f", {pages.median_seconds(fresh) * 1000:5.0f} ms with nothing kept" if fresh else ""
             print(
-                f"    {pages.median_seconds(answers) * 1000:6.0f} ms, first {answers[0].seconds * 1000:5.0f} ms"
+                f"    {pages.median_seconds(answers) * 1000:6.0f} ms{nothing_kept}"
                 f"{answers[-1].size / 1000:7.0f} kB  {answers[-1].status} {page.role:<7}{page.path}"
             )
         shown = {page: answers for page, answers in timings.pages.items() if not pages.is_export(page)}
         p95 = statistics.quantiles([answer.seconds for answer in timings.refreshes], n=20)[-1]
-        answers = [*timings.refreshes, *(answer for each in timings.pages.values() for answer in each)]
+        timed = (*timings.fresh.values(), *timings.pages.values())
+        answers = [*timings.refreshes, *(answer for each in timed for answer in each)]
         print(f"    {pages.BROWSERS} browsers during polls: p95 {p95 * 1000:.0f} ms of {len(timings.refreshes)}")
-        print(f"    web workers and poller: {', '.join(f'{mb:.0f}' for mb in timings.resident_mb)} MB")
+        print(f"    the server's children: {', '.join(f'{mb:.0f}' for mb in timings.resident_mb)} MB")
         self._slowest_pages(shown, size, database)
+        if timings.fresh:
+            self._slowest_with_nothing_kept(timings.fresh, size, database)
         where = f"on {database} at {size:,}"
         self.targets += [
             (f"the largest page {where}, in kB", max(each[-1].size for each in shown.values()) / 1000, 200),
@@ -128,10 +134,12 @@ class Run:
         for what, advice in (("page", False), ("advice", True)):
             slowest = max(pages.median_seconds(each) for page, each in shown.items() if pages.is_advice(page) == advice)
             self.against_kubectl(f"the slowest {what}'s median time on {database}", size, slowest, "seconds", 1 / 400)
-        first = max(each[0].seconds for page, each in shown.items() if pages.is_advice(page))
-        print(f"    the first advice, which loads the model and is then kept: {first * 1000:.0f} ms")
-        worst = max(answer.seconds for page, each in shown.items() if "capacity" in page.path for answer in each)
-        print(f"    Capacity at its slowest, when it sums the intervals again after a poll: {worst * 1000:.0f} ms")
+
+    def _slowest_with_nothing_kept(self, fresh: dict[Page, list[Answer]], size: int, database: str) -> None:
+        page = max(fresh, key=lambda page: pages.median_seconds(fresh[page]))
+        seconds = pages.median_seconds(fresh[page])
+        print(f"    the slowest with nothing kept: {seconds * 1000:.0f} ms, {page.role} {page.path}")
+        self.against_kubectl(f"the slowest page with nothing kept on {database}", size, seconds, "seconds", 1 / 100)
 
     def size(self, size: int) -> None:
         print(f"{size:,} Workloads")
@@ -215,7 +223,7 @@ def _measure_made_clusters(run: Run, sizes: list[int], memory_at: int) -> None:
 def main() -> int:
     arguments = _parse_arguments()
     with TemporaryDirectory() as folder:
-        run = Run(arguments.only, Path(folder))
+        run = Run(arguments.only, Path(folder), max(arguments.sizes))
         if arguments.kubeconfig:
             _measure_given_cluster(run, arguments.kubeconfig)
         else:
