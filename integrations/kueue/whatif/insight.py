@@ -59,10 +59,14 @@ def _waits_for_quota(job: Job) -> bool:
 
 
 def _holders(subject: Subject) -> list[Holding]:
-    """The jobs that hold the quota, if that is what this one waits for."""
-    if not (_waits_for_quota(subject.job) and subject.explanation):
+    """The jobs that hold the quota, if that is what this one waits for; or those that it will preempt for nodes."""
+    waits_for_quota = _waits_for_quota(subject.job)
+    if not (waits_for_quota or subject.job.cause == "topology-no-fit") or subject.explanation is None:
         return []
-    return holders_in_the_way(subject.forecaster.ledger, subject.explanation)
+    decision = subject.explanation.decision
+    if waits_for_quota or (decision and decision.victims):
+        return holders_in_the_way(subject.forecaster.ledger, subject.explanation)
+    return []
 
 
 class _Search:
