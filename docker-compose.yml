@@ -8,6 +8,7 @@ x-queuesight: &queuesight
     DATABASE_URL: postgres://queuesight:${POSTGRES_PASSWORD:?choose one, of letters and digits}@postgres:5432/queuesight
     REDIS_URL: redis://redis:6379/0
     KUBECONFIG: /run/kubeconfig
+    QUEUESIGHT_ALIVE_FILE: /tmp/worker-alive
     QUEUESIGHT_CONTEXT: ${QUEUESIGHT_CONTEXT:-}
     QUEUESIGHT_DEMO: ${QUEUESIGHT_DEMO:-false}
     QUEUESIGHT_KUEUE_VERSION: ${QUEUESIGHT_KUEUE_VERSION:-}
@@ -25,6 +26,7 @@ x-queuesight: &queuesight
     QUEUESIGHT_HISTORY_DAYS:
     QUEUESIGHT_HISTORY_MONTHS:
     QUEUESIGHT_REQUESTS_PER_MINUTE:
+    QUEUESIGHT_RUN_SECONDS:
     QUEUESIGHT_SECRET_KEY:
     QUEUESIGHT_ADMIN_PASSWORD:
     QUEUESIGHT_ADMIN_CONTACT:
@@ -86,7 +88,7 @@ services:
 
   worker:
     <<: *queuesight
-    command: [celery, --app, dashboard.celery, worker, --concurrency, "1", --loglevel, WARNING]
+    command: [celery, --app, dashboard.celery, worker, --queues, celery, --concurrency, "1", --loglevel, WARNING]
     deploy:
       replicas: ${WORKERS:-1}  # each polls one cluster at a time
     volumes:
@@ -94,9 +96,21 @@ services:
       - *clusters
       - *oidc-ca
       - ${KUBECONFIG_FILE:-/dev/null}:/run/kubeconfig:ro
-    healthcheck:
+    healthcheck: &worker-check
       <<: *checked
-      test: [CMD, celery, --app, dashboard.celery, inspect, ping, --timeout, "2"]
+      test: [CMD-SHELL, 'find "$$QUEUESIGHT_ALIVE_FILE" -mmin -1 | grep -q .']
+
+  runs:
+    <<: *queuesight
+    command: [celery, --app, dashboard.celery, worker, --queues, runs, --concurrency, "1", --hostname, runs@%h, --loglevel, WARNING]
+    deploy:
+      replicas: ${RUN_WORKERS:-1}  # each does one preview or lint at a time
+    healthcheck: *worker-check
+
+  chores:
+    <<: *queuesight
+    command: [celery, --app, dashboard.celery, worker, --queues, chores, --concurrency, "2", --hostname, chores@%h, --loglevel, WARNING]
+    healthcheck: *worker-check
 
   beat:
     <<: *queuesight

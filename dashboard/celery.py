@@ -7,14 +7,20 @@ import logging.config
 import os
 import ssl
 import sys
-import threading
-from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from celery import Celery, signals
+from celery import Celery, bootsteps, signals
+from celery.worker import state
 from django.conf import settings
-from django.db import connection
 
+from dashboard.config.failures import attempt
+from dashboard.config.queues import CHORES, POLLS, RUNS
 from integrations.cluster.errors import QueuesightError
+
+PULSE_SECONDS = 1
+RUN_TASK_EXPIRES_SECONDS = 30
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 try:
@@ -24,7 +30,6 @@ except QueuesightError as error:
 
 app = Celery("queuesight")
 app.config_from_object("django.conf:settings", namespace="CELERY")
-_threads: dict[Callable[[], None], threading.Thread] = {}  # by the work that each does
 
 
 def _can_use(broker: str) -> bool:
@@ -59,10 +64,7 @@ def _log_as_the_rest_does(loglevel: int, **_: object) -> None:
 
 @app.task(name="dashboard.round")
 def start_round() -> None:
-    """Beat's one task: start upkeep and notices, make every cluster due, and ask for a turn for each that waits."""
-    from dashboard.config.failures import attempt
-    from dashboard.history.upkeep import keep_up
-    from dashboard.notify.delivery import notify
+    """Make every cluster due, and ask for a turn for each that waits."""
     from dashboard.sync.turns import open_round, waiting_turns
 
     def ask_for_turns() -> None:
@@ -70,15 +72,12 @@ def start_round() -> None:
         for _ in range(waiting_turns().count()):
             _ask_for_turn()
 
-    _start_in_background(keep_up)
-    _start_in_background(notify)
     attempt(ask_for_turns)
 
 
 @app.task(name="dashboard.turn")
 def take_turn() -> None:
     """Poll whichever cluster has waited longest. The task names none, so no cluster loses its place if it expires."""
-    from dashboard.config.failures import attempt
     from dashboard.sync.poller import configured_poller
     from dashboard.sync.turns import next_turn, waiting_turns
 
@@ -97,14 +96,68 @@ def _ask_for_turn() -> None:
     take_turn.apply_async(expires=settings.POLL_SECONDS)  # by then the next round asks again
 
 
-def _start_in_background(work: Callable[[], None]) -> None:
-    """Starts the work in a thread, unless it is still running, so that it never takes a worker from the polls."""
-    from dashboard.config.failures import attempt
+@app.task(name="dashboard.chores", queue=CHORES)
+def start_chores() -> None:
+    """Ask for each chore. None expires, so none is left out. Nor do they pile up: the next call is behind them."""
+    from dashboard.sync.heartbeats import note_worker
 
-    def run() -> None:
-        attempt(work)
-        connection.close()
+    attempt(partial(note_worker, CHORES))
+    for chore in (send_notices, roll_up_history, renew_estimates):
+        chore.delay()
 
-    if work not in _threads or not _threads[work].is_alive():
-        _threads[work] = threading.Thread(target=run, daemon=True)
-        _threads[work].start()
+
+@app.task(name="dashboard.notices", queue=CHORES)
+def send_notices() -> None:
+    from dashboard.notify.delivery import notify
+
+    attempt(notify)
+
+
+@app.task(name="dashboard.roll-ups", queue=CHORES)
+def roll_up_history() -> None:
+    from dashboard.history.upkeep import roll_up_all
+
+    attempt(roll_up_all)
+
+
+@app.task(name="dashboard.estimates", queue=CHORES)
+def renew_estimates() -> None:
+    from dashboard.history.upkeep import estimate_all
+
+    attempt(estimate_all)
+
+
+@app.task(name="dashboard.run", queue=RUNS)
+def take_run() -> None:
+    """Do the run whose turn it is, if any waits."""
+    from dashboard.answers.run_kinds import KINDS
+    from dashboard.runs.worker import work_on_next
+
+    attempt(partial(work_on_next, KINDS))
+
+
+class _Pulse(bootsteps.StartStopStep):
+    """What a worker does by itself while it is connected to the broker. It runs in the worker's main loop."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    _timer: Any = None
+
+    def start(self, parent: Any) -> None:
+        if POLLS in app.amqp.queues.consume_from:
+            start_round.apply_async(expires=settings.POLL_SECONDS)  # beat's first is a whole interval away
+        self._timer = parent.timer.call_repeatedly(PULSE_SECONDS, self._beat, (parent,))
+
+    def stop(self, parent: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _beat(self, consumer: Any) -> None:
+        if settings.ALIVE_FILE:
+            Path(settings.ALIVE_FILE).touch()
+        # A free worker asks for runs itself. So the web needs no broker, and nothing piles up when there is no worker.
+        is_free = len(state.reserved_requests) < consumer.pool.num_processes
+        if is_free and RUNS in app.amqp.queues.consume_from:
+            take_run.apply_async(expires=RUN_TASK_EXPIRES_SECONDS)
+
+
+app.steps["consumer"].add(_Pulse)

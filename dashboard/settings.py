@@ -14,7 +14,7 @@ from csp.constants import NONE, SELF
 from django.contrib.messages import constants as messages
 from django.core.exceptions import ImproperlyConfigured
 
-from dashboard.config import clusters, environment, identity, options
+from dashboard.config import clusters, environment, identity, options, queues
 from integrations.cluster.errors import QueuesightError
 from integrations.members import Conventions
 
@@ -44,6 +44,7 @@ TEAM_LABEL: str = environment.label_key("QUEUESIGHT_TEAM_LABEL", "queuesight/tea
 HISTORY_DAYS: int = environment.number("QUEUESIGHT_HISTORY_DAYS", 35, 2, 3660)
 HISTORY_MONTHS: int = environment.number("QUEUESIGHT_HISTORY_MONTHS", 25, 1, 240)
 REQUESTS_PER_MINUTE = environment.number("QUEUESIGHT_REQUESTS_PER_MINUTE", 6000, 60, 10**7)
+RUN_SECONDS = environment.number("QUEUESIGHT_RUN_SECONDS", 120, 1, 1800)
 METRICS_TOKEN: str = environment.text("QUEUESIGHT_METRICS_TOKEN")
 if 0 < len(METRICS_TOKEN) < 32:
     raise QueuesightError("QUEUESIGHT_METRICS_TOKEN must have at least 32 characters.")
@@ -98,6 +99,8 @@ def _postgres_database(url: str) -> dict[str, Any]:
         **config,
         "CONN_MAX_AGE": 60,
         "CONN_HEALTH_CHECKS": True,
+        # Nothing may outlast a transaction, since a pooler gives the next one another session. Such a cursor would.
+        "DISABLE_SERVER_SIDE_CURSORS": True,
         "OPTIONS": {"connect_timeout": 10, **config.get("OPTIONS", {})},
     }
 
@@ -153,6 +156,7 @@ INSTALLED_APPS = [
     "dashboard",
 ]
 MIDDLEWARE = [
+    "dashboard.views.overload.counting_middleware",
     "dashboard.links.addresses.prefix_middleware",
     "dashboard.views.probes.probe_middleware",
     "django.middleware.security.SecurityMiddleware",
@@ -248,11 +252,14 @@ LOGGING = {
     },
 }
 
+ALIVE_FILE = environment.text("QUEUESIGHT_ALIVE_FILE")  # a worker keeps touching it, for a health check to look at
 CELERY_BROKER_URL = environment.text("REDIS_URL", "redis://127.0.0.1:6379/0")
 if CELERY_BROKER_URL.lower().startswith("rediss://"):
     # Celery's default verifies nothing. Any ssl_ option in the URL replaces these with redis-py's, which are the same.
     CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 CELERY_TASK_IGNORE_RESULT = True
+# A worker that names no queue serves all of these.
+CELERY_TASK_QUEUES = {name: {"routing_key": name} for name in (queues.POLLS, queues.RUNS, queues.CHORES)}
 # Together these keep a worker that waits on a stalled cluster from holding another cluster's poll.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_TASK_ACKS_LATE = True
@@ -264,4 +271,5 @@ CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
 # Without `expires`, the rounds that were sent while the workers were down would all be run when they came back.
 CELERY_BEAT_SCHEDULE = {
     "round": {"task": "dashboard.round", "schedule": POLL_SECONDS, "options": {"expires": POLL_SECONDS}},
+    "chores": {"task": "dashboard.chores", "schedule": POLL_SECONDS, "options": {"expires": POLL_SECONDS}},
 }

@@ -16,6 +16,7 @@ from integrations.cluster.snapshot import Snapshot
 from integrations.kinds.family import Relative
 from integrations.kueue.scheduler import ConfiguredKinds, KueueScheduler
 from integrations.merging import merged, merged_forecast
+from integrations.progress import checkpoint
 from integrations.remarks import Remark, errors_among, remarks_on
 from integrations.report import CoveredObject, Job, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, Review, Scheduler
@@ -131,6 +132,7 @@ class Schedulers:
         skipped = []
         refusals = []
         for manifest in manifests:
+            checkpoint()
             remarks = self._remarks_on_job(manifest, namespace)
             if errors_among(remarks):
                 refusals += remarks

@@ -43,6 +43,7 @@ class Request(HttpRequest):
     cluster: Cluster
     scope: Scope  # in that cluster
     actor: str  # for the audit log
+    caller: str  # whose share of the model it uses. One person's tokens share one, as do tokens with the same reach
     viewing_as: str  # whose view an admin has taken
     csrf_processing_done: bool
 
@@ -93,6 +94,7 @@ def _identify_by_token(request: Request, secret: str) -> HttpResponseBase | None
         return unauthorised(request, "The token is wrong, expired or revoked. Make another on your account page.")
     request.rights = rights_of_token(token)
     request.actor = f"{token.user}, by {token}" if token.user else str(token)
+    request.caller = f"user {token.user.pk}" if token.user else f"tokens for {token.reach}"
     return None
 
 
@@ -102,6 +104,7 @@ def _identify_by_session(request: Request) -> HttpResponseBase | None:
         return _ask_to_sign_in(request)
     request.rights = rights_of(request.user)
     request.actor = str(request.user)
+    request.caller = f"user {request.user.pk}"
     if request.rights.role == Role.ADMIN and VIEW_AS in request.session:
         return _take_borrowed_view(request)
     return None

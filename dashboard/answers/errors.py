@@ -17,3 +17,17 @@ class NotFoundError(QueuesightError):
 
 class NotReadError(QueuesightError):
     """No poll is stored yet, so an empty answer would mislead. The status is 503."""
+
+
+class OverloadError(QueuesightError):
+    """Others' requests take all the room that there is. The status is 503, with Retry-After."""
+
+    status = 503
+    retry_seconds = 5
+
+
+class TooMuchAtOnceError(OverloadError):
+    """The caller's own requests take all of their share. The status is 429, with Retry-After."""
+
+    status = 429
+    retry_seconds = 2

@@ -1,31 +1,19 @@
-"""Answers that need the scheduler's model: forecasts, fixes and previews."""
-
-from collections.abc import Collection
+"""Answers that need the scheduler's model: forecasts and fixes. Previews are runs: see run_kinds.py."""
 
 from msgspec.structs import replace
 
 from dashboard import models
-from dashboard.answers.linting import lint_document, placed_problems
-from dashboard.answers.rows import JsonRow
 from dashboard.answers.stored_model import stored_model
 from dashboard.records.scope import Scope
-from dashboard.wording.problems import remark_words
 from integrations import changes
-from integrations.cluster.change_files import load_changes
-from integrations.cluster.documents import LIMITS, Limits
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest, load_manifests
 from integrations.kueue.model.topology import HOSTNAME
-from integrations.lint.run import lint
-from integrations.lint.tree import File, read_tree
-from integrations.remarks import errors_among
 from integrations.report import Entrance, Job
-from integrations.schedulers import Schedulers
 from integrations.units import listing
-from integrations.whatif import Forecast, Insight, Preview
+from integrations.whatif import Forecast, Insight
 
 MAX_MANIFESTS = 50
-_LINT_LIMITS = Limits(LIMITS.size_bytes, LIMITS.values, manifests=5000)
 PASTED_TEXT = "The text"  # what an error calls manifests that came from no file
 
 
@@ -95,25 +83,3 @@ def _names_a_node(change: changes.FixChange) -> bool:
             return any(isinstance(need, changes.SelectNodes) and need.key == HOSTNAME for need in change.needs)
         case _:
             return False
-
-
-def preview_of(schedulers: Schedulers, text: str, version: str) -> Preview:
-    """What pasted manifests, a new release, or both would change. It names every team's jobs, so it is for admins."""
-    only_the_release_changes = version and not text.strip()
-    manifests = [] if only_the_release_changes else load_changes(text.encode(), PASTED_TEXT)
-    return schedulers.preview(manifests, version, "default")
-
-
-def lint_of(
-    cluster: models.Cluster, manifests: str, base: str, namespace: str, unread_names: Collection[str]
-) -> JsonRow:
-    """What `lint` finds in two texts, which are called by their fields' names. Like a preview, it is for admins."""
-    tree = read_tree([File("manifests", manifests.encode(errors="replace"))], _LINT_LIMITS)
-    old_tree = read_tree([File("base", base.encode(errors="replace"))], _LINT_LIMITS)
-    for remark in errors_among([*tree.remarks, *old_tree.remarks]):
-        if not remark.manifest.kind:
-            raise QueuesightError(f"{remark.manifest.file}, line {remark.line}: {remark_words(remark).reason}")
-    tree.unread_names.update(unread_names)
-    with stored_model.use(cluster) as schedulers:
-        verdicts = lint(schedulers, tree, old_tree, namespace or "default")
-    return lint_document(verdicts, [problem.row for problem in placed_problems(verdicts)])

@@ -5,8 +5,10 @@ Each one's name and docstring are published, in the OpenAPI description.
 
 from itertools import islice
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from ninja import NinjaAPI, Query
 from ninja.errors import ValidationError
 from ninja.security import HttpBearer
@@ -14,7 +16,8 @@ from ninja.security import HttpBearer
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.answers import rows
 from dashboard.answers.coverage import matching_cells, matching_namespaces
-from dashboard.answers.errors import NotFoundError, NotReadError
+from dashboard.answers.errors import NotFoundError, NotReadError, OverloadError
+from dashboard.answers.fair_share import fair_share
 from dashboard.answers.filters import refuse_unknown, require_jobs
 from dashboard.answers.findings import matching_findings
 from dashboard.answers.freshness import freshness
@@ -23,13 +26,16 @@ from dashboard.answers.listing import lines_for
 from dashboard.answers.placement import matching_placements
 from dashboard.answers.problems import refusal_words
 from dashboard.answers.queues import COUNTED_STATES, job_counts, visible_queues
+from dashboard.answers.run_kinds import LINT, LintQuestion
+from dashboard.answers.runs import ask, find_run, freshness_of, wait_for
 from dashboard.answers.waiting import matching_jobs
-from dashboard.answers.whatif import forecasts_of, lint_of
+from dashboard.answers.whatif import forecasts_of
 from dashboard.answers.why import JobName
-from dashboard.api import filters, schemas
+from dashboard.api import filters, runs, schemas
 from dashboard.api.paging import Batch, Window, paged, rows_in
-from dashboard.models import Cluster
+from dashboard.models import Cluster, Run, RunState
 from dashboard.records.scope import Scope
+from dashboard.runs.asking import cancel_run
 from integrations.cluster.errors import QueuesightError
 from integrations.whatif import Refusal
 
@@ -86,6 +92,13 @@ def _bad_filter(request: HttpRequest, error: ValidationError) -> HttpResponse:
 def _no_answer(request: HttpRequest, error: Exception) -> HttpResponse:
     """Turns an error into a JSON reply, with the status for its type."""
     return api.create_response(request, {"detail": str(error)}, status=_STATUSES.get(type(error), 400))
+
+
+@api.exception_handler(OverloadError)
+def _overloaded(request: HttpRequest, error: OverloadError) -> HttpResponse:
+    response = api.create_response(request, {"detail": str(error)}, status=error.status)
+    response["Retry-After"] = str(error.retry_seconds)
+    return response
 
 
 def _require_one_cluster(request: Request) -> None:
@@ -186,7 +199,8 @@ def why(request: Request, wanted: Query[filters.WhyFilter]) -> rows.JsonRow:
     """All that is known about one job, with fixes that the model has tried."""
     refuse_unknown(request.GET, type(wanted).model_fields)
     _require_one_cluster(request)
-    return explain_job(request.scope, request.cluster, request.rights, wanted.namespace, JobName.parse(wanted.name))
+    with fair_share.turn(request.caller, request.cluster.name):
+        return explain_job(request.scope, request.cluster, request.rights, wanted.namespace, JobName.parse(wanted.name))
 
 
 _OF_UPLOADS = {413: schemas.Problem}
@@ -202,9 +216,10 @@ def forecast(request: Request, submission: schemas.Submission) -> rows.JsonRow |
     _require_one_cluster(request)
     age = freshness([request.cluster])
     try:
-        forecasts, skipped = forecasts_of(
-            request.scope, request.cluster, submission.manifests, submission.namespace, submission.filename
-        )
+        with fair_share.turn(request.caller, request.cluster.name):
+            forecasts, skipped = forecasts_of(
+                request.scope, request.cluster, submission.manifests, submission.namespace, submission.filename
+            )
     except Refusal as refusal:
         document = rows.forecasts_document(refusal.forecasts, refusal.skipped, request.scope, refusal.remarks)
         return api.create_response(
@@ -213,11 +228,42 @@ def forecast(request: Request, submission: schemas.Submission) -> rows.JsonRow |
     return rows.forecasts_document(forecasts, skipped, request.scope) | age
 
 
-@api.post("/lint", response=_responses(schemas.Linted) | _OF_UPLOADS, by_alias=True, auth=AdminBearer())
-def lint(request: Request, submission: schemas.Tree) -> rows.JsonRow:
-    """The problems in some manifests, and their effect on the cluster. For admins. Nothing is stored."""
+_OF_LINT = _responses(schemas.Linted) | {202: schemas.Unfinished, 409: schemas.Problem}
+
+
+@api.post("/lint", response=_OF_LINT | _OF_UPLOADS, by_alias=True, auth=AdminBearer())
+def lint(request: Request, submission: schemas.Tree) -> rows.JsonRow | HttpResponse:
+    """The problems in some manifests, and their effect on the cluster. For admins.
+
+    If that takes over 50 s, the reply is a 202 that says where to ask again. The manifests are kept for an hour.
+    """
     _require_one_cluster(request)
-    document = lint_of(
-        request.cluster, submission.manifests, submission.base, submission.namespace, submission.unread_names
+    question = LintQuestion(
+        manifests=submission.manifests.encode(errors="replace").decode(),
+        base=submission.base.encode(errors="replace").decode(),
+        namespace=submission.namespace,
+        unread_names=submission.unread_names,
     )
-    return document | freshness([request.cluster])
+    with fair_share.place(request.caller):
+        run = ask(LINT, question, request.scope, request.cluster, request.caller)
+        wait_for(run, runs.PATIENCE_SECONDS)
+    return _lint_reply(request, run)
+
+
+@api.get("/lint/{uuid:run_id}", response=_OF_LINT, by_alias=True, auth=AdminBearer())
+def lint_run(request: Request, run_id: UUID) -> rows.JsonRow | HttpResponse:
+    """The answer of a lint that took long, or another 202."""
+    return _lint_reply(request, find_run(LINT, run_id, request.scope, request.cluster))
+
+
+@api.delete("/lint/{uuid:run_id}", response=_responses(schemas.Problem), auth=AdminBearer())
+def cancel_lint(request: Request, run_id: UUID) -> rows.JsonRow:
+    """Stops a lint, for everyone who has asked for it."""
+    run = find_run(LINT, run_id, request.scope, request.cluster)
+    return {"detail": "It was cancelled." if cancel_run(run) else "It had ended already."}
+
+
+def _lint_reply(request: Request, run: Run) -> rows.JsonRow | HttpResponse:
+    if run.state == RunState.DONE:
+        return LINT.result_of(run) | freshness_of(run, request.cluster)
+    return runs.reply_without_result(run, reverse(f"{api.urls_namespace}:lint_run", args=[run.pk]))

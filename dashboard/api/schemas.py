@@ -334,6 +334,15 @@ class ForecastInFile(Forecast):
     line: int
 
 
+class Unfinished(Shape):
+    detail: str = Field(description="What the run is doing.")
+    run: str = Field(description="Its ID.")
+    url: str = Field(description="The path to GET for its answer, or to DELETE to cancel it.")
+    state: Literal["waiting", "running"]
+    steps_done: int
+    step_count: int
+
+
 class Linted(Dated):
     problems: list[ManifestProblem]
     checked: int = Field(description="How many manifests are of kinds that are checked.")

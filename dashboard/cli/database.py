@@ -11,11 +11,13 @@ from contextlib import closing, contextmanager, suppress
 import django
 from django.conf import settings
 from django.db import Error, InterfaceError, OperationalError, connection
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from dashboard.cli.migrating import apply_migrations, pending_migrations
 from integrations.cluster.errors import QueuesightError, one_line
 
 WAIT_SECONDS = 1
+LOCK_RETRY_SECONDS = 0.2
 _ADVISORY_LOCK = int.from_bytes(b"qsight")
 
 
@@ -55,9 +57,17 @@ def exclusively() -> Iterator[None]:
     # A transaction's lock, on a connection of its own: a pooler would hand a session's lock to another client.
     with closing(connection.copy()) as holder:
         holder.set_autocommit(False)
-        with holder.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+        while not _takes_lock(holder):
+            # Not waiting inside a transaction, or the waiters could fill a pool that the lock's holder needs.
+            holder.rollback()
+            time.sleep(LOCK_RETRY_SECONDS)
         yield
+
+
+def _takes_lock(holder: BaseDatabaseWrapper) -> bool:
+    with holder.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+        return bool(cursor.fetchone()[0])
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The pollers of `serve`: a process for each cluster, so that none competes with pages or waits for another."""
+"""The children of `serve`: a poller for each cluster, and one for runs. So none holds up pages, or another."""
 
 import logging
 import os
@@ -15,6 +15,7 @@ from django.conf import settings
 from django.db import close_old_connections
 
 from dashboard.config.failures import attempt
+from dashboard.config.processes import exit_with
 
 RESTART_SECONDS = 2
 
@@ -22,36 +23,38 @@ logger = logging.getLogger("dashboard.cli.pollers")
 
 
 def supervise() -> None:
-    """Keeps the pollers running for as long as this process lives."""
-    started_at = settings.STARTED_AT.isoformat()
-
-    def run(cluster: str) -> None:
-        while True:
-            # -P keeps a `dashboard` folder in the working directory from being imported in place of this one.
-            command = [sys.executable, "-P", "-m", __name__, str(os.getpid()), cluster, started_at]
-            # Not subprocess: a web worker forked at the same moment would inherit its pipe, and leave it waiting.
-            with suppress(ChildProcessError):  # gunicorn reaps children too
-                os.waitpid(os.posix_spawn(sys.executable, command, os.environ), 0)
-            time.sleep(RESTART_SECONDS)  # if this process is stopping too, it has gone by then
-            logger.warning("The poller stopped, and is being started again.", extra={"cluster": cluster})
-
+    """Keeps the children running for as long as this process lives."""
     for cluster in settings.CLUSTERS:
-        threading.Thread(target=run, args=(cluster,), daemon=True).start()
+        arguments = [__name__, str(os.getpid()), cluster, settings.STARTED_AT.isoformat()]
+        threading.Thread(target=_keep_running, args=("poller", arguments, cluster), daemon=True).start()
+    runner = ["dashboard.cli.runner", str(os.getpid())]
+    threading.Thread(target=_keep_running, args=("process for runs", runner), daemon=True).start()
 
 
-def _exit_with(parent: int) -> None:
-    """Ends this process as soon as its parent has gone."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(0)  # a poll writes in one transaction, so stopping at any point loses nothing
+def _keep_running(name: str, module_and_arguments: list[str], cluster: str = "") -> None:
+    # -P keeps a `dashboard` folder in the working directory from being imported in place of this one.
+    command = [sys.executable, "-P", "-m", *module_and_arguments]
+    while True:
+        # Not subprocess: a web worker forked at the same moment would inherit its pipe, and leave it waiting.
+        with suppress(ChildProcessError):  # gunicorn reaps children too
+            os.waitpid(os.posix_spawn(sys.executable, command, os.environ), 0)
+        time.sleep(RESTART_SECONDS)  # if this process is stopping too, it has gone by then
+        logger.warning(
+            "The %s stopped, and is being started again.", name, extra={"cluster": cluster} if cluster else {}
+        )
+
+
+def become_child_of(parent: int) -> None:
+    """Sets this process up as one of the server's, which ends when the server does."""
+    os.closerange(3, 256)  # the listening socket
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+    threading.Thread(target=exit_with, args=(parent,), daemon=True).start()
+    django.setup()
 
 
 def main(parent: int, cluster: str, started_at: datetime) -> None:
     """Runs one cluster's poller process, until the server that started it ends."""
-    os.closerange(3, 256)  # the listening socket
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    django.setup()
+    become_child_of(parent)
     settings.STARTED_AT = started_at  # a poller that is started again is still the same server's
     from dashboard.history.upkeep import keep_up
     from dashboard.notify.delivery import notify

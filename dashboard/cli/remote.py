@@ -1,8 +1,11 @@
 """Asks a Queuesight server, for people who cannot read the whole cluster."""
 
 import os
+import re
+import time
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 import requests
@@ -10,6 +13,7 @@ import requests
 from integrations.cluster.errors import QueuesightError, one_line
 
 TIMEOUT_SECONDS = 60
+PATIENCE_SECONDS = 60  # with a server that says to try again later
 
 
 def ask(
@@ -18,15 +22,42 @@ def ask(
     """Calls an endpoint of the server's API, with a POST if there is a body, and returns its document."""
     if not server.lower().startswith(("http://", "https://")):
         raise QueuesightError(f"--server must look like https://queuesight.example.com, not {server!r}.")
-    reply = _send(server, path, query, body)
-    try:
-        document = msgspec.json.decode(reply.content, type=dict[str, Any])
-    except (msgspec.DecodeError, UnicodeError):
-        document = {}
+    reply = _send_patiently(server, path, query, body)
+    document = _document_in(reply)
+    while reply.status_code == 202 and "run" in document:  # the server ends every run, one way or another
+        time.sleep(_retry_seconds(reply) or 1)
+        reply = _send_patiently(server, f"{path}/{quote(str(document['run']), safe='')}", None, None)
+        document = _document_in(reply)
     is_our_answer = "waiting" in document or "forecasts" in document
     if reply.status_code in (200, 400) and is_our_answer:  # with 400, it says why some manifests are refused
         return document
     raise QueuesightError(one_line(document.get("detail") or _not_queuesight_words(server, reply), 600))
+
+
+def _document_in(reply: requests.Response) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(reply.content, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError):
+        return {}
+
+
+def _send_patiently(
+    server: str, path: str, query: Mapping[str, str] | None, body: Mapping[str, Any] | None
+) -> requests.Response:
+    """Sends the request again whenever an overloaded server says to, within reason."""
+    waited_seconds = 0
+    while True:
+        reply = _send(server, path, query, body)
+        seconds = _retry_seconds(reply)
+        if reply.status_code not in (429, 503) or seconds is None or waited_seconds + seconds > PATIENCE_SECONDS:
+            return reply
+        time.sleep(seconds)
+        waited_seconds += seconds
+
+
+def _retry_seconds(reply: requests.Response) -> int | None:
+    value = reply.headers.get("Retry-After", "")
+    return max(1, int(value)) if re.fullmatch("[0-9]{1,6}", value) else None
 
 
 def _token(server: str) -> str:

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import socket
+import sys
 import threading
 import webbrowser
 from argparse import Namespace
@@ -19,6 +20,9 @@ from dashboard.cli.database import migrated_database
 from dashboard.cli.pollers import supervise
 from dashboard.config import options
 from integrations.cluster.errors import QueuesightError
+
+# How long a page waits for the GIL, after each query, while another thread computes. Python's default is 5 ms.
+SWITCH_SECONDS = 0.0005
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +45,7 @@ class _Server(BaseApplication):  # type: ignore[misc]  # gunicorn has no annotat
             connection.settings_dict["OPTIONS"]["init_command"] += "; PRAGMA mmap_size=1073741824"
         import_module(settings.ROOT_URLCONF)  # before the workers are forked, so that they share it
         gc.freeze()  # or each full collection would stall a page while it goes through every module
+        sys.setswitchinterval(SWITCH_SECONDS)
         return application
 
 
@@ -88,6 +93,7 @@ def serve(_: Namespace) -> None:
     listener = _listen(values["host"], values["port"])
     with migrated_database():
         from dashboard.access.accounts import admin_exists, admit_first_admin
+        from dashboard.answers.fair_share import THREADS
         from dashboard.sync.startup import claim_names
 
         encrypt_clear_addresses()
@@ -110,7 +116,7 @@ def serve(_: Namespace) -> None:
         {
             "bind": f"fd://{listener.detach()}",
             "workers": 2,
-            "threads": 8,
+            "threads": THREADS,
             "preload_app": True,
             "graceful_timeout": 5,
             "loglevel": "warning",

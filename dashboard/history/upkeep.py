@@ -15,14 +15,25 @@ ESTIMATE_SECONDS = 1
 
 
 def keep_up() -> None:
-    """Rolls up and prunes each cluster's history, and scores and renews its estimates, each for a limited time."""
+    attempt(roll_up_all)
+    attempt(estimate_all)
+
+
+def roll_up_all() -> None:
+    """Rolls up and prunes each cluster's history, each for a limited time. A step that fails stops no other."""
+    for history in _histories():
+        attempt(partial(roll_up, history, ROLL_SECONDS))
+        attempt(partial(prune, history, PRUNE_SECONDS))
+
+
+def estimate_all() -> None:
+    """Scores and renews each cluster's estimates, for a limited time."""
+    for history in _histories():
+        attempt(partial(score, history.cluster, history.through))
+        attempt(partial(estimate, history.cluster, history, ESTIMATE_SECONDS))
+
+
+def _histories() -> list[History]:
+    """In a new order each time, or a process that keeps being stopped partway would never reach the last clusters."""
     histories = History.objects.filter(cluster__name__in=list(settings.CLUSTERS))
-    # In a new order each time, or a process that keeps being stopped partway would never reach the last clusters.
-    for history in histories.select_related("cluster").defer("levels", "cluster__doubts").order_by("?"):
-        for step in (  # one that fails stops no other
-            partial(roll_up, history, ROLL_SECONDS),
-            partial(prune, history, PRUNE_SECONDS),
-            partial(score, history.cluster, history.through),
-            partial(estimate, history.cluster, history, ESTIMATE_SECONDS),
-        ):
-            attempt(step)
+    return list(histories.select_related("cluster").defer("levels", "cluster__doubts").order_by("?"))

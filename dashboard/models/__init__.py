@@ -5,6 +5,7 @@ from dashboard.models.history import Estimate, History, Interval, PastJob, Queue
 from dashboard.models.notifications import Channel, Notice, StartRequest
 from dashboard.models.polling import Cluster, StoredSource
 from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Job, Member, Namespace, Placement, Queue
+from dashboard.models.runs import Heartbeat, Run, RunState
 from dashboard.models.tenancy import Tenancy
 from dashboard.models.turns import Turn
 
@@ -19,6 +20,7 @@ __all__ = [
     "Finding",
     "Flavor",
     "Grant",
+    "Heartbeat",
     "History",
     "Interval",
     "Job",
@@ -30,6 +32,8 @@ __all__ = [
     "Queue",
     "QueueChange",
     "Role",
+    "Run",
+    "RunState",
     "SignInLink",
     "StartRequest",
     "StoredSource",

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.answers.findings import matching_findings
+from dashboard.answers.runs import background_workers
 from dashboard.history.estimates import track_record
 from dashboard.sync.workforce import current_workforce
 from dashboard.views.guards import require_admin
@@ -28,5 +29,6 @@ def health(request: Request) -> HttpResponse:
         "estimates": track_record(request.cluster) if request.cluster.pk else (0, 0),
         "poll_seconds": settings.POLL_SECONDS,
         "workforce": current_workforce(),
+        "background_workers": background_workers(),
     }
     return page(request, "health.html", context)

@@ -7,6 +7,7 @@ from django.http import Http404, HttpResponse
 
 from dashboard import models
 from dashboard.access.middleware import Request
+from dashboard.answers.errors import OverloadError
 from dashboard.answers.findings import findings_about
 from dashboard.answers.job import LiveJob, find_live_job, job_by_key
 from dashboard.answers.likely_wait import likely_wait
@@ -16,6 +17,7 @@ from dashboard.answers.past_jobs import find_run, other_runs, timeline, times_of
 from dashboard.answers.whatif import insight_of
 from dashboard.answers.why import wait_if_time_clears
 from dashboard.notify.offers import channels_for
+from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import layout_of_part, page, reading
 from dashboard.wording.causes import also_blocked, summary
 from dashboard.wording.fixes import fixes_note
@@ -148,7 +150,12 @@ def advice(request: Request, key: str) -> HttpResponse:
         raise Http404
     context: dict[str, Any] = {"job": row.record, "layout": layout_of_part(request)}
     try:
-        insight = insight_of(request.scope, request.cluster, row.record)
+        with model_turn(request):
+            insight = insight_of(request.scope, request.cluster, row.record)
+    except OverloadError as error:
+        if request.htmx:  # which would show nothing of a 429 or a 503. This part asks again by itself
+            return page(request, "advice.html", {**context, "retry_seconds": error.retry_seconds})
+        return overloaded_page(request, "advice.html", context, error)
     except QueuesightError as error:
         return page(request, "advice.html", {**context, "problem": str(error)})
     holders, others_hold = split_holders(by_job(insight.holders), request.scope)

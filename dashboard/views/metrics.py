@@ -20,6 +20,7 @@ from dashboard.access.grants import rights_of_token
 from dashboard.access.middleware import bearer, unauthorised
 from dashboard.history.recorder import jobs_read_at
 from dashboard.multikueue.copies import managers_of
+from dashboard.sync.heartbeats import served_queues
 from dashboard.sync.workforce import current_workforce
 from integrations.cluster.quantity import Amounts, to_units
 
@@ -103,7 +104,11 @@ class _Collector:
 
 
 def _workers() -> Iterator[Metric]:
-    """The metrics of Celery's workers. There are none unless Celery does the polling."""
+    """The metrics of the workers. Those about polls are there only if Celery does the polling."""
+    served = GaugeMetricFamily("queuesight_background_worker_up", "Whether a worker does this work.", labels=["work"])
+    for queue, is_served in served_queues().items():
+        served.add_metric([queue], is_served)
+    yield served
     workforce = current_workforce()
     if workforce is None:
         return

@@ -42,6 +42,7 @@ settings:
   historyDays:
   historyMonths:
   requestsPerMinute:
+  runSeconds:
   teamLabel: ""
   groupLabel: ""
   submitterKey: ""
@@ -81,6 +82,18 @@ worker:
   resources:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 4Gi}
+runs:
+  replicas: 1
+  concurrency: 1  # previews and lints at once, in each replica
+  resources:
+    requests: {cpu: 100m, memory: 384Mi}
+    limits: {memory: 4Gi}
+chores:
+  replicas: 1
+  concurrency: 2  # so that a slow notification holds up no roll-up
+  resources:
+    requests: {cpu: 100m, memory: 384Mi}
+    limits: {memory: 2Gi}
 beat:
   resources:
     requests: {cpu: 20m, memory: 192Mi}

@@ -11,6 +11,7 @@ from integrations.lint.effects import remarks_on_effect
 from integrations.lint.tree import Tree
 from integrations.members import unreadable_group_list
 from integrations.problems import MAY_BE_REFUSED, NOT_CHECKED, Problem
+from integrations.progress import TimeIsUp, begin_step
 from integrations.remarks import Remark, not_checked, without_errors
 from integrations.report import Finding
 from integrations.scheduler import Change, Review
@@ -88,6 +89,7 @@ def _missing_namespace(manifest: Manifest, name: str) -> Remark:
 
 def _add_forecasts(verdicts: Verdicts, proposed: Schedulers, change: Change) -> None:
     """Forecasts each job that would be accepted and that the cluster does not have already."""
+    begin_step("forecasts")
     snapshot = proposed.kinds.snapshot
     live = {(top.kind, top.meta.namespace, top.meta.name) for top in proposed.kinds.ownership.tops}
     for manifest in without_errors(change.manifests, verdicts.remarks):
@@ -101,6 +103,9 @@ def _add_forecasts(verdicts: Verdicts, proposed: Schedulers, change: Change) -> 
             continue
         try:
             forecast = proposed.forecast(manifest, change.namespace, change.manifests)
+        except TimeIsUp:
+            verdicts.remarks.append(Remark(manifest, (), Problem(NOT_CHECKED, "out-of-time", (), severity="warning")))
+            return
         except QueuesightError as error:
             verdicts.remarks.append(not_checked(manifest, error))
             continue

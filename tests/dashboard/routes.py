@@ -5,10 +5,14 @@ import re
 from django.test import Client
 
 from dashboard.access.credentials import create_token
-from dashboard.models import Channel, Grant, Job, Token, User
+from dashboard.answers.run_kinds import LINT, PREVIEW, LintQuestion, PreviewQuestion
+from dashboard.answers.runs import ask
+from dashboard.models import Channel, Cluster, Grant, Job, Token, User
+from dashboard.records.scope import EVERYTHING
 from integrations.cluster.yamltext import dump
 from tests.clusters import GPU, job_manifest
 from tests.dashboard.reading import body
+from tests.dashboard.runs import work_off
 
 OPEN, PERSON, SCOPED, ADMIN = "open", "any person, but no token", "anyone signed in", "admins"
 HTMX = {"HX-Request": "true"}
@@ -35,6 +39,7 @@ ROUTES = {
     "coverage/": (SCOPED, ["/coverage/", "/coverage/?verdict=managed"]),
     "coverage/rules/": (SCOPED, ["/coverage/rules/?namespace={ns}&integration=pod"]),
     "coverage/preview/": (ADMIN, ["/coverage/preview/"]),
+    "coverage/preview/<uuid:run_id>/": (ADMIN, ["/coverage/preview/{preview}/"]),
     "check/": (SCOPED, ["/check/"]),
     "health/": (ADMIN, ["/health/"]),
     "export/waiting.csv": (SCOPED, ["/export/waiting.csv", "/export/waiting.csv?namespace={ns}"]),
@@ -65,6 +70,7 @@ ROUTES = {
     "api/v1/findings": (SCOPED, ["/api/v1/findings"]),
     "api/v1/why": (SCOPED, ["/api/v1/why?namespace={ns}&name={name}"]),
     "api/v1/lint": (ADMIN, ["/api/v1/lint"]),
+    "api/v1/lint/<uuidstr:run_id>": (ADMIN, ["/api/v1/lint/{lint}"]),
     "api/v1/forecast": (SCOPED, ["/api/v1/forecast"]),
 }
 TEAMS = ("zebra", "okapi")  # each team's name is in everything that is theirs
@@ -85,6 +91,7 @@ def addresses(templates):
     """With the team that each is about, if any."""
     ids = {"user": User.objects.get_or_create(username="someone")[0].pk, "token": Token.objects.order_by("pk")[0].pk}
     ids["channel"] = Channel.objects.get_or_create(name="someone's")[0].pk
+    ids |= _finished_runs()
     jobs = Job.objects.order_by("name").values_list("namespace", "name", "key")
     found = {
         each.format(ns=ns, name=name, key=key, **ids): ns if re.search("{ns|{key", each) else None
@@ -92,6 +99,14 @@ def addresses(templates):
         for ns, name, key in jobs
     }
     return found.items()
+
+
+def _finished_runs():
+    questions = {PREVIEW: PreviewQuestion("", "0.19.2"), LINT: LintQuestion("", "", "", [])}
+    cluster = Cluster.objects.earliest("pk")
+    ids = {kind.name: ask(kind, question, EVERYTHING, cluster, "someone").pk for kind, question in questions.items()}
+    work_off()
+    return ids
 
 
 def responses(client, path):

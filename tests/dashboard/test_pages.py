@@ -13,6 +13,7 @@ from integrations.cluster.yamltext import dump
 from integrations.kueue.api import CLUSTER_QUEUES
 from tests.clusters import GPU, cluster, job_manifest
 from tests.dashboard.reading import body, csv_rows, text
+from tests.dashboard.runs import previewed
 
 HTMX = {"HX-Request": "true"}
 
@@ -141,10 +142,10 @@ def test_check_a_job_keeps_the_text_when_it_names_a_fault(demo, admin):
 
 def test_preview_starts_from_the_present_configuration_and_warns_of_platform_services(demo, admin):
     present = admin.get("/coverage/preview/").context["current"]
-    shown = text(admin.post("/coverage/preview/", {"manifests": f"{present}manageJobsWithoutQueueName: true\n"}))
+    shown = text(previewed(admin, manifests=f"{present}manageJobsWithoutQueueName: true\n"))
     assert "and hold 3 platform services" in shown
     assert "cert-manager/cert-manager-webhook" in shown
-    assert "would refuse to start" in text(admin.post("/coverage/preview/", {"version": "0.14.8"}))
+    assert "would refuse to start" in text(previewed(admin, version="0.14.8"))
 
 
 def test_text_from_the_cluster_stays_text(serve, admin):
@@ -211,10 +212,10 @@ def test_a_model_that_runs_out_of_time_says_so_and_claims_nothing(serve, admin, 
     larger |= {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ClusterQueue"}
 
     advice = text(admin.get(f"/advice/{Job.objects.get(name='mine').key}/"))
-    previewed = text(admin.post("/coverage/preview/", {"manifests": json.dumps(larger)}))
+    preview = text(previewed(admin, manifests=json.dumps(larger)))
 
     assert "ran out of time" in advice
     assert "No fix was found" not in advice
     assert "vision/running" in advice
-    assert "would start or be preempted is not known" in previewed
-    assert "0 jobs would start" not in previewed
+    assert "would start or be preempted is not known" in preview
+    assert "0 jobs would start" not in preview

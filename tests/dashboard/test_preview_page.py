@@ -5,6 +5,7 @@ import json
 from integrations.cluster.objects import RESOURCE_QUOTAS
 from tests.clusters import GPU, job_manifest
 from tests.dashboard.reading import text
+from tests.dashboard.runs import previewed
 from tests.kueue.setups import ALL, JOB, configured, live
 from tests.kueue.test_preview import configuration, kueue
 
@@ -14,7 +15,7 @@ def test_the_jobs_that_would_be_suspended_come_first(serve, admin):
     live(builder, JOB, queue="")
     serve(builder)
 
-    page = text(admin.post("/coverage/preview/", {"manifests": json.dumps(configuration(**ALL))}))
+    page = text(previewed(admin, manifests=json.dumps(configuration(**ALL))))
 
     assert "but would then suspend 1 running job" in page
     assert page.index("Running jobs that would be suspended") < page.index("Live objects that change")
@@ -25,7 +26,7 @@ def test_the_worst_new_finding_comes_before_the_verdict(serve, admin):
     serve(configured())
     cycle = [kueue("Cohort", "a", parentName="b"), kueue("Cohort", "b", parentName="a")]
 
-    response = admin.post("/coverage/preview/", {"manifests": json.dumps(cycle)})
+    response = previewed(admin, manifests=json.dumps(cycle))
 
     assert text(response).index("cycle") < text(response).index("would accept this configuration")
     assert "verdict admin" in response.text
@@ -33,7 +34,7 @@ def test_the_worst_new_finding_comes_before_the_verdict(serve, admin):
 
 def test_a_newer_release_is_not_shown_as_all_clear(serve, admin):
     serve(configured())
-    response = admin.post("/coverage/preview/", {"version": "0.99.0"})
+    response = previewed(admin, version="0.99.0")
     assert "would accept this configuration is not known" in text(response)
     assert "verdict running" not in response.text
 

@@ -7,6 +7,7 @@ from integrations.cluster.yamltext import dump
 from tests.cluster.test_manifests import LONG_ALIASES
 from tests.clusters import GPU, job_manifest
 from tests.dashboard.reading import text
+from tests.dashboard.runs import previewed
 from tests.kueue.setups import configured
 from tests.lint.manifests import QUEUE
 
@@ -88,11 +89,8 @@ def test_the_api_lists_every_problem(admin):
     assert document["detail"].endswith("Did you mean image? And 1 more problem.")
 
 
-@pytest.mark.parametrize(("strategy", "status"), [("FIFO", 200), ("[FIFO]", 400)])
-def test_the_preview_page_gives_no_effect_for_what_would_be_refused(admin, strategy, status):
-    response = admin.post("/coverage/preview/", {"manifests": QUEUE.replace("StrictFIFO", strategy)})
-    assert (response.status_code, "Line 7 ClusterQueue vision spec.queueingStrategy" in text(response)) == (
-        status,
-        True,
-    )
+@pytest.mark.parametrize("strategy", ["FIFO", "[FIFO]"])
+def test_the_preview_page_gives_no_effect_for_what_would_be_refused(admin, strategy):
+    response = previewed(admin, manifests=QUEUE.replace("StrictFIFO", strategy))
+    assert "Line 7 ClusterQueue vision spec.queueingStrategy" in text(response)
     assert "would start" not in text(response)

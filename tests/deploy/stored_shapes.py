@@ -20,7 +20,7 @@ REQUIRED = "required"
 
 
 def stored_types():
-    """By model and column. The snapshot is apart, since it is a cache that SCHEMA sets aside."""
+    """By model and column. The snapshot is a cache that SCHEMA sets aside, and runs do not outlast a release."""
     from dashboard.records.job_history import JobHistory
     from dashboard.records.levels import Alteration, Levels
     from dashboard.records.spans import Span

@@ -9,6 +9,7 @@ import pytest
 import requests.certs
 import yaml
 
+from dashboard.config.queues import CHORES, POLLS, RUNS
 from deploy import chart_rules
 from tests.deploy.programs import CHART, ROOT, run, succeed
 from tests.running.processes import environment
@@ -71,7 +72,7 @@ def test_every_role_only_reads_and_never_a_secret():
 
 @BOTH_MODES
 def test_pods_are_restricted_and_leave_the_uid_open(flags):
-    assert len(pods(*flags)) == (4 if flags else 1)
+    assert len(pods(*flags)) == (6 if flags else 1)
     for pod in pods(*flags).values():
         wanted = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}, "fsGroup": 10001}
         assert (pod["securityContext"], pod["enableServiceLinks"]) == (wanted, False)
@@ -93,6 +94,8 @@ def test_only_the_pod_that_polls_has_credentials_for_a_cluster():
     assert {name: secret_files(pod) for name, pod in found.items()} == {
         "web": {"admin-password", "database-url", "metrics-token", "oidc-ca", "oidc-client-secret", "secret-key"},
         "worker": {"database-url", "redis-url", "secret-key", "kubeconfigs/east"},
+        "runs": {"database-url", "redis-url"},
+        "chores": {"database-url", "redis-url", "secret-key"},
         "beat": {"redis-url"},
         "migration": {"database-url", "secret-key"},
     }
@@ -104,8 +107,15 @@ def test_a_new_image_gets_a_new_job_for_which_the_others_wait():
     [before], [after] = of_kind("Job", EVERYTHING), of_kind("Job", EVERYTHING, f"--set=image.digest={digest}")
     assert before["metadata"]["name"] != after["metadata"]["name"]
     assert after["spec"]["template"]["spec"]["containers"][0]["image"] == f"queuesight@{digest}"
-    for name in ("web", "worker"):
+    for name in ("web", "worker", "runs", "chores"):
         assert pods(EVERYTHING)[name]["initContainers"][0]["command"] == ["queuesight", "migrate", "--wait"]
+
+
+def test_each_queue_has_workers_of_its_own_even_with_the_values_of_an_earlier_release():
+    for flags in ((), ("--set=runs=null,chores=null",)):
+        commands = {name: pod["containers"][0]["command"] for name, pod in pods(EVERYTHING, *flags).items()}
+        queues = {name: words[words.index("--queues") + 1] for name, words in commands.items() if "--queues" in words}
+        assert queues == {"worker": POLLS, "runs": RUNS, "chores": CHORES}
 
 
 def test_the_migration_job_waits_for_postgres_and_never_gives_up():

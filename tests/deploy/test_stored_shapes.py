@@ -22,7 +22,7 @@ def test_every_encoded_column_is_guarded():
         for field in model._meta.fields
         if isinstance(field, BinaryField)
     }
-    assert encoded - set(stored_types()) == {"StoredSource.items"}
+    assert encoded - set(stored_types()) == {"StoredSource.items", "Run.question", "Run.result"}
 
 
 AT = ("at", int)

@@ -21,6 +21,7 @@ from tests.fake_api import FakeApi
 from tests.running.processes import environment, eventually, fetch, free_port, output, started
 
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin/pg_ctl"), default=shutil.which("pg_ctl"))
+PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 NAMES = ("main", "east", "west")
 WORKERS = ("worker-1", "worker-2")
 CELERY = ["celery", "-A", "dashboard.celery"]
@@ -36,7 +37,8 @@ def built(release="v0.14.8", version="v1beta1"):
 
 
 class Rig:
-    def __init__(self, folder, names=NAMES, workers=WORKERS):
+    def __init__(self, folder, names=NAMES, workers=WORKERS, *, pooled=False):
+        self._pooled = pooled
         self._names = names
         self._workers = workers
         self.folder, self._stack, self._running, self.ran = folder, ExitStack(), {}, 0
@@ -67,18 +69,40 @@ class Rig:
             stack.callback(self.postgres, "stop", "-m", "immediate")
             stack.callback(lambda: [self.kill(name) for name in list(self._running)])
             self.start("redis")
+            if self._pooled:
+                self._start_pooler()
             self.token = output(["queuesight", "token", "--admin"], self.env)
             for name in ("web", *self._workers):
                 self.start(name)
             self._celery = stack.enter_context(Celery(broker=self.env["REDIS_URL"], set_as_current=False, fixups=[]))
-            self.poll()
+            self._await_first_polls()
             eventually(lambda: fetch(f"{self.url}/readyz"))
-            self.began = self.one("SELECT began FROM dashboard_history")
+            self.began = self.one("SELECT max(began) FROM dashboard_history")
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_):
         self._stack.close()
+
+    def _await_first_polls(self):
+        """There is no beat yet: each worker asks for a round as it starts."""
+        for name in self._workers:
+            eventually((self.folder / f"{name}.alive").exists)
+        ended = "SELECT count(*) FROM dashboard_turn WHERE due_since IS NULL AND NOT running"
+        eventually(lambda: self.one(ended) == len(self._names))
+
+    def _start_pooler(self):
+        """Puts PgBouncer before Postgres, at its least forgiving: two sessions, each wiped after every transaction."""
+        port = free_port()
+        self.sql("ALTER DATABASE postgres SET timezone = 'Asia/Tokyo'")  # so that Django has to set its own
+        (self.data / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._pg_port} user=qs\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_reset_query_always = 1\nlog_connections = 0\n"
+        )
+        self.start("pgbouncer")
+        self.env["DATABASE_URL"] = f"postgres://qs@127.0.0.1:{port}/postgres"
+        eventually(lambda: "process up" in (self.folder / "pgbouncer.log").read_text())
 
     @staticmethod
     def own(path):
@@ -93,7 +117,9 @@ class Rig:
         self.postgres("start", "-l", self.data / "log", "-o", f"-h 127.0.0.1 -p {self._pg_port} -k {self.data} -F")
 
     def start(self, name):
+        not_as_root = ["--user", "postgres"] if os.geteuid() == 0 else []
         command = {
+            "pgbouncer": [PGBOUNCER, *not_as_root, self.data / "pgbouncer.ini"],
             "redis": ["redis-server", "--bind", "127.0.0.1", "--port", str(self._redis_port), "--save", ""],
             "web": ["queuesight", "serve", "--no-poller"],
             "beat": [*CELERY, "beat"],
@@ -101,7 +127,8 @@ class Rig:
             name, [*CELERY, "worker", "--concurrency=1", f"--hostname={name}", "--without-mingle", "--without-gossip"]
         )
         stack = ExitStack()
-        self._running[name] = stack, stack.enter_context(started(command, self.env, self.folder / f"{name}.log"))
+        env = {**self.env, "QUEUESIGHT_ALIVE_FILE": str(self.folder / f"{name}.alive")}
+        self._running[name] = stack, stack.enter_context(started(command, env, self.folder / f"{name}.log"))
 
     def kill(self, name):
         """With SIGKILL, and its children too."""
@@ -132,9 +159,9 @@ class Rig:
             return next((row[0] for row in self.sql(query, *values)), None)
         return None
 
-    def ask_for_round(self):
-        """As beat does: every cluster is polled, and the chores are done."""
-        self._celery.send_task("dashboard.round")
+    def ask_for_chores(self):
+        """As beat does."""
+        self._celery.send_task("dashboard.chores", queue="chores")
 
     def ask_for_poll(self, name="main"):
         """Make this cluster due and no other, so that a test decides when each poll happens."""

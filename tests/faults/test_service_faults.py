@@ -71,7 +71,7 @@ def test_kill_9_in_the_middle_of_a_poll_and_of_a_notice_loses_neither(rig):
         rig.sql(f"INSERT INTO dashboard_channel ({columns}) VALUES ({values})", hook.url)
         hook.open.clear()  # so that its sender is killed before it learns that the notice arrived
         with halted_while_writing(rig):
-            rig.ask_for_round()
+            rig.ask_for_chores()
             eventually(lambda: hook.messages)
             for name in WORKERS:
                 rig.kill(name)

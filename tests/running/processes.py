@@ -1,5 +1,6 @@
 """Runs the product's real processes on loopback."""
 
+import json
 import os
 import signal
 import socket
@@ -10,6 +11,8 @@ import urllib.error
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import urllib3
 
 _FIRST_PORT = 20_000 + 500 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 _PORTS = iter(range(_FIRST_PORT, _FIRST_PORT + 500))
@@ -46,6 +49,14 @@ def fetch(url, token=""):
     ):
         return reply.read().decode()
     return ""
+
+
+def linted_outcomes(url, token, manifest):
+    """The forecasts of a server's lint, which is a background run."""
+    body, headers = {"manifests": json.dumps(manifest)}, {"Authorization": f"Bearer {token}"}
+    reply = urllib3.request("POST", f"{url}/api/v1/lint", json=body, headers=headers, timeout=60)
+    assert reply.status == 200, reply.data
+    return [row["outcome"] for row in reply.json()["forecasts"]]
 
 
 def output(command, env):

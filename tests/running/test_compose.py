@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,9 +11,9 @@ import psycopg
 import pytest
 import yaml
 
-from tests.clusters import GPU, cluster
+from tests.clusters import GPU, cluster, job_manifest
 from tests.fake_api import FakeApi
-from tests.running.processes import environment, eventually, fetch, free_port, output, started
+from tests.running.processes import environment, eventually, fetch, free_port, linted_outcomes, output, started
 
 pytestmark = [
     pytest.mark.slow,
@@ -20,7 +21,7 @@ pytestmark = [
 ]
 
 SERVICES = yaml.safe_load((Path(__file__).parents[2] / "docker-compose.yml").read_text())["services"]
-LONG_RUNNING = ("web", "worker", "beat")
+LONG_RUNNING = ("web", "worker", "runs", "chores", "beat")
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def is_healthy(service, env):
     return subprocess.run(command, shell=form == "CMD-SHELL", env=env, capture_output=True, check=False).returncode == 0
 
 
-def test_beat_and_a_worker_poll_a_cluster_and_the_web_shows_it(tmp_path, empty_database):
+def test_the_services_poll_a_cluster_and_lint_against_it_and_their_checks_can_fail(tmp_path, empty_database):
     builder, port = cluster("a100"), free_port()
     builder.team("vision", {"a100": {GPU: 8}})
     builder.job("vision", "too-big", {GPU: 16})
@@ -49,18 +50,29 @@ def test_beat_and_a_worker_poll_a_cluster_and_the_web_shows_it(tmp_path, empty_d
             QUEUESIGHT_PORT=str(port),
             QUEUESIGHT_POLL_SECONDS="1",
         )
-        output(SERVICES["migrate"]["command"], env)
-        assert not is_healthy("web", env)
-        assert not is_healthy("beat", env)
-        for service in LONG_RUNNING:
-            running.enter_context(started(SERVICES[service]["command"], env, tmp_path / f"{service}.log"))
-        token, waiting = output(["queuesight", "token", "--admin"], env), f"http://127.0.0.1:{port}/waiting/"
+        # Each container has a /tmp of its own.
+        envs = {name: {**env, "QUEUESIGHT_ALIVE_FILE": str(tmp_path / f"{name}.alive")} for name in LONG_RUNNING}
 
-        eventually(lambda: "can never give more than 8" in fetch(waiting, token))
+        def unhealthy():
+            return [service for service in LONG_RUNNING if not is_healthy(service, envs[service])]
+
+        output(SERVICES["migrate"]["command"], env)
+        assert unhealthy() == list(LONG_RUNNING)
+        for service in LONG_RUNNING:
+            running.enter_context(started(SERVICES[service]["command"], envs[service], tmp_path / f"{service}.log"))
+        token, url = output(["queuesight", "token", "--admin"], env), f"http://127.0.0.1:{port}"
+
+        eventually(lambda: "can never give more than 8" in fetch(f"{url}/waiting/", token))
         builder.job("vision", "typo", {GPU: 1}, queue="mian")
         api.publish()
-        eventually(lambda: "no queue named mian" in fetch(waiting, token))
+        eventually(lambda: "no queue named mian" in fetch(f"{url}/waiting/", token))
 
-        assert [service for service in LONG_RUNNING if not is_healthy(service, env)] == []
+        eventually(lambda: not unhealthy())
+        eventually(lambda: 'worker_up{work="chores"} 1' in fetch(f"{url}/metrics", token))
+        assert linted_outcomes(url, token, job_manifest("vision", {GPU: 1})) == ["admitted"]
         lists = [query for _, path, query in api.requests if path.endswith("/workloads") and "watch" not in query]
         assert len([query for query in lists if query["limit"] != "1"]) == 1  # the others only check the watch
+
+        running.close()
+        os.utime(tmp_path / "worker.alive", (0, time.time() - 61))
+        assert not is_healthy("worker", envs["worker"])

@@ -16,6 +16,7 @@ from integrations.outages import PATIENCE
 from tests.clusters import one_team
 from tests.dashboard.conftest import admin, demo, serve  # noqa: F401
 from tests.dashboard.reading import csv_rows, text
+from tests.dashboard.runs import previewed
 from tests.yunikorn.clusters import leaf, yunikorn
 
 # ruff: noqa: F811
@@ -44,8 +45,8 @@ def test_the_placement_page_says_in_one_sentence_why_the_tag_rule_never_fires(se
     assert re.search("provided Takes .*? 2 pods 2 tag namespace Shadowed", shown)
     assert "No pod matches" in text(admin.get("/placement/?rule=2"))
     assert admin.get("/placement/?rule=x").status_code == 400
-    previewed = text(admin.post("/coverage/preview/", {"version": "1.6.0"}))
-    assert "web/holds Job · 1 pod root.default Rule 1 root.web Rule 2" in previewed
+    preview = text(previewed(admin, version="1.6.0"))
+    assert "web/holds Job · 1 pod root.default Rule 1 root.web Rule 2" in preview
 
 
 def test_the_api_pages_through_placements(served, admin):

@@ -52,6 +52,10 @@ WORDINGS: dict[str, Wording] = {
     "too-many-jobs": Text(
         "Only the first {most} jobs were forecast, and not this one or any after it.", "Check fewer files at a time."
     ),
+    "out-of-time": Text(
+        "Time ran out, so neither this job nor any after it was forecast.",
+        "Check fewer files at a time, or raise QUEUESIGHT_RUN_SECONDS on the server.",
+    ),
     "yunikorn": Text("{reason}", "Correct it. YuniKorn would refuse the whole file, and keep the queues that it has."),
     # The effect on a cluster.
     "suspends-jobs": _about_jobs(

@@ -1,10 +1,12 @@
-{{/* Each of these takes root and component: web, worker, beat or migration. */}}
+{{/* Each of these takes root and component: web, worker, runs, chores, beat or migration. */}}
 
 {{/* The `secrets` that a component needs, and no others. The secret key also encrypts the addresses of channels. */}}
 {{- define "queuesight.secrets" -}}
 {{- $needs := dict
   "web" (list "databaseUrl" "secretKey" "adminPassword" "metricsToken" "oidcClientSecret" "oidcCa")
   "worker" (list "databaseUrl" "redisUrl" "secretKey")
+  "runs" (list "databaseUrl" "redisUrl")
+  "chores" (list "databaseUrl" "redisUrl" "secretKey")
   "beat" (list "redisUrl")
   "migration" (list "databaseUrl" "secretKey") -}}
 {{- range $name := get $needs .component }}
@@ -17,6 +19,7 @@
 {{- define "queuesight.env" -}}
 {{- $values := .root.Values -}}
 {{- $env := dict
+  "QUEUESIGHT_ALIVE_FILE" "/tmp/worker-alive"
   "QUEUESIGHT_CLUSTERS" "/etc/queuesight/clusters.yaml"
   "QUEUESIGHT_DATA_DIR" "/data"
   "QUEUESIGHT_HOST" "0.0.0.0"
@@ -49,7 +52,7 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- end }}
 command: {{ toJson .command }}
 env: {{- include "queuesight.env" . | trim | nindent 2 }}
-resources: {{- toYaml ((get $values .component).resources | default dict) | nindent 2 }}
+resources: {{- toYaml ((get $values .component | default dict).resources | default dict) | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
@@ -115,7 +118,7 @@ spec:
     - name: tmp
       emptyDir: {}
     {{- with $values.extraVolumes }}{{ toYaml . | nindent 4 }}{{ end }}
-  {{- if and (not $sqlite) (has .component (list "web" "worker")) }}
+  {{- if and (not $sqlite) (has .component (list "web" "worker" "runs" "chores")) }}
   initContainers:
     - name: wait-for-migration
       {{- include "queuesight.container" (merge (dict "command" (list "queuesight" "migrate" "--wait")) .) | nindent 6 }}

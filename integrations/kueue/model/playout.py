@@ -22,6 +22,7 @@ from integrations.kueue.model.scheduler import (
 from integrations.kueue.model.turns import in_turn
 from integrations.kueue.model.usage_turns import local_queue_of, with_penalties
 from integrations.kueue.releases import Trait
+from integrations.progress import checkpoint
 
 MAX_PREEMPTIONS_EACH = 5
 MAX_PACED_ATTEMPTS = 150  # in one cohort tree
@@ -38,6 +39,7 @@ class Deadline:
         self._at = thread_time() + seconds
 
     def check(self) -> None:
+        checkpoint()
         if thread_time() >= self._at:
             raise OutOfTime
 

@@ -28,6 +28,7 @@ from integrations.kueue.waiting.queued import Queueing
 from integrations.kueue.whatif.reasons import choices, holding
 from integrations.kueue.whatif.resource_quotas import NamespaceQuotas, PodGroup
 from integrations.kueue.whatif.submission import Submission, workload_of
+from integrations.progress import checkpoint
 from integrations.report import Blocker, Job, Judgement, Ref
 from integrations.whatif import Forecast, Note, Outcome, Placed
 
@@ -57,6 +58,7 @@ class _Admissions:
     def run(self) -> None:
         """Stops when every replica has started, or one cannot. The last one is not entered in the ledger."""
         for _ in range(self._wanted * MAX_ROUNDS):
+            checkpoint()
             decision = self.explanation.decision
             if self.explanation.blockers or decision is None:
                 return

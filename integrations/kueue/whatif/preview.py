@@ -26,6 +26,7 @@ from integrations.kueue.whatif.upgrade import upgrade_steps
 from integrations.kueue.whatif.vetting import settings_after, vetted
 from integrations.kueue.whatif.written import resource_of
 from integrations.new_findings import new_findings
+from integrations.progress import TimeIsUp, begin_step
 from integrations.remarks import errors_among
 from integrations.report import Cell, Finding, Judgement, Ref, Report
 from integrations.whatif import CauseChange, CellChange, Note, ObjectChange, Preview, Refusal
@@ -61,18 +62,22 @@ def preview(state: State, manifests: Sequence[Manifest], release: Release | None
 
 def compare(before: State, after: State, proposal: Proposal) -> Preview:
     """What a proposal changes. The scheduler is run with it and without, to leave out what would happen anyway."""
+    begin_step("present")
     old_report = analyse(before)
+    begin_step("proposed")
     new_report = analyse(after)
+    begin_step("coverage")
+    cells = sorted(_cell_changes(after.settings, old_report, new_report), key=lambda change: not change.platform)
+    objects = sorted(_object_changes(before, after), key=lambda change: (not change.platform, change.ref))
+    suspended = suspensions(before, after)
+    begin_step("playout")  # last, since the rest is still an answer if time runs out here
     cut_short = False
     try:
         old = settle(before, old_report, Deadline(PLAYOUT_SECONDS / 2))
         new = settle(after, new_report, Deadline(PLAYOUT_SECONDS / 2))
-    except OutOfTime:
+    except (OutOfTime, TimeIsUp):
         old = new = Settled()
         cut_short = True
-    cells = sorted(_cell_changes(after.settings, old_report, new_report), key=lambda change: not change.platform)
-    objects = sorted(_object_changes(before, after), key=lambda change: (not change.platform, change.ref))
-    suspended = suspensions(before, after)
     if any(job.local_queue for job in suspended):
         proposal.assumptions.append(Note("suspended-not-queued"))
     about_release = release_doubts(after.settings.release)

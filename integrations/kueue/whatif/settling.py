@@ -8,6 +8,7 @@ from integrations.kueue.model.playout import Deadline
 from integrations.kueue.state import State
 from integrations.kueue.waiting.queued import Queueing
 from integrations.kueue.whatif.trial import play_out
+from integrations.progress import checkpoint
 from integrations.report import Job, Ref, Report
 
 
@@ -59,5 +60,6 @@ def _cause(queueing: Queueing, job: Job) -> str:
     workload = queueing.state.workloads_by_uid.get(job.key)
     if workload is None or workload.reservation or stage_of(job.cause) == "not-managed":
         return job.cause
+    checkpoint()
     causes = (blocker.cause for blocker in queueing.explain(workload).blockers)
     return min(causes, key=rank_of, default="not-yet-evaluated")
