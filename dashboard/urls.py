@@ -49,6 +49,7 @@ urlpatterns = [
     path("manual/<slug:name>/", manual.manual, name="manual"),
     path("export/waiting.csv", exports.waiting, name="waiting-csv"),
     path("export/coverage.csv", exports.coverage, name="coverage-csv"),
+    path("export/objects.csv", exports.objects, name="objects-csv"),
     path("export/capacity.csv", exports.capacity, name="capacity-csv"),
     path("sign-in/", sign_in.SignIn.as_view(), name="sign-in"),
     re_path(rf"^sign-in/(?P<provider_id>{PROVIDER_ID})/$", sso.start, name="openid_connect_login"),

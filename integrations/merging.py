@@ -1,11 +1,27 @@
 """Two schedulers' answers as one. In each function, a job passes the first scheduler before the second."""
 
 from collections import defaultdict
+from functools import lru_cache
 
 from msgspec.structs import replace
 
-from integrations.report import SEVERITIES, Blocker, Job, NamespaceCoverage, Ref, Report, Summary
+from integrations.cluster.quantity import Amounts
+from integrations.report import (
+    SEVERITIES,
+    Blocker,
+    Cell,
+    CoveredObject,
+    Domain,
+    Flavor,
+    Job,
+    Judgement,
+    NamespaceCoverage,
+    Ref,
+    Report,
+    Summary,
+)
 from integrations.whatif import Forecast
+from integrations.yunikorn.api import ANY_POD
 
 
 def merged(first: Report, second: Report) -> Report:
@@ -19,9 +35,9 @@ def merged(first: Report, second: Report) -> Report:
         jobs=_merged_jobs(first.jobs, second.jobs),
         queues=first.queues + second.queues,
         entrances=first.entrances + second.entrances,
-        flavors=first.flavors + second.flavors,
+        flavors=_merged_flavors(first.flavors + second.flavors),
         coverage=_merged_coverage(first.coverage, second.coverage),
-        objects=sorted(first.objects + second.objects, key=lambda covered: covered.ref),
+        objects=_merged_objects(first.objects, second.objects),
         findings=sorted(first.findings + second.findings, key=lambda finding: SEVERITIES.index(finding.severity)),
         absences=first.absences | second.absences,
         placements=first.placements + second.placements,
@@ -55,8 +71,53 @@ def _merged_summary(first: Summary, second: Summary) -> Summary:
 def _merged_coverage(first: list[NamespaceCoverage], second: list[NamespaceCoverage]) -> list[NamespaceCoverage]:
     cells = {row.namespace: row.cells for row in first}
     for row in second:
-        cells[row.namespace] = (*cells.get(row.namespace, ()), *row.cells)
+        any_pod = next(cell.unlabelled for cell in row.cells if cell.integration == ANY_POD)
+        cells[row.namespace] = (*_cells_after_both(cells.get(row.namespace, ()), any_pod), *row.cells)
     return [NamespaceCoverage(namespace, cells[namespace]) for namespace in sorted(cells)]
+
+
+@lru_cache(maxsize=256)  # most namespaces are alike
+def _cells_after_both(cells: tuple[Cell, ...], any_pod: Judgement) -> tuple[Cell, ...]:
+    return tuple(
+        replace(cell, labelled=_after_both(cell.labelled, any_pod), unlabelled=_after_both(cell.unlabelled, any_pod))
+        for cell in cells
+    )
+
+
+def _after_both(first: Judgement, on_its_pods: Judgement) -> Judgement:
+    """What the first scheduler ignores does not run at once if the second takes its pods."""
+    if first.verdict != "ignored" or "suspended" in first.rules or on_its_pods.verdict == "ignored":
+        return first
+    if on_its_pods.verdict == "managed":
+        return Judgement("managed", (*first.rules, "left-to-yunikorn"))
+    return Judgement(on_its_pods.verdict, (*first.rules, *on_its_pods.rules))
+
+
+def _merged_objects(first: list[CoveredObject], second: list[CoveredObject]) -> list[CoveredObject]:
+    later = {covered.ref: covered.judgement for covered in second}
+    earlier = [
+        replace(covered, judgement=_after_both(covered.judgement, later[covered.ref]))
+        if covered.ref in later
+        else covered
+        for covered in first
+    ]
+    return sorted(earlier + second, key=lambda covered: covered.ref)
+
+
+def _merged_flavors(flavors: list[Flavor]) -> list[Flavor]:
+    """Gives a node the same room under each: the least that either scheduler counts, as a pod has to pass both."""
+    least_free: defaultdict[str, Amounts] = defaultdict(dict)  # by node
+    for domain in (domain for flavor in flavors for domain in flavor.domains if domain.level == "node"):
+        free = least_free[domain.name]
+        for resource, amount in domain.free.items():
+            free[resource] = min(amount, free.get(resource, amount))
+
+    def agreed(domain: Domain) -> Domain:
+        if domain.level != "node":
+            return domain
+        return replace(domain, free={resource: least_free[domain.name][resource] for resource in domain.free})
+
+    return [replace(flavor, domains=tuple(map(agreed, flavor.domains))) for flavor in flavors]
 
 
 def _merged_jobs(first: list[Job], second: list[Job]) -> list[Job]:

@@ -20,8 +20,10 @@ from integrations.dispatch import Dispatch, Worker
 # its pods do not wait for it.
 Verdict = Literal["managed", "ignored", "stranded", "leaking", "unknown"]
 Severity = Literal["critical", "warning", "note"]
+Status = Literal["waiting", "running", "evicted", "finished", "failed"]
 
 SEVERITIES = ("critical", "warning", "note")
+FAILURES = ("Failed", "FailedToStart", "Rejected")  # of the reasons for which a job finishes
 
 
 class Row(msgspec.Struct, omit_defaults=True, frozen=True, gc=False):
@@ -191,6 +193,17 @@ class Job(Row, frozen=True):
     repeats: bool = False  # that row is in the same state, so totals leave this one out
     dispatch: Dispatch | None = None  # on a manager, once it may go to a worker cluster
     origin: str = ""  # of a copy on a worker cluster: its manager's mark
+    pods_failed: bool = False  # it has finished in failure, and has no Workload to say so
+
+    @property
+    def status(self) -> Status:
+        """Its state as it is told, which sets apart a job that is on its way out, and one that ended badly."""
+        if self.state == "waiting":
+            return self.state
+        reasons = {condition.type: condition.reason for condition in self.conditions if condition.status == "True"}
+        if self.state == "running":
+            return "evicted" if "Evicted" in reasons else self.state
+        return "failed" if self.pods_failed or reasons.get("Finished") in FAILURES else self.state
 
     @property
     def cause(self) -> str:
@@ -234,6 +247,11 @@ class Quota(Row, frozen=True):
     def is_guarantee(self) -> bool:
         """Whether `nominal` is a floor, often zero, and not a limit. What limits use is then `potential`."""
         return self.binds in ("maximum", "nodes")
+
+    @property
+    def limit(self) -> int:
+        """What its use is shown against."""
+        return self.potential if self.is_guarantee else self.nominal
 
     @property
     def borrowed(self) -> int:
@@ -310,6 +328,7 @@ class Entrance(Row, frozen=True):
     weight: float | None = None
     rank: int | None = None
     unknown_fields: tuple[str, ...] = ()  # its settings that are not modelled
+    closed_by: str = ""  # the cause for which no job gets through it, such as namespace-not-allowed
 
 
 class Member(Row, frozen=True, order=True):

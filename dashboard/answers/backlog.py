@@ -66,13 +66,12 @@ class Backlog:
         )
 
     def by_cause(self) -> list[CauseTotal]:
-        """Sums for each cause, the largest first. A job under two schedulers counts under the cause that each gives."""
+        """Sums for each cause, the largest first. They add up to the total."""
         totals: dict[str, CauseTotal] = {}
-        for group in self._groups:
-            if group.state == "waiting":
-                total = totals.setdefault(group.cause, CauseTotal(group.cause, group.example_pk))
-                total.jobs += group.jobs
-                total.devices += group.devices
+        for group in self._counted_once("waiting"):
+            total = totals.setdefault(group.cause, CauseTotal(group.cause, group.example_pk))
+            total.jobs += group.jobs
+            total.devices += group.devices
         return sorted(totals.values(), key=lambda total: (-total.jobs, -total.devices, total.cause))
 
     def causes_that_need_a_person(self) -> set[str]:

@@ -12,6 +12,8 @@ from dashboard.answers.filters import Filters, given, one_of
 from dashboard.records.scope import Scope
 from dashboard.wording.coverage import VERDICTS
 from integrations.report import Cell, CoveredObject
+from integrations.yunikorn.api import INTEGRATIONS as YUNIKORNS_INTEGRATIONS
+from integrations.yunikorn.api import NAME as YUNIKORN
 
 
 class CoverageFilter(forms.Form):
@@ -28,13 +30,18 @@ class AlikeNamespaces(NamedTuple):
     cells: tuple[Cell, ...]
 
 
-def matching_namespaces(
-    scope: Scope, cluster: models.Cluster, wanted: Filters, visible_clusters: Iterable[models.Cluster]
-) -> QuerySet[models.Namespace]:
-    """The namespaces that pass a `CoverageFilter`, by name. Its integration must be one that some cluster has."""
+def refuse_unknown_integration(wanted: Filters, visible_clusters: Iterable[models.Cluster]) -> None:
+    """Raises unless the wanted integration is one that some cluster has."""
     integrations = dict.fromkeys(name for visible in visible_clusters for name in visible.about.integrations)
     if integrations and wanted["integration"] not in ("", *integrations):
         raise BadFilterError(f"The filter “integration” is wrong. Use one of: {', '.join(integrations)}.")
+
+
+def matching_namespaces(
+    scope: Scope, cluster: models.Cluster, wanted: Filters, visible_clusters: Iterable[models.Cluster]
+) -> QuerySet[models.Namespace]:
+    """The namespaces that pass a `CoverageFilter`, by name."""
+    refuse_unknown_integration(wanted, visible_clusters)
     return models.Namespace.objects.visible_to(scope, cluster).filter(_in_namespaces(wanted)).order_by("namespace")
 
 
@@ -62,19 +69,33 @@ def group_alike(namespaces: QuerySet[models.Namespace]) -> list[AlikeNamespaces]
 
 
 def object_counts(scope: Scope, cluster: models.Cluster, wanted: Filters) -> list[tuple[str, int]]:
-    """Each verdict, with the number of objects in the wanted namespaces that have it."""
-    return list(_objects(scope, cluster, wanted).values_list("verdict").annotate(Count("pk")).order_by("-verdict"))
+    """Each verdict, with the number of objects that have it and pass the other filters."""
+    objects = matching_objects(scope, cluster, {**wanted, "verdict": ""})
+    return list(objects.values_list("verdict").annotate(Count("pk")).order_by("-verdict"))
 
 
-def matching_objects(scope: Scope, cluster: models.Cluster, wanted: Filters, most: int) -> list[CoveredObject]:
+def matching_objects(scope: Scope, cluster: models.Cluster, wanted: Filters) -> QuerySet[models.CoveredObject]:
+    """The live objects that pass a `CoverageFilter`."""
+    objects = models.CoveredObject.objects.visible_to(scope, cluster).filter(_in_namespaces(wanted))
+    if wanted["integration"]:
+        objects = objects.filter(_of_kind(cluster, wanted["integration"]))
+    return objects.filter(**given(wanted, "verdict")).order_by("-verdict", "key")
+
+
+def objects_to_show(scope: Scope, cluster: models.Cluster, wanted: Filters, most: int) -> list[CoveredObject]:
     """The objects that have the wanted verdict, or if none is given those that are not managed."""
-    objects = _objects(scope, cluster, wanted)
-    objects = objects.filter(verdict=wanted["verdict"]) if wanted["verdict"] else objects.exclude(verdict="managed")
-    return [row.record for row in objects.order_by("-verdict", "key")[:most]]
+    objects = matching_objects(scope, cluster, wanted)
+    if not wanted["verdict"]:
+        objects = objects.exclude(verdict="managed")
+    return [row.record for row in objects[:most]]
 
 
-def _objects(scope: Scope, cluster: models.Cluster, wanted: Filters) -> QuerySet[models.CoveredObject]:
-    return models.CoveredObject.objects.visible_to(scope, cluster).filter(_in_namespaces(wanted))
+def _of_kind(cluster: models.Cluster, integration: str) -> Q:
+    """Matches by an object's key, which ends with its kind, and then with its scheduler unless that is Kueue."""
+    if integration in YUNIKORNS_INTEGRATIONS:  # they are about the pods of any kind
+        return Q(key__endswith=f"/{YUNIKORN}")
+    kind = cluster.about.integrations.get(integration, "")
+    return Q(key__endswith=f"/{kind}") | Q(key__endswith=f"/{kind}/{YUNIKORN}")
 
 
 def _in_namespaces(wanted: Filters) -> Q:

@@ -9,7 +9,6 @@ from dashboard.wording.history import range_words, rough
 from integrations.activity import epoch
 from integrations.causes import WITH_ESTIMATE
 from integrations.report import Job
-from integrations.units import counted
 
 LEAST_DECIDED = 20  # estimates, before it is said how often they hold
 
@@ -32,7 +31,9 @@ def likely_wait(cluster: models.Cluster, job: Job) -> JsonRow:
     longest = estimate.longest - seconds_passed
     if longest < 0:
         return no_estimate("It has waited longer than was estimated, and a new estimate is due.")
-    basis = f"From {counted(estimate.ahead, 'job')} ahead of it, what holds the quota, and past run times."
+    # It gives no count: that of the jobs which can start is not the job's position, and may be older.
+    ahead = "the jobs that can start before it, " if estimate.ahead else ""
+    basis = f"From {ahead}what holds the quota, and past run times."
     return {
         "summary": f"Likely to start {range_words(shortest, longest)}.",
         "shortestSeconds": shortest,

@@ -17,6 +17,7 @@ class ListedJob:
     job: Job
     summary: str
     position: int | None  # in its queue
+    counterpart: "ListedJob | None" = None  # its row under a later scheduler, if it waits there too
 
 
 def lines_for(scope: Scope, cluster: models.Cluster, jobs: Iterable[Job] | None = None) -> Lines:
@@ -32,6 +33,20 @@ def list_jobs(
 ) -> list[ListedJob]:
     """Gives each job its sentence and its position. Pass `lines` if the queues are already loaded."""
     jobs = [row.record for row in rows]
-    lines = lines or lines_for(scope, cluster, jobs)
+    counterparts = _waiting_counterparts(scope, cluster, jobs)
+    lines = lines or lines_for(scope, cluster, [*jobs, *counterparts.values()])
     now = cluster.as_of
-    return [ListedJob(job, summary(job, lines.queue(job), scope, now), lines.position(job)) for job in jobs]
+
+    def listed(job: Job) -> ListedJob:
+        counterpart = None if job.repeats else counterparts.get(job.counterpart)
+        text = summary(job, lines.queue(job), scope, now)
+        return ListedJob(job, text, lines.position(job), listed(counterpart) if counterpart else None)
+
+    return list(map(listed, jobs))
+
+
+def _waiting_counterparts(scope: Scope, cluster: models.Cluster, jobs: list[Job]) -> dict[str, Job]:
+    """By key, the rows that say why these jobs wait under a later scheduler. Lists leave those rows out."""
+    keys = {job.counterpart for job in jobs if job.counterpart}
+    rows = models.Job.objects.visible_to(scope, cluster).filter(key__in=keys, state="waiting", repeats=True)
+    return {row.key: row.record for row in rows}

@@ -6,7 +6,7 @@ from dashboard import models
 from dashboard.answers.backlog import Backlog, CauseTotal, Totals
 from dashboard.answers.findings import serious_findings
 from dashboard.answers.listing import ListedJob, list_jobs
-from dashboard.answers.waiting import PEOPLE, waiting_jobs
+from dashboard.answers.waiting import PEOPLE, once_each, waiting_jobs
 from dashboard.records.scope import Scope
 from integrations.report import Finding
 from integrations.units import is_device
@@ -46,7 +46,7 @@ def overview_of(scope: Scope, cluster: models.Cluster) -> Overview:
 def _largest_that_need_a_person(scope: Scope, cluster: models.Cluster, backlog: Backlog) -> list[ListedJob]:
     """The largest of the waiting jobs that will not start until someone acts."""
     causes = ["", *backlog.causes_that_need_a_person()]
-    jobs = waiting_jobs(scope, cluster).filter(cause__in=causes, action__in=PEOPLE)
+    jobs = once_each(waiting_jobs(scope, cluster), cluster).filter(cause__in=causes, action__in=PEOPLE)
     return list_jobs(scope, cluster, jobs.order_by("-devices", "-millicores", "since")[:MOST_URGENT])
 
 

@@ -4,35 +4,32 @@ A row in the state "replaced" covers the time for which a job was held. The row 
 so lists leave it out.
 """
 
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from django import forms
 from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from dashboard import models
 from dashboard.answers.filters import Filters, given, one_of
+from dashboard.answers.waiting import once_each
 from dashboard.records.job_history import JobHistory
 from dashboard.records.scope import Scope
 from dashboard.wording.history import entry_words
+from integrations.activity import epoch
 from integrations.report import Ref
 
 STATES = ("waiting", "running", "finished", "deleted")
 
 
-class Sort(NamedTuple):
-    """One order in which the list can be shown."""
-
-    label: str
-    order: Any  # a column or an expression
-
-
 SORTS = {
-    "": Sort("Newest", "-created"),
-    "oldest": Sort("Oldest", "created"),
-    "size": Sort("Largest", "-devices"),
-    "waited": Sort("Longest wait to start", (F("started") - F("created")).desc(nulls_last=True)),
-    "ran": Sort("Longest run", F("ran_seconds").desc(nulls_last=True)),
-    "name": Sort("Name", "name"),
+    "": "Newest",
+    "oldest": "Oldest",
+    "size": "Largest",
+    "waited": "Longest wait",
+    "ran": "Longest run",
+    "name": "Name",
 }
 
 
@@ -60,11 +57,24 @@ class TimelineEntry(NamedTuple):
 
 def matching_past_jobs(scope: Scope, cluster: models.Cluster, wanted: Filters) -> QuerySet[models.PastJob]:
     """The jobs that pass a `JobsFilter`, in its order."""
-    rows = models.PastJob.objects.visible_to(scope, cluster).filter(**given(wanted, "namespace", "queue", "state"))
-    rows = rows.exclude(state="replaced")
+    visible = models.PastJob.objects.visible_to(scope, cluster).exclude(state="replaced")
+    rows = once_each(visible.filter(**given(wanted, "namespace", "queue", "state")), cluster, wanted["queue"])
     if wanted["q"]:
         rows = rows.filter(Q(name__contains=wanted["q"].lower()) | Q(workload=wanted["q"]))
-    return rows.order_by(SORTS[wanted["sort"]].order, "-pk")
+    return rows.order_by(*_order(wanted["sort"], epoch(cluster.as_of)), "-pk")
+
+
+def _order(sort: str, now: int) -> tuple[Any, ...]:
+    """What to order by, for a name in `SORTS`. The times are those of `times_of`."""
+    orders: dict[str, tuple[Any, ...]] = {
+        "": ("-created",),
+        "oldest": ("created",),
+        "size": ("-devices", "-millicores"),
+        "waited": (Coalesce(now - F("waiting_since"), "waited_seconds").desc(nulls_last=True),),
+        "ran": (Coalesce(now - F("running_since"), "ran_seconds").desc(nulls_last=True),),
+        "name": ("name", "namespace"),
+    }
+    return orders[sort]
 
 
 def runs_of(scope: Scope, cluster: models.Cluster, ref: Ref) -> QuerySet[models.PastJob]:
@@ -87,11 +97,10 @@ def other_runs(scope: Scope, cluster: models.Cluster, ref: Ref, run: models.Past
 
 
 def times_of(job: JobHistory, now: int) -> Times:
-    wait_ended = job.started if job.has_run else job.ended or now
-    waited = None if wait_ended is None else wait_ended - job.created
-    if job.state == "running":
-        return Times(job, waited, now - (job.admitted_at or now))
-    return Times(job, waited, job.ran_seconds)
+    """A job that waits has its present wait, as on the waiting list. Any other has its wait for the first start."""
+    waited = job.waited_seconds if job.waiting_since is None else now - job.waiting_since
+    ran = job.ran_seconds if job.running_since is None else now - job.running_since
+    return Times(job, waited, ran)
 
 
 def timeline(scope: Scope, cluster: models.Cluster, ref: Ref, key: str) -> list[TimelineEntry]:
@@ -104,6 +113,9 @@ def timeline(scope: Scope, cluster: models.Cluster, ref: Ref, key: str) -> list[
     # The last entry of the one, and the first of the other, only mark the change from one row to the next.
     while_held = held.record.entries[:-1] if held else []
     entries = [*while_held, *run.record.entries[1:]] if while_held else run.record.entries
+    # Entries are in the order in which they must have happened, though a wait's time may have been a guess.
+    times = accumulate((entry.at for entry in entries), max)
     return [
-        TimelineEntry(entry.at, entry.event, entry_words(entry, run.record, scope.at(entry.at))) for entry in entries
+        TimelineEntry(at, entry.event, entry_words(entry, run.record, scope.at(entry.at)))
+        for at, entry in zip(times, entries, strict=True)
     ]

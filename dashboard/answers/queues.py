@@ -10,9 +10,11 @@ from django.db.models import Count, Q, QuerySet
 from dashboard import models
 from dashboard.answers.filters import Filters, one_of
 from dashboard.answers.listing import ListedJob, list_jobs
+from dashboard.answers.queue_order import InQueueOrder
 from dashboard.answers.waiting import waiting_jobs
 from dashboard.records.scope import Scope
 from integrations.report import Entrance, Flavor, Job, Queue
+from integrations.yunikorn.api import FLAVOR as YUNIKORN
 
 SORTS = {"waiting": "Most waiting", "fullest": "Fullest", "emptiest": "Emptiest"}
 COUNTED_STATES = ("waiting", "running")
@@ -100,11 +102,7 @@ def job_counts(scope: Scope, cluster: models.Cluster, queues: Iterable[str]) -> 
 def first_in_line(scope: Scope, cluster: models.Cluster, queue: models.Queue, most: int) -> list[ListedJob]:
     """A queue's waiting jobs in the scheduler's order. Those with no position follow, by priority and age."""
     waiting = waiting_jobs(scope, cluster).filter(queue=queue.name)
-    positions = {key: position for position, key in enumerate(queue.record.order)}
-    by_priority = waiting.order_by("-priority", "created").values_list("key", flat=True)
-    keys = sorted(by_priority, key=lambda key: positions.get(key, len(positions)))[:most]
-    jobs = list_jobs(scope, cluster, waiting.filter(key__in=["", *keys]))
-    return sorted(jobs, key=lambda listed: keys.index(listed.job.key))
+    return list_jobs(scope, cluster, InQueueOrder(cluster, waiting)[:most])
 
 
 def largest_running(scope: Scope, cluster: models.Cluster, queue: models.Queue, most: int) -> list[Job]:
@@ -130,9 +128,14 @@ def entrances_by_rank(scope: Scope, cluster: models.Cluster, queue: models.Queue
 
 
 def visible_flavors(scope: Scope, cluster: models.Cluster) -> QuerySet[models.Flavor]:
-    return models.Flavor.objects.visible_to(scope, cluster).order_by("key")
+    return models.Flavor.objects.visible_to(scope, cluster).exclude(key=YUNIKORN).order_by("key")
+
+
+def node_pool(scope: Scope, cluster: models.Cluster) -> Flavor | None:
+    """All the nodes on which YuniKorn may put pods. The report has them in the shape of a flavor."""
+    return flavor_named(scope, cluster, YUNIKORN)
 
 
 def flavor_named(scope: Scope, cluster: models.Cluster, name: str) -> Flavor | None:
-    row = visible_flavors(scope, cluster).filter(key=name.replace("\0", "")).first()
+    row = models.Flavor.objects.visible_to(scope, cluster).filter(key=name.replace("\0", "")).first()
     return row.record if row else None

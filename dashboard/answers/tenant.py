@@ -6,8 +6,8 @@ from typing import NamedTuple
 from django.db.models import Case, Count, Q, QuerySet, When
 
 from dashboard import models
-from dashboard.answers.quotas import main_quotas
-from dashboard.answers.waiting import waiting_jobs
+from dashboard.answers.waiting import once_each, waiting_jobs
+from dashboard.records.quotas import main_quotas
 from dashboard.records.scope import Scope
 from dashboard.wording.coverage import tenant_words
 from integrations.report import Queue, Quota
@@ -24,18 +24,19 @@ class Headroom(NamedTuple):
     others: int
     free: int  # of the queue's own quota
     borrowable: int
+    closed_by: str  # the cause for which none of the viewer's jobs could start there, if there is one
 
 
 def waiting_totals(scope: Scope, cluster: models.Cluster) -> dict[str, int]:
     """How many jobs wait: in all, of the viewer's own, and by who must act."""
-    jobs = waiting_jobs(scope, cluster).filter(repeats=False)
+    jobs = once_each(waiting_jobs(scope, cluster), cluster)
     by_action = {action: Count("pk", filter=Q(action=action)) for action in ("owner", "admin", "wait")}
     return jobs.aggregate(waiting=Count("pk"), mine=Count("pk", filter=_submitted_by(scope)), **by_action)
 
 
 def most_pressing_jobs(scope: Scope, cluster: models.Cluster) -> QuerySet[models.Job]:
     """The waiting jobs: the viewer's own first, then those that need a person, then the oldest."""
-    return waiting_jobs(scope, cluster).order_by(
+    return once_each(waiting_jobs(scope, cluster), cluster).order_by(
         Case(When(_submitted_by(scope), then=0), default=1),
         Case(When(action="owner", then=0), When(action="admin", then=1), default=2),
         "since",
@@ -57,11 +58,19 @@ def namespaces_by_coverage(scope: Scope, cluster: models.Cluster) -> dict[str, l
 def headroom_in(scope: Scope, cluster: models.Cluster, queues: list[Queue]) -> list[Headroom]:
     """How each main quota of these queues is shared out between the viewer's jobs and others."""
     reserved = _reserved_by_own_jobs(scope, cluster)
+    closed_by = closed_queues(scope, cluster, [queue.name for queue in queues])
     return [
-        _headroom(queue, quota, reserved[queue.name, quota.flavor, quota.resource])
+        _headroom(queue, quota, reserved[queue.name, quota.flavor, quota.resource], closed_by.get(queue.name, ""))
         for queue in queues
         for quota in main_quotas(queue.quotas)
     ]
+
+
+def closed_queues(scope: Scope, cluster: models.Cluster, queues: list[str]) -> dict[str, str]:
+    """Those of the queues to which every way from the viewer's namespaces is closed, each with a cause."""
+    entrances = [row.record for row in models.Entrance.objects.visible_to(scope, cluster).filter(queue__in=queues)]
+    open_queues = {entrance.queue for entrance in entrances if not entrance.closed_by}
+    return {entrance.queue: entrance.closed_by for entrance in entrances if entrance.queue not in open_queues}
 
 
 def _reserved_by_own_jobs(scope: Scope, cluster: models.Cluster) -> Counter[tuple[str, str, str]]:
@@ -75,9 +84,11 @@ def _reserved_by_own_jobs(scope: Scope, cluster: models.Cluster) -> Counter[tupl
     return reserved
 
 
-def _headroom(queue: Queue, quota: Quota, mine: int) -> Headroom:
-    usable = 0 if queue.problem else quota.available
+def _headroom(queue: Queue, quota: Quota, mine: int, closed_by: str) -> Headroom:
+    usable = 0 if queue.problem or closed_by else quota.available
     has_no_guarantee = quota.is_guarantee and not quota.nominal  # so there is no line to borrow beyond
     free = usable if has_no_guarantee else min(usable, max(0, quota.nominal - quota.used))
     others = max(0, quota.used - mine) + quota.lent
-    return Headroom(queue=queue, quota=quota, mine=mine, others=others, free=free, borrowable=usable - free)
+    return Headroom(
+        queue=queue, quota=quota, mine=mine, others=others, free=free, borrowable=usable - free, closed_by=closed_by
+    )

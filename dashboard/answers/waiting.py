@@ -1,6 +1,6 @@
 """The jobs that wait, filtered and sorted alike for the page, the CSV and the API."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from django import forms
 from django.db.models import QuerySet
@@ -10,6 +10,8 @@ from dashboard.answers.filters import Filters, SwitchField, given, one_of
 from dashboard.records.scope import Scope
 from dashboard.wording.causes import ACTIONS
 from integrations.causes import CAUSES
+
+RowT = TypeVar("RowT", models.Job, models.PastJob)
 
 PEOPLE = ("owner", "admin")  # the actions for which waiting is not enough
 
@@ -26,8 +28,8 @@ SORTS = {
     "waited": Sort("Longest wait", ("since",)),
     "newest": Sort("Newest", ("-since",)),
     "size": Sort("Largest", ("-devices", "-millicores")),
-    "queue": Sort("Queue order", ("queue", "-priority", "created")),
-    "name": Sort("Name", ("namespace", "name")),
+    "queue": Sort("Queue order", ("queue", "-priority", "created")),  # pages and the CSV use `InQueueOrder`
+    "name": Sort("Name", ("name", "namespace")),
     "cause": Sort("Cause", ("cause", "since")),
 }
 
@@ -47,6 +49,19 @@ def waiting_jobs(scope: Scope, cluster: models.Cluster) -> QuerySet[models.Job]:
     return models.Job.objects.visible_to(scope, cluster).filter(state="waiting")
 
 
+def once_each(jobs: QuerySet[RowT], cluster: models.Cluster, queue: str = "") -> QuerySet[RowT]:
+    """Leaves out the second row of a job under two schedulers, as totals do. A single queue has only one of the two."""
+    return jobs.filter(repeats=False) if cluster.about.others and not queue else jobs
+
+
+def hidden_from_reviewer(scope: Scope, cluster: models.Cluster) -> int:
+    """How many waiting jobs are in the viewer's totals, but not in their lists."""
+    if scope.is_admin or not scope.reviews:
+        return 0
+    counted = once_each(models.Job.objects.countable_by(scope, cluster).filter(state="waiting"), cluster)
+    return counted.count() - once_each(waiting_jobs(scope, cluster), cluster).count()
+
+
 def matching_jobs(scope: Scope, cluster: models.Cluster, wanted: Filters) -> QuerySet[models.Job]:
     """The waiting jobs that pass a `WaitingFilter`, in its order."""
     jobs = waiting_jobs(scope, cluster).filter(**given(wanted, "namespace", "queue", "cause"))
@@ -64,5 +79,8 @@ def matching_jobs(scope: Scope, cluster: models.Cluster, wanted: Filters) -> Que
 
 def values_in_use(scope: Scope, cluster: models.Cluster, column: str, most: int) -> set[str]:
     """The first distinct values that waiting jobs have in a column, to offer as filters."""
-    values = waiting_jobs(scope, cluster).order_by(column).values_list(column, flat=True)
+    jobs = waiting_jobs(scope, cluster)
+    if column != "queue":
+        jobs = once_each(jobs, cluster)
+    values = jobs.order_by(column).values_list(column, flat=True)
     return set(values.distinct()[:most])

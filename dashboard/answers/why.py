@@ -113,6 +113,7 @@ def _explained(job: Job, insight: Insight, lines: Lines, scope: Scope, now: date
     quoter = Quoter(job, queue, scope)
     return {
         **waiting_row(job, lines, scope, now, insight.fixes),
+        "status": job.status,
         "flavors": flavor_rows(job, queue, scope),
         "choices": [_choice_line(choice) for choice in insight.choices],
         "holders": [_holder_row(holder, scope) for holder in holders[:MAX_HOLDERS]],

@@ -225,6 +225,7 @@ class Manager(Shape):
 
 
 class Explained(Job):
+    status: Literal["waiting", "running", "evicted", "finished", "failed"] = Field(description="A finer `state`.")
     workers: list[Worker] = Field([], description="On a MultiKueue manager: how it stands on each worker.")
     manager: Manager | None = Field(None, description="On a MultiKueue worker: where this copy comes from.")
     likely_wait: LikelyWait | None

@@ -103,7 +103,7 @@ def _show_rules(rules: Iterable[RuleUse]) -> None:
 
 def _show_waiting(report: Report, waiting: Sequence[Job]) -> None:
     unread = report.summary.unread
-    heading(f"Waiting: {'unknown' if unread and not waiting else len(waiting)}")
+    heading(f"Waiting: {'unknown' if unread and not waiting else sum(not job.repeats for job in waiting)}")
     if unread:
         say(f"{listing(unread)} objects could not be read, so this list may be incomplete.", "yellow")
     if waiting:
@@ -192,7 +192,7 @@ def _show_verdict(row: JsonRow) -> None:
 def _job_headline(row: JsonRow, now: datetime, workloads: int) -> str:
     lasted = duration((now - datetime.fromisoformat(row["since"])).total_seconds())
     facts = (
-        f"finished {lasted} ago" if row["state"] == "finished" else f"{row['state']} for {lasted}",
+        causes.status_words(row.get("status") or row["state"], lasted),  # an older server sends no status
         f"queue {row['queue']}" if row["queue"] else "",
         causes.position_words(row["position"]),
         counted(workloads, "Workload") if workloads > 1 else "",

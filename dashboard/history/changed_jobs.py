@@ -11,8 +11,8 @@ from dashboard.history.jobs import apply_sighting, family_of, note_disappearance
 from dashboard.history.span_changes import SpanChanges
 from dashboard.models import Cluster, PastJob
 from dashboard.models.bulk import batches, storable
-from dashboard.records.job_history import JobHistory
-from integrations.activity import Activity, Sighting
+from dashboard.records.job_history import JobHistory, Standing
+from integrations.activity import Activity, Sighting, epoch
 from integrations.report import Job, Ref, Report
 from integrations.units import is_device
 
@@ -45,6 +45,11 @@ class PastJobRow(NamedTuple):
     gone_at: int | None
     devices: int
     limited: bool
+    millicores: int
+    waiting_since: int | None
+    running_since: int | None
+    waited_seconds: int | None
+    repeats: bool
 
 
 class ChangedJobs:
@@ -140,9 +145,13 @@ class ChangedJobs:
 
     def _apply_present_versions(self, changes: SpanChanges) -> None:
         for key in self._changed & self._jobs.keys():
+            job = self._jobs[key]
             for activity in self._activities:
-                if sighting := activity.sighting_of(self._jobs[key]):
+                if sighting := activity.sighting_of(job):
                     self._apply(sighting, changes)
+            if history := self.histories.get(key):
+                history.reported = Standing(job.state, job.status, epoch(job.since))
+                history.repeats = job.repeats
 
     def _apply(self, sighting: Sighting, changes: SpanChanges) -> None:
         team = self._teams.get(sighting.ref.namespace, "")
@@ -173,13 +182,19 @@ class ChangedJobs:
             gone_at=min(now, history.entries[-1].at) if history.gone else None,
             devices=sum(amount for resource, amount in history.requests.items() if is_device(resource)),
             limited=history.limit_seconds is not None,
+            millicores=history.requests.get("cpu", 0),
+            waiting_since=history.waiting_since,
+            running_since=history.running_since,
+            waited_seconds=history.waited_seconds,
+            repeats=history.repeats,
         )
 
 
 def _digest_of(job: Job, teams: Mapping[str, str]) -> str:
-    """A digest of all in a report's job that matters to history. It is stored, so the order here must stay."""
-    fields = job.state, job.cause, job.queue, job.since, job.requests, job.holds, job.preemptions, job.ref
-    return blake2b(msgspec.json.encode((fields, teams.get(job.ref.namespace))), digest_size=8).hexdigest()
+    """A digest of all in a report's job that matters to history. If it changes, the job is looked at again."""
+    fields = job.status, job.cause, job.queue, job.since, job.requests, job.holds, job.preemptions, job.ref
+    encoded = msgspec.json.encode((fields, job.repeats, teams.get(job.ref.namespace)))
+    return blake2b(encoded, digest_size=8).hexdigest()
 
 
 def _already_applied(sightings: Iterable[Sighting], histories: Mapping[str, JobHistory]) -> set[tuple[str, int]]:

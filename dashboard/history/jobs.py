@@ -174,6 +174,8 @@ class _Update:
         waits_from = sighting.created
         if sighting.was_evicted:
             waits_from = sighting.reserved_at or sighting.released_at or self._changes.now
+        if sighting.eviction and not sighting.reserved_at:
+            waits_from = max(waits_from, sighting.eviction.at)
         cause = "unknown" if sighting.reserved_at else _NOT_YET_EVALUATED
         self._wait_for_guessed_cause(cause, sighting.wants or sighting.holds, waits_from)
 

@@ -117,6 +117,11 @@ class PastJob(ReportRow):
     gone_at = models.BigIntegerField(null=True)
     devices = models.BigIntegerField()
     limited = models.BooleanField()  # it has a limit on its run time
+    millicores = models.BigIntegerField(db_default=0)
+    waiting_since = models.BigIntegerField(null=True)
+    running_since = models.BigIntegerField(null=True)
+    waited_seconds = models.BigIntegerField(null=True)
+    repeats = models.BooleanField(db_default=False)
 
     class Meta(ReportRow.Meta):
         indexes = [

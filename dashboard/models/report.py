@@ -100,7 +100,7 @@ class Queue(ReportRow):
     name = models.TextField()
     is_group = models.BooleanField()
     parent = models.TextField(default="")
-    fullness = models.FloatField(default=0)  # of its fullest quota
+    fullness = models.FloatField(default=0)  # of the fullest of the quotas that the list of queues shows
 
     @staticmethod
     def filter_for(scope: Scope) -> models.Q:

@@ -7,7 +7,7 @@ import msgspec
 from dashboard.records.spans import Span
 from integrations.activity import Role
 from integrations.cluster.quantity import Amounts
-from integrations.report import Ask, Ref, Row
+from integrations.report import FAILURES, Ask, Ref, Row, Status
 
 # A job is "lost" if it went while the cluster was not watched.
 Event = Literal["created", "waiting", "reserved", "admitted", "preempted", "evicted", "finished", "deleted", "lost"]
@@ -20,6 +20,14 @@ class Entry(Row, frozen=True):
     event: Event
     detail: str = ""  # a cause, flavors, a reason or an outcome
     other: Ref | None = None  # the job that preempted it
+
+
+class Standing(Row, frozen=True):
+    """How the report has a job. The accounting may differ: to it, a job that YuniKorn rejected has ended."""
+
+    state: str
+    status: Status
+    since: int
 
 
 class JobHistory(msgspec.Struct, omit_defaults=True):
@@ -56,9 +64,42 @@ class JobHistory(msgspec.Struct, omit_defaults=True):
     entries: list[Entry] = []
     pod_group: str = ""
     without_workload: Amounts | None = None
+    reported: Standing | None = None  # at the last poll that found it
+    repeats: bool = False  # another scheduler's history of the same object is the one to list
+
+    @property
+    def standing(self) -> Standing | None:
+        """How the other pages show the job, for as long as they do."""
+        return None if self.gone else self.reported
+
+    @property
+    def status(self) -> str:
+        if self.standing:
+            return self.standing.status
+        return "failed" if self.outcome in FAILURES else self.state
+
+    @property
+    def waiting_since(self) -> int | None:
+        if self.state != "waiting":
+            return None
+        return self.standing.since if self.standing else self.created
+
+    @property
+    def running_since(self) -> int | None:
+        if self.state != "running":
+            return None
+        return self.standing.since if self.standing else self.admitted_at
+
+    @property
+    def waited_seconds(self) -> int | None:
+        """From its creation until it first started, or ended without. None while it waits, or if that is unknown."""
+        wait_ended = self.started if self.has_run else self.ended
+        return None if self.state == "waiting" or wait_ended is None else wait_ended - self.created
 
     @property
     def state(self) -> str:
+        if self.standing:
+            return self.standing.state
         if self.ended is not None:
             return "finished" if self.outcome else "deleted"
         return "running" if self.admitted_at is not None and not self.cause else "waiting"

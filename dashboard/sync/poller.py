@@ -126,7 +126,7 @@ class Poller:
     def _log_first_success(self, cluster: Cluster, transport: Transport, report: Report) -> None:
         """Logs a cluster's first poll, and the first after a failure."""
         if cluster.error or cluster.polled_at is None:
-            waiting = sum(job.state == "waiting" for job in report.jobs)
+            waiting = sum(job.state == "waiting" and not job.repeats for job in report.jobs)
             self._log.info("Read %s: %d waiting.", transport.server, waiting)
 
     def _simulate_once(self, cluster: Cluster, analysis: survey.Survey) -> None:

@@ -12,6 +12,7 @@ from django.db import connection
 from dashboard import models
 from dashboard.models.bulk import batches, storable, write_rows
 from dashboard.models.report import ReportRow
+from dashboard.records.quotas import main_quotas
 from dashboard.sync.snapshots import digest_of
 from dashboard.wording.findings import worded_finding
 from integrations.report import (
@@ -25,9 +26,12 @@ from integrations.report import (
     NamespaceCoverage,
     Placement,
     Queue,
+    Quota,
     Report,
 )
 from integrations.units import is_device
+
+_ALL_BORROWED = 1e9  # the fullness of a queue that uses what it has no quota of
 
 RecordT = TypeVar("RecordT")
 Columns = dict[str, Any]
@@ -150,8 +154,14 @@ def _job_columns(job: Job) -> Columns:
 
 
 def _queue_columns(queue: Queue) -> Columns:
-    fullness = max((quota.used / quota.nominal for quota in queue.quotas if quota.nominal), default=0.0)
+    fullness = max(map(_fullness, main_quotas(queue.quotas)), default=0.0)
     return {"name": queue.name, "is_group": queue.is_group, "parent": queue.parent, "fullness": fullness}
+
+
+def _fullness(quota: Quota) -> float:
+    if quota.limit:
+        return quota.used / quota.limit
+    return _ALL_BORROWED if quota.used else 0.0
 
 
 def _namespace_columns(coverage: NamespaceCoverage) -> Columns:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dashboard.answers.quotas import flavor_quotas, main_quotas
+from dashboard.records.quotas import flavor_quotas, main_quotas
+from dashboard.wording.flavors import is_flavor
 from integrations.report import Flavor, Quota
 from integrations.units import figure, words
 
@@ -44,11 +45,35 @@ def main_bars(quotas: Iterable[Quota]) -> list[Bar]:
 
 
 def flavor_bars(flavor: Flavor) -> list[Bar]:
-    return main_bars(flavor_quotas(flavor))
+    """A bar for each of a flavor's main resources."""
+    return [flavor_bar(flavor, quota) for quota in main_quotas(flavor_quotas(flavor))]
+
+
+def flavor_bar(flavor: Flavor, quota: Quota) -> Bar:
+    return quota_bar(quota) if is_flavor(flavor.name) else _nodes_bar(flavor, quota)
+
+
+def _nodes_bar(nodes: Flavor, quota: Quota) -> Bar:
+    """Shows what is taken of a scheduler's pool of nodes. Other schedulers use them too, so all pods count."""
+    resource = quota.resource
+    free = sum(max(0, node.free.get(resource, 0)) for node in nodes.domains)
+    taken = max(quota.used, quota.nominal - free)
+    return Bar(
+        flavor=nodes.name,
+        resource=resource,
+        headline=f"{figure(resource, taken)} of {words(resource, quota.nominal)}",
+        detail=f"{figure(resource, quota.used)} by {nodes.name}'s pods" if taken != quota.used else "",
+        segments=segments({"used": quota.used, "lent": taken - quota.used}, max(quota.nominal, taken)),
+    )
 
 
 def quota_bar(quota: Quota) -> Bar:
     return _guarantee_bar(quota) if quota.is_guarantee else _nominal_bar(quota)
+
+
+def nodes_bars(nodes: Flavor | None) -> list[Bar]:
+    """A bar for each resource of a scheduler's pool of nodes, if the cluster has one."""
+    return [_nodes_bar(nodes, quota) for quota in flavor_quotas(nodes)] if nodes else []
 
 
 def _nominal_bar(quota: Quota) -> Bar:
@@ -59,7 +84,7 @@ def _nominal_bar(quota: Quota) -> Bar:
     return Bar(
         flavor=quota.flavor,
         resource=resource,
-        headline=f"{figure(resource, quota.used)} of {words(resource, quota.nominal)}",
+        headline=f"{figure(resource, quota.used)} of {words(resource, quota.limit)}",
         detail=", ".join(f"{figure(resource, parts[kind])} {kind}" for kind in ("borrowed", "lent") if parts[kind]),
         segments=segments(parts, max(quota.nominal, quota.used)),
     )
@@ -72,7 +97,7 @@ def _guarantee_bar(quota: Quota) -> Bar:
     return Bar(
         flavor=quota.flavor,
         resource=resource,
-        headline=f"{figure(resource, quota.used)} of at most {words(resource, quota.potential)}",
+        headline=f"{figure(resource, quota.used)} of at most {words(resource, quota.limit)}",
         detail=f"{figure(resource, quota.nominal)} guaranteed" if quota.nominal else "",
         segments=segments({"used": quota.used - above, "borrowed": above}, max(quota.potential, quota.used)),
     )

@@ -31,9 +31,9 @@ from dashboard.answers.capacity_figures import (
 from dashboard.answers.errors import BadFilterError
 from dashboard.answers.filters import Filters, given
 from dashboard.answers.multikueue import capacity_elsewhere
-from dashboard.answers.quotas import main_quotas
 from dashboard.history.figures import Only, evidence_for
 from dashboard.records.periods import Period, iso
+from dashboard.records.quotas import main_quotas
 from dashboard.records.review import Review
 from dashboard.records.tally import Key, Tallies
 from dashboard.views.capacity_tables import Row, Tables

@@ -12,8 +12,8 @@ from dashboard.answers.coverage import (
     group_alike,
     matching_cells,
     matching_namespaces,
-    matching_objects,
     object_counts,
+    objects_to_show,
 )
 from dashboard.answers.filters import Filters
 from dashboard.views.filter_bar import FilterBar, menu, search_box
@@ -48,7 +48,7 @@ def coverage(request: Request) -> HttpResponse:
         "absent": [kinds.get(cell.integration) for cell in any_cells if not cell.installed],
         "verdicts": VERDICTS,
         "counts": object_counts(scope, cluster, wanted),
-        "objects": matching_objects(scope, cluster, wanted, MAX_OBJECTS),
+        "objects": objects_to_show(scope, cluster, wanted, MAX_OBJECTS),
         "most": MAX_OBJECTS,
     }
     return page(request, "coverage.html", context)

@@ -10,17 +10,24 @@ from dashboard import models
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.answers.capacity import CapacityFilter, Question, question_of
 from dashboard.answers.capacity_table import capacity_rows, columns_for
-from dashboard.answers.coverage import CoverageFilter, matching_cells, matching_namespaces
+from dashboard.answers.coverage import (
+    CoverageFilter,
+    matching_cells,
+    matching_namespaces,
+    matching_objects,
+    refuse_unknown_integration,
+)
 from dashboard.answers.filters import Filters, given, refuse_unknown, require_jobs
 from dashboard.answers.freshness import NOT_READ_YET, freshness, why_jobs_may_be_missing
 from dashboard.answers.listing import lines_for
+from dashboard.answers.queue_order import InQueueOrder
 from dashboard.answers.rows import waiting_row
 from dashboard.answers.waiting import WaitingFilter, matching_jobs
 from dashboard.records.periods import DAY, moment
 from dashboard.records.scope import Scope
 from dashboard.views.page import filters_of, reading
 from dashboard.views.spreadsheets import Rows, download
-from dashboard.wording.coverage import rule_words
+from dashboard.wording.coverage import deciding_rule, rule_words
 
 _LONGEST_NAME_PART = 30  # so that a file's whole name is within what file systems take
 # Each column, and the field of the JSON row that fills it.
@@ -56,6 +63,7 @@ _COVERAGE_COLUMNS = (
     "labelled_rules",
     "unlabelled_rules",
 )
+_OBJECT_COLUMNS = ("namespace", "kind", "name", "scheduler", "queue", "verdict", "deciding_rule", "rules")
 
 
 @reading
@@ -78,7 +86,8 @@ def _waiting_rows(scope: Scope, cluster: models.Cluster, wanted: Filters) -> Row
     """The API's rows, with each list flattened into one cell."""
     lines = lines_for(scope, cluster)
     now = cluster.as_of
-    for stored in matching_jobs(scope, cluster, wanted).only("data").iterator():
+    jobs = matching_jobs(scope, cluster, wanted).only("data")
+    for stored in InQueueOrder(cluster, jobs) if wanted["sort"] == "queue" else jobs.iterator():
         row = waiting_row(stored.record, lines, scope, now)
         row["shortfalls"] = "; ".join(
             f"{short['flavor']} {short['resource']}={short['missing']}" for short in row["shortfalls"]
@@ -112,6 +121,34 @@ def _coverage_rows(namespaces: Iterable[models.Namespace], wanted: Filters) -> R
                 " ".join(rule_words(cell.labelled)),
                 " ".join(rule_words(cell.unlabelled)),
             )
+
+
+@reading
+def objects(request: Request) -> HttpResponseBase:
+    require_jobs(asked.scope for asked in each_cluster(request))
+    refuse_unknown(request.GET, CoverageFilter.base_fields)
+    wanted = filters_of(request, CoverageFilter)
+
+    def rows_of(scope: Scope, cluster: models.Cluster) -> Rows:
+        refuse_unknown_integration(wanted, request.clusters)
+        return _object_rows(matching_objects(scope, cluster, wanted).iterator())
+
+    return _report_csv(request, "objects", _OBJECT_COLUMNS, rows_of)
+
+
+def _object_rows(objects: Iterable[models.CoveredObject]) -> Rows:
+    for row in objects:
+        covered = row.record
+        yield (
+            covered.ref.namespace,
+            covered.ref.kind,
+            covered.ref.name,
+            covered.scheduler,
+            covered.local_queue,
+            covered.judgement.verdict,
+            deciding_rule(covered.judgement),
+            " ".join(rule_words(covered.judgement)),
+        )
 
 
 def _report_csv(

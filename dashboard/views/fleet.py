@@ -7,7 +7,7 @@ from django.http import HttpResponse, HttpResponseBase
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.answers.backlog import Backlog, copies_by_state
 from dashboard.answers.findings import serious_findings
-from dashboard.answers.queues import visible_flavors
+from dashboard.answers.queues import node_pool, visible_flavors
 from dashboard.history.recorder import jobs_read_at
 from dashboard.links.addresses import root_of
 from dashboard.models import Cluster
@@ -55,5 +55,8 @@ def _cluster_row(scope: Scope, cluster: Cluster) -> dict[str, Any]:
 
 
 def _bars_devices_first(scope: Scope, cluster: Cluster) -> list[Bar]:
-    bars = [bar for row in visible_flavors(scope, cluster) for bar in flavor_bars(row.record) if bar.segments]
+    flavors = [row.record for row in visible_flavors(scope, cluster)]
+    if not flavors and (nodes := node_pool(scope, cluster)):
+        flavors = [nodes]
+    bars = [bar for flavor in flavors for bar in flavor_bars(flavor) if bar.segments]
     return sorted(bars, key=lambda bar: (not is_device(bar.resource), bar.flavor))

@@ -5,6 +5,7 @@ from typing import Any
 from django.http import HttpResponse
 
 from dashboard.access.middleware import Request
+from dashboard.answers.findings import matching_findings
 from dashboard.answers.listing import list_jobs
 from dashboard.answers.queues import visible_queues
 from dashboard.answers.tenant import Headroom, headroom_in, most_pressing_jobs, namespaces_by_coverage, waiting_totals
@@ -14,6 +15,7 @@ from dashboard.views.page import no_namespace, page
 
 MAX_JOBS = 15
 MAX_QUEUES = 20
+MAX_FINDINGS = 50
 
 
 def tenant_home(request: Request) -> HttpResponse:
@@ -26,6 +28,7 @@ def tenant_home(request: Request) -> HttpResponse:
         "totals": waiting_totals(scope, cluster),
         "rows": list_jobs(scope, cluster, most_pressing_jobs(scope, cluster)[:MAX_JOBS], Lines(queues)),
         "headroom": [_with_bar(headroom) for headroom in headroom_in(scope, cluster, queues[:MAX_QUEUES])],
+        "findings": [row.record for row in matching_findings(scope, cluster)[:MAX_FINDINGS]],
         "managed": namespaces_by_coverage(scope, cluster),
         "namespaces": sorted(scope.namespaces),
     }

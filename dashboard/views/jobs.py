@@ -32,7 +32,7 @@ def jobs(request: Request) -> HttpResponse:
             namespace=text_box("Namespace"),
             queue=text_box("Queue"),
             state=menu("State", "Any", [(state, state.capitalize()) for state in STATES]),
-            sort=menu("Sort by", None, [(name, sort.label) for name, sort in SORTS.items()]),
+            sort=menu("Sort by", None, SORTS.items()),
         ),
     }
     return page(request, "jobs.html", context)

@@ -6,8 +6,8 @@ from django.http import HttpResponse
 
 from dashboard.access.middleware import Request
 from dashboard.answers.overview import Overview, overview_of
-from dashboard.answers.queues import visible_flavors
-from dashboard.views.bars import flavor_bars, segments
+from dashboard.answers.queues import node_pool, visible_flavors
+from dashboard.views.bars import flavor_bars, nodes_bars, segments
 from dashboard.views.home import tenant_home
 from dashboard.views.page import page, reading
 
@@ -27,6 +27,7 @@ def overview(request: Request) -> HttpResponse:
         "backlog": _backlog_rows(answer),
         "findings": answer.other_findings[:MAX_FINDINGS],
         "use": [bar for row in flavors for bar in flavor_bars(row.record)],
+        "nodes": nodes_bars(node_pool(request.scope, request.cluster)),
     }
     return page(request, "overview.html", context)
 

@@ -16,12 +16,13 @@ from dashboard.answers.queues import (
     job_counts,
     largest_running,
     load_queues,
+    node_pool,
     queue_named,
     queue_tree,
     visible_flavors,
 )
-from dashboard.answers.quotas import flavor_quotas
-from dashboard.views.bars import Bar, flavor_bars, main_bars, quota_bar
+from dashboard.records.quotas import flavor_quotas
+from dashboard.views.bars import Bar, flavor_bar, flavor_bars, main_bars, nodes_bars, quota_bar
 from dashboard.views.capacity import queue_history
 from dashboard.views.filter_bar import FilterBar, menu, search_box
 from dashboard.views.page import filters_of, page, paginate, reading
@@ -69,6 +70,7 @@ def queues(request: Request) -> HttpResponse:
         "rows": rows,
         "fair": any(row.queue.share is not None for row in rows),
         "flavors": [(row.record, flavor_bars(row.record)) for row in visible_flavors(scope, cluster)],
+        "nodes": nodes_bars(node_pool(scope, cluster)),
     }
     return page(request, "queues.html", context)
 
@@ -112,7 +114,8 @@ def flavor(request: Request, name: str) -> HttpResponse:
     context = {
         "flavor": flavor,
         "totals": [
-            (quota, quota_bar(quota), flavor.allocatable.get(quota.resource, 0)) for quota in flavor_quotas(flavor)
+            (quota, flavor_bar(flavor, quota), flavor.allocatable.get(quota.resource, 0))
+            for quota in flavor_quotas(flavor)
         ],
         "resources": resources,
         "levels": _topology_levels(flavor, resources) if request.scope.is_admin else [],  # they name nodes

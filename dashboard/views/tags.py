@@ -12,7 +12,7 @@ from dashboard.links import jobs as links
 from dashboard.records import periods
 from dashboard.records.scope import Scope
 from dashboard.views.navigation import navigation
-from dashboard.wording import causes, caveats, coverage, fixes, placement, queues, quota, terms, whatif
+from dashboard.wording import causes, caveats, coverage, fixes, flavors, placement, queues, quota, terms, whatif
 from dashboard.wording.findings import worded_finding
 from dashboard.wording.messages.quoting import Quoter
 from dashboard.wording.vocabulary import vocabulary_of
@@ -35,6 +35,9 @@ register.filter("listing", units.listing)
 register.filter("rule_words", coverage.rule_words)
 register.filter("deciding_rule", coverage.deciding_rule)
 register.filter("surprise", coverage.surprise)
+register.filter("is_flavor", flavors.is_flavor)
+register.filter("on_flavor", flavors.on_flavor)
+register.filter("flavor_names", flavors.flavor_names)
 register.filter("terms", terms.terms_of)
 register.filter("via_words", placement.via_words)
 register.filter("trace_words", placement.trace_words)

@@ -7,9 +7,18 @@ from django.http import HttpResponse
 from dashboard.access.middleware import Request
 from dashboard.answers.filters import Filters
 from dashboard.answers.listing import list_jobs
-from dashboard.answers.waiting import DEFAULT_SORT, SORTS, WaitingFilter, matching_jobs, values_in_use
+from dashboard.answers.queue_order import InQueueOrder
+from dashboard.answers.waiting import (
+    DEFAULT_SORT,
+    SORTS,
+    WaitingFilter,
+    hidden_from_reviewer,
+    matching_jobs,
+    once_each,
+    values_in_use,
+)
 from dashboard.views.filter_bar import FilterBar, menu, search_box, text_box, tick
-from dashboard.views.page import filters_of, is_filtered, no_namespace, page, paginate_large, reading
+from dashboard.views.page import filters_of, is_filtered, no_namespace, page, paginate, paginate_large, reading
 from dashboard.wording.causes import ACTIONS, cause_title
 from dashboard.wording.terms import terms_of
 from integrations.causes import rank_of
@@ -23,13 +32,18 @@ def waiting(request: Request) -> HttpResponse:
     if not request.scope.sees_jobs:
         return no_namespace(request)
     wanted = filters_of(request, WaitingFilter)
-    shown = paginate_large(request, matching_jobs(request.scope, request.cluster, wanted), PAGE_SIZE)
+    jobs = once_each(matching_jobs(request.scope, request.cluster, wanted), request.cluster, wanted["queue"])
+    if wanted["sort"] == "queue":
+        shown = paginate(request, InQueueOrder(request.cluster, jobs), PAGE_SIZE)
+    else:
+        shown = paginate_large(request, jobs, PAGE_SIZE)
     context = {
         "wanted": wanted,
         "is_filtered": is_filtered(wanted),
         "submitter_key": settings.CONVENTIONS.submitter_key,
         "marks": sorted(request.scope.submitters),
         "page": shown,
+        "hidden": hidden_from_reviewer(request.scope, request.cluster),
         "rows": list_jobs(request.scope, request.cluster, shown),
         "filters": _filter_bar(request, wanted),
     }

@@ -75,6 +75,13 @@ def also_blocked(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> 
     return [(blocker.cause, sentence(blocker, job, queue, scope, now)) for blocker in job.blockers[in_summary:]]
 
 
+def status_words(status: str, lasted: str) -> str:
+    """How a job stands, with how long it has been in its state."""
+    if status == "evicted":
+        return f"evicted, and stopping after {lasted}"
+    return f"{status} {lasted} ago" if status in ("finished", "failed") else f"{status} for {lasted}"
+
+
 def position_words(position: int | None) -> str:
     if position is None:
         return ""
@@ -120,8 +127,8 @@ def _not_waiting(job: Job, queue: Queue | None) -> str:
     if terms_of(job.scheduler).places_pods:
         return settled_words(job)
     if job.state == "finished":
-        return "It has finished."
-    if any(condition.type == "Evicted" and condition.status == "True" for condition in job.conditions):
+        return f"It has {job.status}."
+    if job.status == "evicted":
         return "It has been evicted, and holds its quota until it has stopped."
     flavors = listing([ask.flavor for ask in job.holds])
     return f"It is admitted on {flavors}." if flavors else "It is admitted."
@@ -133,4 +140,4 @@ def settled_words(job: Job) -> str:
         return f"It is running in {job.queue}." if job.queue else "It is running."
     if job.scheduler_says == TIMED_OUT:
         return "It failed without starting: its gang was not placed in time, and its style is Hard."
-    return "It has finished."
+    return f"It has {job.status}."

@@ -100,6 +100,7 @@ RULES = {
     "queue-injected": "It names no queue, so this release fills one in before the placement rules run.",
     "placed-by-rules": "It names no queue, so the placement rules choose one.",
     "also-kueue": "Kueue has queues in this namespace too, so a job may have to pass both quotas.",
+    "left-to-yunikorn": "Kueue ignores it, but YuniKorn schedules its pods, and holds them to its own quota.",
     "scheduled-here": "YuniKorn schedules its pods.",
     "predates-admission": "Its pods are older than YuniKorn's webhook, and keep their scheduler until recreated.",
     "missed-admission": (
@@ -122,9 +123,29 @@ _SURPRISES = (
     "never-gated",
     "no-longer-reconciled",
     "also-kueue",
+    "left-to-yunikorn",
 )
-# Rules that say more of a verdict than the last one does.
-_DECISIVE = ("off", "not-in-release", "controller-skips", "implicit-pod-skips", "no-webhook")
+# The rules that decide that an object is managed, and those that decide any other verdict. The weightiest is first.
+_DECIDE_TO_MANAGE = (
+    "left-to-yunikorn",
+    "parts-queued",
+    "queue",
+    "default-queue",
+    "manages-all",
+    "names-scheduler",
+    "annotated-on",
+    "processed",
+)
+_DECIDE_OTHERWISE = (
+    "suspended",
+    "off",
+    "not-in-release",
+    "controller-skips",
+    "implicit-pod-skips",
+    "no-queue",
+    "not-selected",
+    "no-webhook",
+)
 
 
 def verdict_sentence(judgement: Judgement) -> str:
@@ -142,15 +163,13 @@ def surprise(judgement: Judgement) -> str:
 
 
 def deciding_rule(judgement: Judgement) -> str:
-    """The one rule to show where there is room for no more."""
+    """The rule that settled a verdict. It is the one to show where there is room for no more."""
     if not judgement.rules:
         return VERDICTS[judgement.verdict]
-    if "suspended" in judgement.rules:
-        return RULES["suspended"]
-    for code in judgement.rules:
-        if code in _DECISIVE:
-            return RULES[code]
-    return RULES[judgement.rules[-1]]
+    weighty: tuple[str, ...] = _DECIDE_TO_MANAGE if judgement.verdict == "managed" else _DECIDE_OTHERWISE
+    if judgement.verdict == "unknown":
+        weighty = tuple(code for code in judgement.rules if "unknown" in code)
+    return RULES[next((code for code in weighty if code in judgement.rules), judgement.rules[-1])]
 
 
 def tenant_words(cells: Iterable[Cell]) -> str:

@@ -4,9 +4,11 @@ from dashboard.records.job_history import Entry, JobHistory
 from dashboard.records.levels import Alteration
 from dashboard.records.scope import Scope
 from dashboard.wording.cause_words import title_in
+from dashboard.wording.flavors import on_flavor
 from dashboard.wording.messages.quoting import reason_code
 from dashboard.wording.queues import policy_words
 from dashboard.wording.vocabulary import vocabulary_of
+from integrations.report import FAILURES
 from integrations.units import duration, noun, words
 
 _LIMITS = {"nominal": "quota", "borrowing_limit": "borrowing limit", "lending_limit": "lending limit"}
@@ -19,7 +21,7 @@ def entry_words(entry: Entry, history: JobHistory, scope: Scope) -> str:
         case "waiting":
             return f"Waiting: {title_in(vocabulary_of(scope), entry.detail)}"
         case "reserved":
-            return f"Quota reserved on {entry.detail}"
+            return f"Quota reserved{on_flavor(entry.detail)}"
         case "admitted":
             return _admitted_words(entry, history)
         case "preempted" if entry.other:
@@ -35,14 +37,16 @@ def entry_words(entry: Entry, history: JobHistory, scope: Scope) -> str:
 
 
 def _admitted_words(entry: Entry, history: JobHistory) -> str:
-    text = f"Admitted on {entry.detail}" if entry.detail else "Admitted"
+    text = f"Admitted{on_flavor(entry.detail)}"
     if entry.at == history.started:
         text += f", after {duration(entry.at - history.created)}"
     return text
 
 
 def _finished_words(entry: Entry, history: JobHistory, scope: Scope) -> str:
-    text = f"Finished ({reason_code(entry.detail, scope)})"
+    text = "Failed" if entry.detail in FAILURES else "Finished"
+    if entry.detail != text:
+        text += f" ({reason_code(entry.detail, scope)})"
     if history.ran_seconds is not None:
         text += f", after running for {duration(history.ran_seconds)}"
     return text
@@ -70,7 +74,8 @@ def change_words(change: Alteration, scope: Scope) -> str:
 def _limit_change_words(change: Alteration) -> str:
     before = words(change.resource, change.before) if isinstance(change.before, int) else "none"
     after = words(change.resource, change.after) if isinstance(change.after, int) else "none"
-    return f"The {_LIMITS[change.topic]} of {noun(change.resource)} on {change.flavor} went from {before} to {after}."
+    limited = f"{noun(change.resource)}{on_flavor(change.flavor)}"
+    return f"The {_LIMITS[change.topic]} of {limited} went from {before} to {after}."
 
 
 def _cohort_change_words(change: Alteration, scope: Scope) -> str:

@@ -12,7 +12,7 @@ from integrations.cluster.pods import Pod, request_amounts
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Ask, Job, Report
 from integrations.yunikorn import api
-from integrations.yunikorn.jobs import ended_at, started_at
+from integrations.yunikorn.jobs import ended_at, has_failed, started_at
 from integrations.yunikorn.state import State
 from integrations.yunikorn.waiting import without_pod_count
 
@@ -121,5 +121,5 @@ def _finished(sighting: Sighting, pods: list[Pod], placed: list[Pod]) -> Sightin
         last_start = max(map(started_at, placed))
         last_pods = placed if len(placed) == 1 else [pod for pod in placed if ended_at(pod) > last_start]
         holds = (_total(last_pods),)
-    outcome = "Succeeded" if pods[-1].status.phase == "Succeeded" else "Failed"
+    outcome = "Failed" if has_failed(pods) else "Succeeded"
     return replace(sighting, holds=holds, finished_at=epoch(max(map(ended_at, pods))), outcome=outcome)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from integrations.report import SEVERITIES, Report, Summary
 from integrations.yunikorn import api, findings, health
-from integrations.yunikorn.coverage import INTEGRATIONS, Admission, covered_objects, matrix
+from integrations.yunikorn.coverage import Admission, covered_objects, matrix
 from integrations.yunikorn.jobs import job_rows
 from integrations.yunikorn.placements import Placements
 from integrations.yunikorn.queues import entrance_rows, flavor_rows, queue_rows
@@ -45,7 +45,7 @@ class Model:
             scheduler=api.NAME,
             release=state.release.name,
             kubernetes=state.snapshot.kubernetes_version,
-            integrations=INTEGRATIONS,
+            integrations=api.INTEGRATIONS,
             checks=health.checks(state),
             sources=tuple(health.sources(state)),
             unread=tuple(health.unread(state)),

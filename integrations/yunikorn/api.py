@@ -21,6 +21,10 @@ Counts = dict[str, Nanos]  # by YuniKorn's resource names
 NAME = "YuniKorn"
 SCHEDULER_NAME = "yunikorn"
 FLAVOR = NAME  # it has one pool of nodes. No Kubernetes object can have this name
+# Its columns in the coverage table.
+ANY_POD = "yunikorn/pod"
+NAMING_POD = "yunikorn/scheduler-name"
+INTEGRATIONS = {ANY_POD: "Pod under YuniKorn", NAMING_POD: "Pod naming YuniKorn"}
 TIMED_OUT = "ResourceReservationTimeout"  # the reason of a pod whose Hard gang was not placed in time
 APP_LABEL = "app=yunikorn"
 POD_WEBHOOK = "admission-webhook.yunikorn.mutate-pods"

@@ -9,12 +9,10 @@ from integrations.cluster.pods import Pod, PodTemplate
 from integrations.cluster.selectors import NAMESPACE_NAME_LABEL
 from integrations.report import Cell, CoveredObject, Judgement, NamespaceCoverage
 from integrations.yunikorn import api
+from integrations.yunikorn.api import ANY_POD, INTEGRATIONS, NAMING_POD
 from integrations.yunikorn.settings import ENABLE, GENERATE_ID
 from integrations.yunikorn.state import State
 
-ANY_POD = "yunikorn/pod"
-NAMING_POD = "yunikorn/scheduler-name"
-INTEGRATIONS = {ANY_POD: "Pod under YuniKorn", NAMING_POD: "Pod naming YuniKorn"}
 _YES = "true"  # in a namespace's annotation, any other spelling is a no
 
 

@@ -56,6 +56,7 @@ def _job_row(waiting: Waiting, key: str, owner: Owner, pods: list[Pod]) -> Job:
         submitter="" if user == NOBODY else user,
         scheduler=api.NAME,
         placement=placement,
+        pods_failed=job_state == "finished" and has_failed(pods),
     )
 
 
@@ -80,6 +81,11 @@ def _state_and_since(pods: list[Pod], live: list[Pod], waits: list[WaitingPod]) 
     if live:
         return "running", min(map(started_at, live))
     return "finished", max(map(ended_at, pods))
+
+
+def has_failed(pods: list[Pod]) -> bool:
+    """Whether a job whose pods have all ended failed. Its last pod decides, as earlier ones may have been retried."""
+    return pods[-1].status.phase != "Succeeded"
 
 
 def started_at(pod: Pod) -> datetime:

@@ -18,8 +18,9 @@ from integrations.report import Finding, Ref
 from integrations.whatif import CauseChange, CellChange, Move, Note, Preview
 from integrations.yunikorn import api, findings
 from integrations.yunikorn.analysis import Model
+from integrations.yunikorn.api import INTEGRATIONS
 from integrations.yunikorn.config import BUILT_IN, File, Partition, parse_file
-from integrations.yunikorn.coverage import INTEGRATIONS, matrix
+from integrations.yunikorn.coverage import matrix
 from integrations.yunikorn.placements import decided, described, request_of
 from integrations.yunikorn.playout import outcomes, restarts_for
 from integrations.yunikorn.reading import home_of

@@ -44,6 +44,7 @@ ROUTES = {
     "health/": (ADMIN, ["/health/"]),
     "export/waiting.csv": (SCOPED, ["/export/waiting.csv", "/export/waiting.csv?namespace={ns}"]),
     "export/coverage.csv": (SCOPED, ["/export/coverage.csv"]),
+    "export/objects.csv": (SCOPED, ["/export/objects.csv"]),
     "sign-in/": (OPEN, ["/sign-in/"]),
     "^sign-in/(?P<provider_id>oidc)/$": (OPEN, ["/sign-in/oidc/"]),
     "^sign-in/(?P<provider_id>oidc)/callback/$": (OPEN, ["/sign-in/oidc/callback/"]),

@@ -27,7 +27,7 @@ def test_overview_ranks_what_needs_a_person_by_the_capacity_held_up(demo, admin)
     assert names(response)[0] == "pretrain-70b"
     assert "rlhf-13b" not in names(response)
     assert "88 of 88 GPUs" in text(response)
-    assert re.search(r"Backlog by cause jobs Quota in use such as \S+ 13 ", text(response))
+    assert re.search(r"Backlog by cause jobs Quota in use such as \S+ 12 ", text(response))
 
 
 @pytest.mark.parametrize(

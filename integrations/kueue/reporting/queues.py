@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from integrations.kueue import api
-from integrations.kueue.api import ClusterQueue
+from integrations.kueue.api import ClusterQueue, LocalQueue
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.local_usage import LocalQueueKey, Standing
 from integrations.kueue.model.quota import Key, Node
@@ -15,6 +15,7 @@ from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.reporting.policies import policies_of
 from integrations.kueue.sources.visibility import ORDERS
 from integrations.kueue.waiting.caveats import unknown_queue_fields
+from integrations.kueue.waiting.queue_checks import namespace_refusal
 from integrations.report import Entrance, Policy, Queue, Quota
 
 _SHARE_CEILING = 1e9  # stands for the unbounded share of a borrower with weight zero
@@ -88,8 +89,17 @@ def entrance_rows(ledger: Ledger) -> list[Entrance]:
         for queue in queues:
             key = (queue.metadata.namespace, queue.metadata.name)
             row = ranked.get(key) or Entrance(*key, queue.spec.cluster_queue)
-            rows.append(replace(row, unknown_fields=queue.spec.unknown_fields) if queue.spec.unknown_fields else row)
+            rows.append(replace(row, unknown_fields=queue.spec.unknown_fields, closed_by=_closed_by(ledger, queue)))
     return rows
+
+
+def _closed_by(ledger: Ledger, local_queue: LocalQueue) -> str:
+    """The cause for which no job of this LocalQueue's could start, whatever its ClusterQueue has free."""
+    queue = ledger.state.snapshot.get(api.CLUSTER_QUEUES, local_queue.spec.cluster_queue)
+    refusal = namespace_refusal(ledger.state, local_queue.metadata.namespace, queue) if queue else None
+    if refusal and refusal.cause == "namespace-not-allowed":
+        return refusal.cause
+    return "local-queue-stopped" if local_queue.spec.stopped else ""
 
 
 def _ranked_entrances(queue_name: str, standings: dict[LocalQueueKey, Standing]) -> dict[LocalQueueKey, Entrance]:

@@ -1,0 +1,50 @@
+"""Waiting jobs by queue, and in each by position. A position is kept in the queue's row, so no query can sort by it."""
+
+from collections.abc import Iterator
+from math import inf
+
+from django.db.models import Count, QuerySet
+
+from dashboard import models
+from dashboard.models.bulk import batches
+
+
+class InQueueOrder:
+    """Some waiting jobs, to page through. Those with no position follow their queue's others, by priority and age."""
+
+    def __init__(self, cluster: models.Cluster, jobs: QuerySet[models.Job]) -> None:
+        self._cluster = cluster
+        self._jobs = jobs
+        self._counts: dict[str, int] = dict(jobs.values_list("queue").annotate(Count("pk")).order_by("queue"))
+
+    def __len__(self) -> int:
+        return sum(self._counts.values())
+
+    def __iter__(self) -> Iterator[models.Job]:
+        for queue in self._counts:
+            for batch in batches(self._line(queue)):
+                yield from self._load(batch)
+
+    def __getitem__(self, part: slice) -> list[models.Job]:
+        """Reads only the queues that reach into this part."""
+        start, stop, _ = part.indices(len(self))
+        wanted: list[int] = []
+        passed = 0
+        for queue, count in self._counts.items():
+            if passed < stop and passed + count > start:
+                wanted += self._line(queue)[max(0, start - passed) : stop - passed]
+            passed += count
+        return self._load(wanted)
+
+    def _line(self, queue: str) -> list[int]:
+        """The primary keys of one queue's jobs, in order."""
+        row = models.Queue.objects.filter(cluster=self._cluster, key=f"queue/{queue}").first()
+        positions = {key: position for position, key in enumerate(row.record.order if row else ())}
+        by_priority = self._jobs.filter(queue=queue).order_by("-priority", "created", "key")
+        keys = dict(by_priority.values_list("pk", "key"))
+        return sorted(keys, key=lambda pk: positions.get(keys[pk], inf))
+
+    def _load(self, pks: list[int]) -> list[models.Job]:
+        """Reads rows whole. One that a poll has just removed is left out."""
+        rows = models.Job.objects.in_bulk(pks)
+        return [rows[pk] for pk in pks if pk in rows]

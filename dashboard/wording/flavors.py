@@ -1,0 +1,19 @@
+"""YuniKorn has no flavors. Its amounts are filed under its own name, which is never shown as if it were one."""
+
+from collections.abc import Iterable
+
+from integrations.report import Ask
+from integrations.yunikorn.api import FLAVOR as YUNIKORN
+
+
+def is_flavor(name: str) -> bool:
+    return name not in ("", YUNIKORN)
+
+
+def on_flavor(name: str) -> str:
+    """Words to follow an amount, such as " on a100". They are empty under YuniKorn."""
+    return f" on {name}" if is_flavor(name) else ""
+
+
+def flavor_names(asks: Iterable[Ask]) -> list[str]:
+    return [ask.flavor for ask in asks if is_flavor(ask.flavor)]
