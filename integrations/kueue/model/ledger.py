@@ -1,7 +1,7 @@
 """Who holds what: the cohort trees with every reservation applied. Kueue's scheduler calls this its snapshot."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
@@ -79,8 +79,8 @@ def reserved_usage(workload: Workload, admission: Admission) -> Usage:
 class Ledger:
     """The quota and nodes that each Workload holds. The model changes it to try out admissions and evictions."""
 
-    def __init__(self, state: State, like: "Ledger | None" = None) -> None:
-        """Enters every Workload that holds quota.
+    def __init__(self, state: State, like: "Ledger | None" = None, only: Set[str] | None = None) -> None:
+        """Enters every Workload that holds quota, or only those that have these UIDs.
 
         `like` is a ledger with the same flavors, nodes and settings. What it knows of each Workload is reused.
         """
@@ -101,7 +101,8 @@ class Ledger:
         self.rankings: dict[Node, Rankings] = {}  # by root. They follow changes by themselves
         self._initial_holders: dict[str, Holder] = self._read_holders(like._initial_holders if like else {})
         for holder in self._initial_holders.values():
-            self.enter(holder)
+            if only is None or holder.workload.metadata.uid in only:
+                self.enter(holder)
 
     def _read_holders(self, reusable: dict[str, Holder]) -> dict[str, Holder]:
         """The snapshot's Workloads that hold quota, by their key."""

@@ -13,8 +13,9 @@ from integrations.kueue.waiting import agreement, messages
 from integrations.kueue.waiting.caveats import UNMODELLED, Caveats
 from integrations.kueue.waiting.contention import Contention
 from integrations.kueue.waiting.held import stranded
-from integrations.kueue.waiting.holders import Hold, Holders
+from integrations.kueue.waiting.holders import Holders
 from integrations.kueue.waiting.queued import Explanation, Queueing
+from integrations.kueue.waiting.remainder import Hold
 from integrations.kueue.waiting.rollouts import Rollouts
 from integrations.report import Blocker, CoveredObject, Job
 
