@@ -166,10 +166,9 @@ def _period_between(history: models.History, start: int | None, end: int | None)
     if start is None:
         start = floor("day", now if end is None else min(end, now)) - 30 * DAY
     elif end is not None and end <= start:
-        problem = f"The period is reversed or empty: from ({iso(start)}) must be before to ({iso(end)})."
-        raise BadFilterError(problem, "to")
+        raise BadFilterError("The period is reversed or empty: it must end after it starts.", "to")
     if start >= now:
-        raise BadFilterError(f"The period is in the future: from is {iso(start)}, and it is now {iso(now)}.", "from")
+        raise BadFilterError(f"The period is in the future: it must start before {iso(now)}, which is now.", "from")
     if end is None or end > now:  # a month that is not over yet
         latest = _latest_end(history)
         end = latest if latest > start else now

@@ -81,8 +81,11 @@ def capacity(request: Request) -> HttpResponse:
 def _form_with_problems(request: Request, problems: dict[str, str], *, is_unreadable: bool = False) -> HttpResponse:
     """The page with its form as it was sent, and no figures. `problems` is by the name of the field."""
     sent = {name: request.GET.get(name, "") for name in CapacityFilter.base_fields}
+    unfiltered = question_of(request.scope, request.cluster, {**dict.fromkeys(sent), "by": "namespace"})
+    present = totals_of_every_resource(unfiltered)  # for the menus
+    resource = sent["resource"] or next(iter(resources_in(present)), "")
     context = {
-        **_form(request, sent, {}),
+        **_form(request, {**sent, "resource": resource}, present),
         "problems": problems,
         "is_unreadable": is_unreadable,
         "other_problems": [problem for name, problem in problems.items() if name not in ("from", "to")],

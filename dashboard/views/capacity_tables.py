@@ -52,6 +52,8 @@ class Tables:
         for flavor, total in now.by_flavor.items():
             if not flavor and now.by == "namespace":  # it only has nodes
                 continue
+            if not (any(_amounts(total, 0).values()) or now.beyond_quota_on(flavor)):
+                continue
             beyond_quota = now.beyond_quota_on(flavor)
             shared = now.shared_with(flavor)
             row = self._sums(total, now.idle_on(flavor)) | {

@@ -12,6 +12,7 @@ from dashboard.answers.tenant import Headroom, headroom_in, most_pressing_jobs, 
 from dashboard.records.lines import Lines
 from dashboard.views.bars import segments
 from dashboard.views.page import no_namespace, page
+from integrations.report import Finding
 
 MAX_JOBS = 15
 MAX_QUEUES = 20
@@ -28,11 +29,16 @@ def tenant_home(request: Request) -> HttpResponse:
         "totals": waiting_totals(scope, cluster),
         "rows": list_jobs(scope, cluster, most_pressing_jobs(scope, cluster)[:MAX_JOBS], Lines(queues)),
         "headroom": [_with_bar(headroom) for headroom in headroom_in(scope, cluster, queues[:MAX_QUEUES])],
-        "findings": [row.record for row in matching_findings(scope, cluster)[:MAX_FINDINGS]],
+        "findings": own_findings(request),
         "managed": namespaces_by_coverage(scope, cluster),
         "namespaces": sorted(scope.namespaces),
     }
     return page(request, "home.html", context)
+
+
+def own_findings(request: Request) -> list[Finding]:
+    """The findings about the viewer's namespaces. Their notices link to the home page."""
+    return [row.record for row in matching_findings(request.scope, request.cluster)[:MAX_FINDINGS]]
 
 
 def _with_bar(headroom: Headroom) -> dict[str, Any]:

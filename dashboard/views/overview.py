@@ -8,7 +8,7 @@ from dashboard.access.middleware import Request
 from dashboard.answers.overview import Overview, overview_of
 from dashboard.answers.queues import node_pool, visible_flavors
 from dashboard.views.bars import flavor_bars, nodes_bars, segments
-from dashboard.views.home import tenant_home
+from dashboard.views.home import own_findings, tenant_home
 from dashboard.views.page import page, reading
 
 MAX_FINDINGS = 5
@@ -25,7 +25,7 @@ def overview(request: Request) -> HttpResponse:
         "totals": answer.totals,
         "urgent": answer.urgent,
         "backlog": _backlog_rows(answer),
-        "findings": answer.other_findings[:MAX_FINDINGS],
+        "findings": answer.other_findings[:MAX_FINDINGS] if request.scope.is_admin else own_findings(request),
         "use": [bar for row in flavors for bar in flavor_bars(row.record)],
         "nodes": nodes_bars(node_pool(request.scope, request.cluster)),
     }

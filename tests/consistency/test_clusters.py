@@ -42,8 +42,11 @@ def test_a_count_is_the_same_on_every_page(site):
 
 
 def test_a_queue_has_the_jobs_that_the_list_of_queues_counts(site):
-    queues = [row for row in rows(site.page("/queues/?sort=waiting").find("section")) if number(words(row["Waiting"]))]
+    queues = [
+        row for row in rows(site.page("/queues/?sort=waiting").find(".//section")) if number(words(row["Waiting"]))
+    ]
 
+    assert queues or not site.is_demo
     for row in queues[: None if site.is_demo else 1]:
         name = words(row["Name"].find("a"))
         assert listed(site.page(f"/waiting/?queue={name}&sort=queue")) == number(words(row["Waiting"]))
@@ -71,6 +74,7 @@ def test_a_node_has_the_same_room_on_every_page(site):
             node = words(row.pop("Name"))
             for resource, cell in row.items():
                 assert free.setdefault((node, resource), words(cell)) == words(cell), node
+    assert free or not site.is_demo
 
 
 def initial(row):
@@ -126,11 +130,12 @@ SORTS = {
 def test_every_sort_is_sorted(site):
     unsorted = {}
     for path, (value_of, is_descending) in SORTS.items():
-        values = [value_of(row) for row in rows(site.page(path).find("section"))]
+        values = [value_of(row) for row in rows(site.page(path).find(".//section"))]
+        assert values or not site.is_demo
         if values != sorted(values, reverse=is_descending):
             unsorted[path] = values
-    assert unsorted == {}
-    by_cause = rows(site.page("/waiting/?sort=cause").find("section"))
+    assert not unsorted, list(unsorted)
+    by_cause = rows(site.page("/waiting/?sort=cause").find(".//section"))
     causes = [cause for cause, _ in groupby(words(row["Why it waits"].find("strong")) for row in by_cause)]
     assert len(causes) == len(set(causes))
 

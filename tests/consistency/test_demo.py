@@ -23,7 +23,7 @@ def test_a_queue_with_no_guarantee_is_not_said_to_borrow(site):
 
 
 def test_a_job_under_both_schedulers_is_one_row_with_both_reasons(site):
-    [row] = rows(site.page("/waiting/?q=embed-users").find("section"))
+    [row] = rows(site.page("/waiting/?q=embed-users").find(".//section"))
 
     assert "holds Kueue's quota" in words(row["Why it waits"])
     assert "YuniKorn: Quota in use" in words(row["Why it waits"])
@@ -59,15 +59,15 @@ def test_live_objects_follow_the_kind_and_can_be_exported(site):
 
 @pytest.mark.parametrize("name", ["adhoc-export", "ctr-nightly", "ablation-depth"])
 def test_a_stuck_job_has_waited_as_long_on_both_lists(site, name):
-    [waiting] = rows(site.page(f"/waiting/?q={name}").find("section"))
-    [job] = rows(site.page(f"/jobs/?q={name}").find("section"))
+    [waiting] = rows(site.page(f"/waiting/?q={name}").find(".//section"))
+    [job] = rows(site.page(f"/jobs/?q={name}").find(".//section"))
 
     assert (words(job["State"]), words(job["Waited"])) == ("Waiting", words(waiting["Waited"]))
 
 
 def test_an_evicted_job_is_not_called_running(site):
     [why] = client_for(role="admin").get("/api/v1/why?namespace=robotics&name=sim-rollouts").json()["others"]
-    [job] = rows(site.page("/jobs/?q=sim-rollouts").find("section"))
+    [job] = rows(site.page("/jobs/?q=sim-rollouts").find(".//section"))
     [kicker] = with_class(site.page("/jobs/robotics/Job/sim-rollouts/"), "kicker")
 
     assert why["status"] == "evicted"
@@ -97,8 +97,9 @@ def test_home_offers_no_room_in_a_queue_that_refuses_the_team(site):
     ]
 
 
-def test_home_has_the_teams_findings_and_no_others(site):
-    findings = words(card(reader(namespaces=["vision"])("/"), "Findings"))
+@pytest.mark.parametrize("role", ["tenant", "reviewer"])
+def test_home_has_the_teams_findings_and_no_others(site, role):
+    findings = words(card(reader(role=role, namespaces=["vision"])("/"), "Findings"))
 
     assert "ablation-depth has been preempted 6 times" in findings
     assert "legacy-ranker" not in findings

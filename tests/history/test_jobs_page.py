@@ -29,7 +29,9 @@ def test_each_sort_goes_by_what_the_list_shows_before_and_after_an_upgrade(stage
     stage.at(420).poll()
 
     def order(sort):
-        return [words(row["Job"].find("a")) for row in rows(main_of(admin.get(f"/jobs/?sort={sort}")).find("section"))]
+        return [
+            words(row["Job"].find("a")) for row in rows(main_of(admin.get(f"/jobs/?sort={sort}")).find(".//section"))
+        ]
 
     expected = [["given-up", "waiting", "slow"], ["running", "slow", "short"]]
     assert [order("waited")[:3], order("ran")[:3]] == expected
@@ -50,7 +52,7 @@ def test_a_failed_job_is_headed_failed_while_it_is_there_and_after(stage, admin)
 
     for page in (live, past):
         assert words(with_class(page, "kicker")[0]) == "Failed"
-        assert "finished" not in words(page.find("section")).lower()
+        assert "finished" not in words(page.find(".//section")).lower()
 
 
 def test_a_job_that_is_first_seen_evicted_waits_from_its_eviction(stage, admin):
