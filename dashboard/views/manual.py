@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from typing import NamedTuple
 
 import markdown
 from django.conf import settings
@@ -17,34 +16,33 @@ _PAGE_LINK = re.compile(r'href="([a-z-]+)\.md')
 _FILE_LINK = re.compile(r'<a href="(?!https?:|#|\.\./[a-z-]+/["#])[^"]*">(.*?)</a>', re.DOTALL)  # into the repository
 
 
-class _Chapter(NamedTuple):
-    title: str
-    html: str
-
-
 @reading
 def manual(request: Request, name: str) -> HttpResponse:
-    chapters = _chapters()
-    if name not in chapters:
+    titles = _titles()
+    if name not in titles:
         raise Http404
     context = {
         "name": name,
-        "title": chapters[name].title,
-        "body": mark_safe(chapters[name].html),  # noqa: S308  # from files that ship with the product
-        "contents": [(slug, chapter.title) for slug, chapter in chapters.items()],
+        "title": titles[name],
+        "body": mark_safe(_chapter(name)),  # noqa: S308  # from files that ship with the product
+        "contents": list(titles.items()),
     }
     return page(request, "manual.html", context)
 
 
 @cache
-def _chapters() -> dict[str, _Chapter]:
-    """Every file of the manual, by its name without .md."""
-    chapters = {}
+def _titles() -> dict[str, str]:
+    """The title of every file of the manual, by its name without .md."""
+    titles = {}
     for path in sorted((settings.ASSETS_DIR / "docs").glob("*.md")):
-        text = path.read_text(encoding="utf-8")
-        first_line, _, _ = text.partition("\n")
-        chapters[path.stem] = _Chapter(first_line.lstrip("# "), _to_html(text))
-    return chapters
+        first_line, _, _ = path.read_text(encoding="utf-8").partition("\n")
+        titles[path.stem] = first_line.lstrip("# ")
+    return titles
+
+
+@cache
+def _chapter(name: str) -> str:
+    return _to_html((settings.ASSETS_DIR / "docs" / f"{name}.md").read_text(encoding="utf-8"))
 
 
 def _to_html(text: str) -> str:

@@ -45,8 +45,10 @@ def decode_object(raw: bytes | msgspec.Raw, record: type[ObjectT]) -> ObjectT | 
     try:
         plain = without_nulls(msgspec.json.decode(raw))
         return msgspec.convert(with_spec_noted(plain, record), record)
-    except UNDECODABLE as error:
+    except msgspec.ValidationError as error:  # it names the field
         return Malformed(_salvaged_meta(plain), one_line(error))
+    except UNDECODABLE:
+        return Malformed(_salvaged_meta(plain), "It is not valid JSON, or is nested too deeply")
 
 
 def _salvaged_meta(plain: Any) -> Meta:

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import msgspec
 
 from integrations.cluster.decoding import UNDECODABLE
-from integrations.cluster.errors import ApiError, ClusterError, QueuesightError, one_line
+from integrations.cluster.errors import ApiError, ClusterError, QueuesightError
 from integrations.cluster.snapshot import Malformed, Resource, Snapshot
 from integrations.cluster.transport import Query, Traffic, api_error
 
@@ -72,8 +72,7 @@ def load_recording(path: Path) -> Recording:
         recording = msgspec.json.decode(text, type=Recording)
     except (gzip.BadGzipFile, EOFError, zlib.error, *UNDECODABLE) as error:
         raise QueuesightError(
-            f"{path} is damaged, or is not a gzipped recording: {one_line(error)}. Make it again with "
-            "queuesight record."
+            f"{path} is damaged, or is not a gzipped recording. Make it again with queuesight record."
         ) from error
     except OSError as error:
         raise QueuesightError(f"Cannot read the recording {path}: {error.strerror}. Check the path.") from error
@@ -184,7 +183,7 @@ class RecordedTransport:
         try:
             return _selection(body, path, namespaced, query)
         except UNDECODABLE as error:
-            raise ClusterError(f"The recording's reply for {path} is damaged: {one_line(error)}.") from error
+            raise ClusterError(f"The recording's reply for {path} is damaged.") from error
 
     def _recorded_body(self, recorded_path: str, asked_path: str) -> msgspec.Raw:
         """The body of a recorded reply. Raises ApiError if there is none, or it was a failure."""

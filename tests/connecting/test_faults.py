@@ -8,7 +8,9 @@ import threading
 import pytest
 
 from integrations.cluster import http
+from integrations.cluster.decoding import decode_object
 from integrations.cluster.errors import QueuesightError
+from integrations.cluster.meta import Object
 from integrations.observe import Target, read_cluster
 
 PYTHONS_WORDS = re.compile(r"Error|Errno|urllib3|object at|_ssl|SSL|\(b?['\"]|IncompleteRead|malformed|`")
@@ -80,3 +82,8 @@ def test_only_a_server_that_answers_nothing_is_spared_further_requests(server, t
     else:
         with pytest.raises(QueuesightError, match="did not answer in time"):
             transport.get("/version")
+
+
+def test_an_object_that_is_not_text_is_malformed_in_plain_words():
+    malformed = decode_object(b'{"metadata": {"name": "\xff"}}', Object)
+    assert malformed.error.startswith("It is not valid JSON")
