@@ -13,7 +13,22 @@ def failure(code, message):
     return {"kind": "Status", "status": "Failure", "code": code, "message": message}
 
 
-class FakeApi(ThreadingHTTPServer):
+class InThread:
+    """Makes a server run in a thread for the length of a `with` block."""
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        """A client that hangs up is no fault of the test."""
+
+
+class FakeApi(InThread, ThreadingHTTPServer):
     """Serves a builder's cluster. A watch sends what has changed and ends at once, so that no test waits.
 
     `intercept(path, query, headers)` may return (status, body) or (status, body, headers) in place of the real
@@ -32,17 +47,6 @@ class FakeApi(ThreadingHTTPServer):
         self.version, self.oldest_version = 0, 0
         self.intercept = lambda path, query, headers: None
         self.publish()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, *_):
-        """A client that hangs up is no fault of the test."""
 
     def publish(self):
         """Makes the builder's present objects the cluster's, with a watch event for each difference."""

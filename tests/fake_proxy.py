@@ -3,11 +3,12 @@
 import base64
 import select
 import socket
-import threading
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
+from tests.fake_api import InThread
 
-class FakeProxy(ThreadingTCPServer):
+
+class FakeProxy(InThread, ThreadingTCPServer):
     """`login` is the "user:password" that it wants, if any. `asked` lists each "host:port" that it let through."""
 
     daemon_threads = True
@@ -18,17 +19,6 @@ class FakeProxy(ThreadingTCPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.port, self.login, self.refuses, self.asked = port, "", False, []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, *_):
-        """A client that hangs up is no fault of the test."""
 
 
 class _Handler(StreamRequestHandler):
