@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from integrations.kueue import api
 from integrations.kueue.model.ledger import Ledger
-from integrations.kueue.model.placement import PodSetGroup, has_room, place
+from integrations.kueue.model.placement import Placer, PodSetGroup
 from integrations.kueue.model.requests import Member
 from integrations.kueue.model.scheduler import all_victims, as_holder, decide
 from integrations.kueue.model.topology import NoRoom, pods_that_fit
@@ -94,7 +94,8 @@ def test_the_quick_test_for_room_agrees_with_placing_the_pods(together):
                 continue
             members = [Member(demand, demand.count) for demand in demands]
             groups = [PodSetGroup(flavor, group) for group in ([members] if together else [[each] for each in members])]
-            is_placed = not isinstance(place(ledger.topologies, ledger.occupancy, groups), NoRoom)
-            assert has_room(ledger.topologies, ledger.occupancy, groups) == is_placed
+            placer = Placer(ledger.topologies, groups)
+            is_placed = not isinstance(placer.place(ledger.occupancy), NoRoom)
+            assert placer.has_room(ledger.occupancy) == is_placed
             answers.add(is_placed)
     assert answers == {True, False}

@@ -5,6 +5,7 @@ This follows Kueue's `flavorassigner` package.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.kueue.api import ResourceFlavor, ResourceGroup
@@ -12,7 +13,7 @@ from integrations.kueue.model.fair_preemption import FairSearch
 from integrations.kueue.model.fungibility import NO_FIT, GranularMode, Mode, ends_scan, ranking
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.matching import Mismatch, implies_topology, mismatch
-from integrations.kueue.model.placement import PodSetGroup, has_room, place
+from integrations.kueue.model.placement import Placer, PodSetGroup
 from integrations.kueue.model.preemption import ClassicalSearch
 from integrations.kueue.model.quota import Key, Usage
 from integrations.kueue.model.requests import Demand, Member
@@ -234,11 +235,8 @@ class Assigner:
 
     def victims(self, usage: Usage, short: Collection[Key], assignment: Assignment | None = None) -> list[Holder]:
         """Whom Kueue would evict for `usage` to fit (its `GetTargets`). With an assignment, nodes must fit too."""
-        groups = self._groups_to_place(assignment) if assignment else []
-
-        def fits_nodes() -> bool:
-            return has_room(self.ledger.topologies, self.ledger.occupancy, groups)
-
+        placer = Placer(self.ledger.topologies, self._groups_to_place(assignment) if assignment else [])
+        fits_nodes = partial(placer.has_room, self.ledger.occupancy)
         search = FairSearch if self.settings.fair_strategies else ClassicalSearch
         return search(self.ledger, self.applicant, usage, short, fits_nodes).victims()
 
@@ -250,27 +248,26 @@ class Assigner:
         groups = self._groups_to_place(assignment)
         if not groups:
             return
-        topologies = self.ledger.topologies
+        placer = Placer(self.ledger.topologies, groups)
         if assignment.mode is Mode.FIT:
-            placed_now = place(topologies, self.ledger.occupancy, groups)
+            placed_now = placer.place(self.ledger.occupancy)
             if not isinstance(placed_now, NoRoom):
                 assignment.placement = placed_now
                 return
             assignment.no_room = placed_now
-        if has_room(topologies, topologies.unoccupied, groups):
+        unoccupied = self.ledger.topologies.unoccupied
+        if placer.has_room(unoccupied):
             assignment.mode = Mode.PREEMPT
             assignment.short |= _quota_of(groups, assignment)
             return
         assignment.mode = Mode.NO_FIT
-        if not assignment.no_room and isinstance(
-            placed_alone := place(topologies, topologies.unoccupied, groups), NoRoom
-        ):
+        if not assignment.no_room and isinstance(placed_alone := placer.place(unoccupied), NoRoom):
             assignment.no_room = placed_alone
 
     def fits_vacated_nodes(self, assignment: Assignment) -> bool:
         """Whether the pods would find nodes if no pod at all ran on them, Kueue's or not."""
         vacated = self.ledger.topologies.vacated
-        return has_room(vacated, vacated.unoccupied, self._groups_to_place(assignment))
+        return Placer(vacated, self._groups_to_place(assignment)).has_room(vacated.unoccupied)
 
     def _groups_to_place(self, assignment: Assignment) -> list[PodSetGroup]:
         """The pod sets for which Kueue finds nodes now, each with the first of its flavors that has a topology."""
