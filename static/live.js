@@ -5,6 +5,7 @@ const byId = (id) => document.getElementById(id);
 let renewedAt = Date.now();
 let isOverdue = false; // a refresh was held back
 let unsentFilters = null; // the form, if its last request failed
+let hasTyped = false; // into a form that is yet to be sent
 
 function say(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
@@ -56,6 +57,14 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
   say("offline", "");
   showAge();
   htmx.trigger(document.body, "renewed"); // for the parts that are loaded apart
+});
+
+// Once the session has ended, a refresh leads to the sign-in page. It must not take typed text with it.
+document.addEventListener("input", ({ target }) => (hasTyped ||= target.form?.method === "post"));
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  if (event.detail.xhr.status !== 401 || !hasTyped) return;
+  event.preventDefault();
+  say("offline", "Your session has ended. To keep what you have typed, sign in again in another tab.");
 });
 
 // htmx leaves the old content in place when a request fails, so say that it is old.

@@ -59,13 +59,14 @@ function morphChildren(parent, model) {
 }
 
 function morphAttributes(element, model) {
-  for (const name of new Set([...element.getAttributeNames(), ...model.getAttributeNames()])) {
-    const value = model.getAttribute(name);
-    if (name === "open" || value === element.getAttribute(name)) continue; // a fold is the reader's to open or close
-    if (value === null) element.removeAttribute(name);
-    else element.setAttribute(name, value);
-    if (name.startsWith("hx-")) htmx.process(element);
+  const names = new Set([...element.getAttributeNames(), ...model.getAttributeNames()]);
+  names.delete("open"); // a fold is the reader's to open or close
+  const changed = [...names].filter((name) => model.getAttribute(name) !== element.getAttribute(name));
+  for (const name of changed) {
+    if (model.hasAttribute(name)) element.setAttribute(name, model.getAttribute(name));
+    else element.removeAttribute(name);
   }
+  if (changed.some((name) => name.startsWith("hx-"))) htmx.process(element);
 }
 
 function morph(node, model) {

@@ -38,16 +38,18 @@ from dashboard.records.review import Review
 from dashboard.records.tally import Key, Tallies
 from dashboard.views.capacity_tables import Row, Tables
 from dashboard.views.charts import unmet_chart, use_chart, waits_chart
+from dashboard.views.filter_bar import FilterBar, date_box, menu
 from dashboard.views.page import no_namespace, page, paginate, reading
 from dashboard.wording.capacity import Measure, flavor_words
 from dashboard.wording.conclusions import Conclusions
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import flavors_in, is_any
 from integrations.report import Queue
-from integrations.units import by_importance
+from integrations.units import by_importance, noun
 
 PAGE_SIZE = 30  # queues, namespaces or flavors, each with all its rows
 MAX_CHANGES = 30
+_DATES = ("from", "to")
 # How many of the table's columns are about use, by grouping. A row of shared demand has one note across them.
 _USE_COLUMNS = {"namespace": 5, "queue": 9, "flavor": 11}
 
@@ -67,7 +69,7 @@ def capacity(request: Request) -> HttpResponse:
     form = CapacityFilter(request.GET)
     if not form.is_valid():
         problems = {name: f"The filter “{name}” is wrong. {errors[0]}" for name, errors in form.errors.items()}
-        return _form_with_problems(request, problems, is_unreadable=True)
+        return _form_with_problems(request, problems)
     wanted = form.cleaned_data
     if not scope.sees_all_queues:
         wanted["by"] = "namespace"
@@ -78,18 +80,17 @@ def capacity(request: Request) -> HttpResponse:
     return page(request, "capacity.html", _answer(request, question, wanted))
 
 
-def _form_with_problems(request: Request, problems: dict[str, str], *, is_unreadable: bool = False) -> HttpResponse:
+def _form_with_problems(request: Request, problems: dict[str, str]) -> HttpResponse:
     """The page with its form as it was sent, and no figures. `problems` is by the name of the field."""
     sent = {name: request.GET.get(name, "") for name in CapacityFilter.base_fields}
     unfiltered = question_of(request.scope, request.cluster, {**dict.fromkeys(sent), "by": "namespace"})
     present = totals_of_every_resource(unfiltered)  # for the menus
     resource = sent["resource"] or next(iter(resources_in(present)), "")
-    context = {
-        **_form(request, {**sent, "resource": resource}, present),
-        "problems": problems,
-        "is_unreadable": is_unreadable,
-        "other_problems": [problem for name, problem in problems.items() if name not in ("from", "to")],
-    }
+    context = _form(request, {**sent, "resource": resource}, present)
+    for name in problems.keys() & _DATES:
+        context["filters"].add_error(name, problems[name])
+    context["problems"] = problems
+    context["other_problems"] = [problem for name, problem in problems.items() if name not in _DATES]
     return page(request, "capacity.html", context, status=400)
 
 
@@ -129,14 +130,30 @@ def _form(request: Request, chosen: Filters, present: Tallies) -> dict[str, Any]
     names = {
         flavor: flavor if is_any(flavor) else flavor_words(flavor, vocabulary) for flavor in sorted(flavors - {""})
     }
+    resources = [name for name in dict.fromkeys([*resources_in(present), chosen["resource"]]) if name]
     return {
         "wanted": {**chosen, "period": chosen["period"] or DEFAULT_PRESET},
-        "dates": {name: request.GET.get(name, "") for name in ("from", "to")},
-        "presets": PRESETS,
-        "resources": [name for name in dict.fromkeys([*resources_in(present), chosen["resource"]]) if name],
-        "flavors": names,
+        "filters": _filter_bar(request, chosen, resources, names),
         "flavor_name": names.get(chosen["flavor"], ""),
     }
+
+
+def _filter_bar(request: Request, chosen: Filters, resources: list[str], flavors: dict[str, str]) -> FilterBar:
+    dates = {name: request.GET.get(name, "") for name in _DATES}
+    has_dates = any(dates.values())
+    controls = {
+        "period": menu("Period", "These dates" if has_dates else None, PRESETS.items()),
+        "from": date_box("Or from", dates["from"]),
+        "to": date_box("Until the start of", dates["to"]),
+        "resource": menu("Resource", None, [(name, noun(name)) for name in resources]),
+        "flavor": menu(vocabulary_of(request.scope).flavor.capitalize(), "All", flavors.items()),
+    }
+    if request.scope.sees_all_queues and not chosen["namespace"]:
+        groupings = ["queue", "namespace"] if chosen["queue"] else ["queue", "namespace", "flavor"]
+        controls["by"] = menu("Group by", None, [(name, name.capitalize()) for name in groupings])
+    shown = {name: chosen[name] for name in (*controls, "queue", "namespace")}
+    period = "" if has_dates else chosen["period"] or DEFAULT_PRESET
+    return FilterBar(request, {**shown, **dates, "period": period}, **controls)
 
 
 def _figures(request: Request, question: Question, measure: Measure) -> dict[str, Any]:

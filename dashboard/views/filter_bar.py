@@ -1,6 +1,7 @@
 """The row of filters above a list. Every filter that is in force shows in it, whether or not it has a control."""
 
 from collections.abc import Iterable
+from datetime import date
 from typing import Any, NamedTuple
 
 from django import forms
@@ -23,18 +24,17 @@ class FilterBar(forms.Form):
     """Shows the filters that a view has already checked. `controls` has a field for those that a reader can set."""
 
     def __init__(self, request: HttpRequest, wanted: Filters, **controls: forms.Field) -> None:
-        super().__init__(initial={**wanted, "cluster": request.GET.get("cluster")}, auto_id="filter-%s")
+        values = {**wanted, "cluster": request.GET.get("cluster")}
+        super().__init__(values, auto_id="filter-%s")
         self.fields.update(controls)
-        for name, control in controls.items():
-            _offer(control, wanted[name])
-        self.from_link = [
-            LinkedFilter(name, value, _address_without(name, request))
-            for name, value in wanted.items()
-            if value and name not in controls
-        ]
-        for name, value in self.initial.items():
-            if value and name not in controls:
-                self.fields[name] = forms.CharField(widget=forms.HiddenInput)
+        self.from_link = []
+        for name, value in values.items():
+            if name in controls:
+                _offer(controls[name], value)
+            elif value:
+                self.fields[name] = forms.Field(widget=forms.HiddenInput)
+                if name != "cluster":  # which the page's frame shows
+                    self.from_link.append(LinkedFilter(name, value, _address_without(name, request)))
 
 
 def _offer(control: forms.Field, value: str) -> None:
@@ -58,6 +58,15 @@ def search_box(placeholder: str, max_length: int = 253) -> forms.Field:
 def text_box(label: str, placeholder: str = "All") -> forms.Field:
     widget = forms.TextInput({"placeholder": placeholder})
     return forms.CharField(label=label, required=False, max_length=253, widget=widget)
+
+
+def date_box(label: str, value: str) -> forms.Field:
+    """A date picker; or a plain box where that would drop the value's time, or all of a value that is no date."""
+    try:
+        is_date = not value or date.fromisoformat(value).isoformat() == value
+    except ValueError:
+        is_date = False
+    return forms.CharField(label=label, required=False, widget=forms.TextInput({"type": "date" if is_date else "text"}))
 
 
 def menu(label: str, blank: str | None, choices: Choices) -> forms.Field:

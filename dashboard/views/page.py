@@ -76,8 +76,9 @@ def paginate_large(request: Request, rows: QuerySet[RowT], size: int, most: int 
 def page(request: Request, template: str, context: Mapping[str, Any], status: int = 200) -> HttpResponse:
     """Renders a template with what every page needs. The context's `tab` may name the page to mark as current."""
     tab = context.get("tab", "")
+    can_be_asked_again = request.method != "POST" and status == 200
     shared = {
-        "layout": "page.html",
+        "layout": "page.html" if can_be_asked_again else "static.html",
         "cluster": request.cluster,
         "clusters": [(cluster.name, same_page_in(cluster.name, request, tab)) for cluster in request.clusters],
         "site_root": settings.PATH_PREFIX,
@@ -92,11 +93,6 @@ def page(request: Request, template: str, context: Mapping[str, Any], status: in
         "refresh_seconds": max(5, settings.POLL_SECONDS) if request.cluster.polled_at else 2,
     }
     return render(request, template, {**shared, **context}, status=status)
-
-
-def form_page(request: Request, template: str, context: Mapping[str, Any], problem: str) -> HttpResponse:
-    """Renders a page that has a form, with the status 400 if there was a problem with what was sent."""
-    return page(request, template, {**context, "problem": problem}, 400 if problem else 200)
 
 
 def layout_of_part(request: Request) -> str:

@@ -5,10 +5,9 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 from django import forms
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.views.decorators.http import require_http_methods
 
 from dashboard.access.middleware import Request
 from dashboard.answers.errors import NotFoundError, OverloadError
@@ -21,7 +20,8 @@ from dashboard.runs.asking import cancel_run
 from dashboard.views.guards import require_admin
 from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import page
-from dashboard.views.whatif import refusal_results, values_of
+from dashboard.views.posting import form_page, posting, sent
+from dashboard.views.whatif import manifests_field, refusal_results
 from dashboard.wording import previews
 from dashboard.wording.terms import terms_of
 from dashboard.wording.upgrade_steps import step_words
@@ -34,38 +34,44 @@ _EDGES: dict[str | None, str] = {"critical": "admin", "warning": "owner"}  # the
 
 
 class PreviewForm(forms.Form):
-    manifests = forms.CharField(required=False, strip=False)
-    version = forms.CharField(required=False, max_length=40)
+    manifests = manifests_field("The configuration", rows=26)
+    version = forms.CharField(label="Move to the release", required=False, max_length=40)
+
+    def __init__(self, data: QueryDict | None, scheduler: str) -> None:
+        super().__init__(data)
+        if previewed := terms_of(scheduler).previewed:
+            self.fields["manifests"].label = previewed
+        self.fields["version"].widget.attrs["placeholder"] = NEWEST[scheduler]
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@posting
 def preview(request: Request) -> HttpResponse:
     """Shows an admin the form for previewing a change, or starts the preview that it sent."""
     require_admin(request)
-    context = _form_context(request) | {"sent": request.POST}
+    context = _form_context(request, sent(request))
+    form = context["form"]
     try:
-        if request.method == "POST":
-            return _start(request)
-        with model_turn(request), stored_model.use(request.cluster, ()) as schedulers:  # it needs no backlog
-            context["current"] = schedulers.configurations.get(context["scheduler"], "")
+        if form.is_valid():
+            return _start(request, PreviewQuestion(form.cleaned_data["manifests"], form.cleaned_data["version"]))
+        if not form.is_bound:
+            with model_turn(request), stored_model.use(request.cluster, ()) as schedulers:  # it needs no backlog
+                form.initial["manifests"] = schedulers.configurations.get(context["scheduler"], "")
     except OverloadError as error:
         return overloaded_page(request, "preview.html", context, error)
     except QueuesightError as error:
-        return page(request, "preview.html", context | {"problem": str(error)}, 400 if request.POST else 200)
-    return page(request, "preview.html", context)
+        context["problem"] = str(error)
+    return form_page(request, "preview.html", context)
 
 
-def _start(request: Request) -> HttpResponse:
-    sent = values_of(PreviewForm(request.POST))
-    question = PreviewQuestion(sent["manifests"], sent["version"])
+def _start(request: Request, question: PreviewQuestion) -> HttpResponse:
     return _redirect_to(ask(PREVIEW, question, request.scope, request.cluster, request.caller), request)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@posting
 def preview_run(request: Request, run_id: UUID) -> HttpResponse:
     """Shows a preview's progress or its result, beside what was asked. A POST cancels it."""
     require_admin(request)
-    context = _form_context(request)
+    context = _form_context(request, None) | {"layout": "static.html"}  # its answer is as of one reading
     try:
         run = find_run(PREVIEW, run_id, request.scope, request.cluster)
     except NotFoundError as error:
@@ -76,7 +82,9 @@ def preview_run(request: Request, run_id: UUID) -> HttpResponse:
     context |= _run_context(run)
     if request.htmx:
         return page(request, "parts/preview_outcome.html", context)
-    return page(request, "preview.html", context | {"sent": PREVIEW.question_of(run)})
+    question = PREVIEW.question_of(run)
+    context["form"].initial = {"manifests": question.manifests, "version": question.version}
+    return page(request, "preview.html", context)
 
 
 def _redirect_to(run: Run, request: Request) -> HttpResponse:
@@ -88,17 +96,16 @@ def _scheduler_query(request: Request) -> str:
     return f"?{urlencode({'scheduler': name})}" if name in NEWEST else ""
 
 
-def _form_context(request: Request) -> dict[str, Any]:
+def _form_context(request: Request, data: QueryDict | None) -> dict[str, Any]:
     """What the form needs for the wanted scheduler, or else for the first."""
     names = list(request.cluster.about.releases) or list(NEWEST)[:1]
     wanted = request.GET.get("scheduler", "")
     name = wanted if wanted in names else names[0]
     return {
-        "layout": "static.html",
+        "form": PreviewForm(data, name),
         "action": f"{reverse('preview')}{_scheduler_query(request)}#result",
         "schedulers": names,
         "scheduler": name,
-        "newest": NEWEST[name],
         "terms": terms_of(name),
     }
 

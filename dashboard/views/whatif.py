@@ -1,11 +1,10 @@
-"""The page that checks a job. It takes a POST, for its size, and writes nothing."""
+"""The page that checks a job. It takes a POST, for its size, and answers it at once, since it keeps nothing."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 from django.http import HttpResponse
-from django.views.decorators.http import require_http_methods
 
 from dashboard.access.middleware import Request
 from dashboard.answers.errors import OverloadError
@@ -14,7 +13,8 @@ from dashboard.answers.whatif import entrances_of, forecasts_of
 from dashboard.records.scope import Scope
 from dashboard.views.job import flavor_table
 from dashboard.views.overload import model_turn, overloaded_page
-from dashboard.views.page import form_page, page
+from dashboard.views.page import page
+from dashboard.views.posting import form_page, posting, sent
 from dashboard.wording.placement import trace_words
 from dashboard.wording.terms import terms_of
 from dashboard.wording.whatif import also_words, forecast_notes, forecast_paragraphs, outcome_title, split_holders
@@ -26,48 +26,79 @@ from integrations.report import Entrance
 from integrations.whatif import Forecast, Refusal
 
 MAX_SUGGESTIONS = 300
+_EXAMPLE = """\
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: my-job
+{job}spec:
+  parallelism: 2
+  template:
+{pod}    spec:
+      restartPolicy: Never
+      containers:
+      - name: main
+        image: my-image
+        resources:
+          requests:
+            cpu: 2
+          limits:
+            nvidia.com/gpu: 1
+"""
+
+
+def manifests_field(label: str, rows: int) -> forms.CharField:
+    widget = forms.Textarea({"rows": rows, "spellcheck": "false"})
+    return forms.CharField(label=label, required=False, strip=False, widget=widget)
 
 
 class CheckForm(forms.Form):
-    manifests = forms.CharField(required=False, strip=False)
-    file = forms.FileField(required=False)
-    namespace = forms.CharField(required=False, max_length=63)
+    manifests = manifests_field("Manifest, in YAML or JSON", rows=22)
+    file = forms.FileField(
+        label="Or a file, in place of this text",
+        required=False,
+        widget=forms.FileInput({"accept": ".yaml,.yml,.json,.txt"}),
+    )
+    namespace = forms.CharField(
+        label="Namespace, if the manifest has none",
+        required=False,
+        max_length=63,
+        widget=forms.TextInput({"list": "namespaces", "placeholder": "default"}),
+    )
+
+    def clean(self) -> dict[str, Any]:
+        if not (self.cleaned_data.get("manifests") or self.cleaned_data.get("file") or self.errors):
+            self.add_error("manifests", "Paste a job's manifest, or choose a file.")
+        return self.cleaned_data
 
 
-def values_of(form: forms.Form) -> dict[str, Any]:
-    """A form's checked values. Raises its first error, if it has any."""
-    if not form.is_valid():
-        problems = next(iter(form.errors.values()))
-        raise QueuesightError(str(problems[0]))
-    return form.cleaned_data
-
-
-@require_http_methods(["GET", "HEAD", "POST"])
+@posting
 def check(request: Request) -> HttpResponse:
     """Shows the form for checking a job, and after a POST what would happen to each job that was sent."""
     entrances = entrances_of(request.scope, request.cluster, MAX_SUGGESTIONS)
-    context: dict[str, Any] = {
-        "layout": "static.html",
-        "namespaces": list(dict.fromkeys(entrance.namespace for entrance in entrances)),
-        "example_labels": _example_labels(entrances, request.cluster.about.scheduler),
-        "sent": request.POST,
+    namespaces = list(dict.fromkeys(entrance.namespace for entrance in entrances))
+    initial = {
+        "manifests": _example(entrances, request.cluster.about.scheduler),
+        "namespace": next(iter(namespaces), ""),
     }
-    if request.method != "POST":
-        return page(request, "check.html", context)
+    form = CheckForm(sent(request), request.FILES or None, initial=initial)
+    context: dict[str, Any] = {"form": form, "namespaces": namespaces}
+    if not form.is_valid():
+        return form_page(request, "check.html", context)
+    namespace = form.cleaned_data["namespace"]
     try:
-        sent = values_of(CheckForm(request.POST, request.FILES))
-        text, filename = _manifests_in(sent)
-        context["sent"] = {"manifests": text, "namespace": sent["namespace"]}  # a file's text can then be edited
+        text, filename = _manifests_in(form.cleaned_data)
+        context["form"] = CheckForm(initial={"manifests": text, "namespace": namespace})  # a file's can then be edited
         context["filename"] = filename
         with model_turn(request):
-            forecasts, skipped = forecasts_of(request.scope, request.cluster, text, sent["namespace"], filename)
+            forecasts, skipped = forecasts_of(request.scope, request.cluster, text, namespace, filename)
     except Refusal as refusal:
         context |= _check_results(refusal.forecasts, refusal.skipped, request.scope)
-        return page(request, "check.html", context | refusal_results(refusal.remarks), 400)
+        return form_page(request, "check.html", context | refusal_results(refusal.remarks))
     except OverloadError as error:
         return overloaded_page(request, "check.html", context, error)
     except QueuesightError as error:
-        return form_page(request, "check.html", context, str(error))
+        return form_page(request, "check.html", context | {"problem": str(error)})
     return page(request, "check.html", context | _check_results(forecasts, skipped, request.scope))
 
 
@@ -80,22 +111,21 @@ def refusal_results(remarks: Sequence[Remark]) -> dict[str, Any]:
     return {"refused": len(refused), "problems": problem_rows(remarks)}
 
 
-def _manifests_in(sent: dict[str, Any]) -> tuple[str, str]:
+def _manifests_in(values: dict[str, Any]) -> tuple[str, str]:
     """The text and the name of the file that was chosen; or else the pasted text, which has no name."""
-    if file := sent["file"]:
+    if file := values["file"]:
         content = file.read()
         check_size(content, file.name, LIMITS)
         return text_of(content), file.name
-    if not sent["manifests"]:
-        raise QueuesightError("Paste a job's manifest, or choose a file.")
-    return sent["manifests"], ""
+    return values["manifests"], ""
 
 
-def _example_labels(entrances: list[Entrance], scheduler: str) -> dict[str, str]:
-    """The lines of the example's YAML that name a queue, keyed by whether they go on the job or on its pods."""
+def _example(entrances: list[Entrance], scheduler: str) -> str:
+    """A job that names a queue, on itself or on its pods as its scheduler wants."""
     terms = terms_of(entrances[0].scheduler if entrances else scheduler)
     queue = entrances[0].name if entrances else terms.example_queue
-    return {terms.labelled: terms.label_lines.format(queue=queue)}
+    labels = {"job": "", "pod": "", terms.labelled: terms.label_lines.format(queue=queue)}
+    return _EXAMPLE.format(**labels)
 
 
 def _forecast_card(forecast: Forecast, scope: Scope) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def test_switching_cluster_keeps_the_page_and_its_filters(small, admin, settings
     assert admin.get(address).status_code == 200
 
 
-@pytest.mark.parametrize("path", ["/waiting/", "/jobs/", "/queues/", "/coverage/"])
+@pytest.mark.parametrize("path", ["/waiting/", "/jobs/", "/queues/", "/coverage/", "/capacity/"])
 def test_filters_stay_in_the_cluster_that_the_query_names(small, admin, path):
     assert '<input type="hidden" name="cluster" value="default"' in body(admin.get(f"{path}?cluster=default"))
 
@@ -97,7 +97,7 @@ def test_a_refresh_gets_the_whole_page(small, admin):
     def words(response):
         return re.sub(r"\d+ s\b", "", text(response))
 
-    for path in ("/", "/waiting/", "/jobs/vision/Job/train/", "/queues/vision/", "/capacity/", "/clusters/"):
+    for path in ("/", "/waiting/", "/jobs/vision/Job/train/", "/queues/vision/", "/capacity/", "/clusters/", "/check/"):
         refreshed = admin.get(path, headers={**HTMX, "HX-Target": "live"})
         assert f'id="refresh" hidden hx-get="{path}"' in body(refreshed)
         assert words(refreshed) == words(admin.get(path))

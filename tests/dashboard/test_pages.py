@@ -12,6 +12,7 @@ from dashboard.models import Flavor, History, Job, Queue
 from integrations.cluster.yamltext import dump
 from integrations.kueue.api import CLUSTER_QUEUES
 from tests.clusters import GPU, cluster, job_manifest
+from tests.dashboard.browsing import form_on
 from tests.dashboard.reading import body, csv_rows, text
 from tests.dashboard.runs import previewed
 
@@ -141,7 +142,7 @@ def test_check_a_job_keeps_the_text_when_it_names_a_fault(demo, admin):
 
 
 def test_preview_starts_from_the_present_configuration_and_warns_of_platform_services(demo, admin):
-    present = admin.get("/coverage/preview/").context["current"]
+    [present] = form_on(admin.get("/coverage/preview/"), "Preview").values["manifests"]
     shown = text(previewed(admin, manifests=f"{present}manageJobsWithoutQueueName: true\n"))
     assert "and hold 3 platform services" in shown
     assert "cert-manager/cert-manager-webhook" in shown

@@ -57,10 +57,11 @@ FORMS = {
     ),
     "edit": Case("/admin/notifications/{channel}/", "Save", audited("channel-changed"), {"name": "renamed"}),
     "remove": Case("/admin/notifications/{channel}/remove/", "Remove the channel", audited("channel-removed")),
+    "preview": Case("/coverage/preview/", "Preview", lambda: models.Run.objects.count()),
     "tell me": Case("/jobs/vision/Job/train/", "team", lambda: models.StartRequest.objects.count()),
 }
-# Those that begin or end a session or a view have tests of their own below, and the last two change nothing.
-OTHER_FORMS = {"sign-in", "sign-in-link", "sign-out", "stop-viewing", "check", "preview"}
+# Those that begin or end a session or a view have tests of their own below, as has the one that changes nothing.
+OTHER_FORMS = {"sign-in", "sign-in-link", "sign-out", "stop-viewing", "check"}
 
 
 def viewed_as(whom):
@@ -251,6 +252,19 @@ def test_leaving_always_ends_well(ada, button, trouble):
     if "Sign in" in text(shown):
         shown = ada.press("Sign in", shown, username="ada", password="correct horse")
     assert (address_of(shown), shown.status_code, "You are seeing" in text(shown)) == ("/", 200, False)
+
+
+def test_a_manifest_outlasts_its_session(site, ada):
+    form = form_on(ada.get("/check/"), "Check", namespace="vision")
+    Session.objects.all().delete()
+    stopped = ada.send(form)
+    ada.sign_in()
+
+    checked = ada.press("Send it again", ada.press("Send it again", stopped))
+
+    assert [result["forecast"].job.ref.name for result in checked.context["results"]] == ["my-job"]
+    assert form_on(checked, "Check").values["manifests"] == form.values["manifests"]
+    assert 'id="refresh"' not in body(checked)  # which would put the empty form in the answer's place
 
 
 @pytest.mark.parametrize("referrer", ["http://elsewhere.example/", ""])

@@ -6,6 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from integrations.cluster.yamltext import dump
 from tests.cluster.test_manifests import LONG_ALIASES
 from tests.clusters import GPU, job_manifest
+from tests.dashboard.browsing import faults_in, form_on
 from tests.dashboard.reading import text
 from tests.dashboard.runs import previewed
 from tests.kueue.setups import configured
@@ -28,7 +29,7 @@ def upload(client, content, name="job.yaml"):
 def test_a_file_is_checked_in_place_of_the_text_and_can_then_be_edited(admin, encoding):
     response = upload(admin, JOB.replace("\n", "\r\n").encode(encoding))
     assert [result["forecast"].outcome for result in response.context["results"]] == ["admitted"]
-    assert response.context["sent"]["manifests"] == JOB
+    assert form_on(response, "Check").values["manifests"] == [JOB]
     assert "Each is judged alone" not in text(response)
 
 
@@ -50,11 +51,11 @@ def test_several_jobs_are_said_to_be_judged_alone(admin):
 def test_a_bad_file_is_named_with_its_fault(admin, content, expected):
     response = upload(admin, content)
     assert response.status_code == 400
-    assert expected in response.context["problem"]
+    assert expected in text(response)
 
 
 def test_an_empty_form_asks_for_a_manifest(admin):
-    assert "or choose a file" in admin.post("/check/", {"manifests": ""}).context["problem"]
+    assert "or choose a file" in faults_in(admin.post("/check/", {"manifests": ""}))["manifests"]
 
 
 def test_a_page_names_the_limit_on_a_request(admin):
