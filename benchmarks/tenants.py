@@ -32,7 +32,7 @@ DEPLOYMENTS = 50
 REPLICAS = 200
 MOST_TIMES = 3
 ROUNDS = 3  # each is timed alone and then under load, so that a change in the machine's own load affects both
-SAMPLES = 14  # in each round
+SAMPLES = 12  # in each round
 PAUSE_SECONDS = 0.05  # between two of the quiet tenant's requests
 RAMP_SECONDS = 3
 HEAVY_TOKENS = 4  # which must not multiply its share
@@ -101,13 +101,15 @@ def under_load(url: str, tokens: list[str], statuses: Counter[int], *, is_patien
 def time_quiet_tenant(url: str, token: str, jobs: Iterator[str], timings: Timings) -> None:
     for _ in range(SAMPLES):
         why = f"/api/v1/why?name={next(jobs)}"
-        for what, path in (("page", "/waiting/"), ("why", why), ("why, asked again", why)):
-            time.sleep(PAUSE_SECONDS)
-            began = time.perf_counter()
-            status = request(url + path, token).status
-            timings[what].append(time.perf_counter() - began)
-            if status != 200:
-                raise SystemExit(f"Missed: {path} answered {status}.")
+        # One connection, so that the question is asked again of the web process that has kept its answer.
+        with urllib3.PoolManager(headers={"Authorization": f"Bearer {token}"}, retries=False, timeout=120) as browser:
+            for what, path in (("page", "/waiting/"), ("why", why), ("why, asked again", why)):
+                time.sleep(PAUSE_SECONDS)
+                began = time.perf_counter()
+                status = browser.request("GET", url + path).status
+                timings[what].append(time.perf_counter() - began)
+                if status != 200:
+                    raise SystemExit(f"Missed: {path} answered {status}.")
 
 
 @contextmanager
@@ -164,7 +166,10 @@ def main() -> int:
     statuses: Counter[int] = Counter()
     # Each is another job than lately, so that its fixes have to be worked out.
     jobs = cycle(f"train-{number}" for number in range(RUNNING, PER_TEAM))
-    with TemporaryDirectory() as folder, dashboard(Path(folder)) as (url, (token, *heavy_tokens)):
+    with (
+        TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        dashboard(Path(folder)) as (url, (token, *heavy_tokens)),
+    ):
         time_quiet_tenant(url, token, jobs, defaultdict(list))  # to warm both web processes up
         for _ in range(ROUNDS):
             time_quiet_tenant(url, token, jobs, alone)

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from dashboard.answers.errors import OverloadError, TooMuchAtOnceError
 from integrations.progress import Supervisor, supervised_by
@@ -19,11 +19,10 @@ PLACES_FOR_ANYONE = 6  # the other places are only for callers who have none
 PLACES_EACH = 4
 TURNS_IN_A_CLUSTER = 4  # each needs a model of its own
 WAIT_SECONDS = 20.0
-HALF_LIFE_SECONDS = 10  # of what a caller has used
+MOST_USE_SECONDS = 2.0  # no more is counted, so that heavy callers are equals, whoever came first
 LIGHT_USE_SECONDS = 0.25  # a lead that is smaller than this counts for nothing
 SLICE_SECONDS = 0.002
 LONGEST_PAUSE_SECONDS = 0.02  # after each slice, so that a heavy caller is slowed and never stopped
-_MOST_CALLERS = 1000
 
 
 @dataclass(eq=False)
@@ -33,22 +32,11 @@ class _Place:
     has_turn: bool = False
 
 
-@dataclass
-class _Use:
-    """The processor time that one caller has had. It counts for less as it ages."""
-
-    seconds: float = 0
-    as_of: float = field(default_factory=time.monotonic)
-
-    def now(self) -> float:
-        return float(self.seconds * 0.5 ** ((time.monotonic() - self.as_of) / HALF_LIFE_SECONDS))
-
-
 class FairShare:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._places: list[_Place] = []  # in order of arrival
-        self._uses: dict[str, _Use] = {}  # by caller
+        self._used: dict[str, float] = {}  # each caller's processor time, since they last had no place
         self._requests = 0  # under way, with a place or without
 
     @contextmanager
@@ -70,11 +58,14 @@ class FairShare:
         with self._changed:
             self._require_room_for(caller)
             self._places.append(place)
+            self._used.setdefault(caller, 0)
         try:
             yield place
         finally:
             with self._changed:
                 self._places.remove(place)
+                if not self._places_of(caller):
+                    del self._used[caller]
                 self._changed.notify_all()
 
     @contextmanager
@@ -91,19 +82,21 @@ class FairShare:
 
     def charge(self, caller: str, seconds: float) -> None:
         with self._changed:
-            if len(self._uses) > _MOST_CALLERS:
-                self._uses = {name: use for name, use in self._uses.items() if use.now() > SLICE_SECONDS}
-            self._uses[caller] = _Use(self._used_by(caller) + seconds)
+            self._used[caller] = min(MOST_USE_SECONDS, self._used[caller] + seconds)
 
     def give_way(self, caller: str) -> None:
-        """Pauses for a moment, if other work should go first."""
+        """Pauses for a moment, if other work should go first. The more that a caller has had, the longer."""
         with self._changed:
-            self._changed.wait_for(lambda: not self._should_give_way(caller), LONGEST_PAUSE_SECONDS)
+            weight = (self._used[caller] - LIGHT_USE_SECONDS) / (MOST_USE_SECONDS - LIGHT_USE_SECONDS)
+            self._changed.wait_for(lambda: not self._should_give_way(caller), weight * LONGEST_PAUSE_SECONDS)
+
+    def _places_of(self, caller: str) -> list[_Place]:
+        return [place for place in self._places if place.caller == caller]
 
     def _require_room_for(self, caller: str) -> None:
-        own = sum(place.caller == caller for place in self._places)
+        own = len(self._places_of(caller))
         if own >= PLACES_EACH or (own and len(self._places) >= PLACES_FOR_ANYONE):
-            raise TooMuchAtOnceError("Your other requests are still being worked out. Try again in a moment.")
+            raise _too_much()
         if len(self._places) >= PLACES:
             raise _busy()
 
@@ -111,7 +104,7 @@ class FairShare:
         with self._changed:
             place.cluster = cluster
             if not self._changed.wait_for(lambda: self._next_in(cluster) is place, WAIT_SECONDS):
-                raise _busy()
+                raise _too_much() if len(self._places_of(place.caller)) > 1 else _busy()
             place.has_turn = True
             self._changed.notify_all()  # there may be a turn for the next one too
 
@@ -122,17 +115,14 @@ class FairShare:
         if len(working) >= TURNS_IN_A_CLUSTER:
             return None
         waiting = [place for place in here if place.caller not in working]
-        return min(waiting, key=lambda place: self._used_by(place.caller), default=None)
+        return min(waiting, key=lambda place: self._used[place.caller], default=None)
 
     def _should_give_way(self, caller: str) -> bool:
-        lead = self._used_by(caller) - LIGHT_USE_SECONDS
+        lead = self._used[caller] - LIGHT_USE_SECONDS
         if lead <= 0:
             return False
         pages_under_way = self._requests > len(self._places)
-        return pages_under_way or any(place.has_turn and self._used_by(place.caller) < lead for place in self._places)
-
-    def _used_by(self, caller: str) -> float:
-        return self._uses[caller].now() if caller in self._uses else 0
+        return pages_under_way or any(place.has_turn and self._used[place.caller] < lead for place in self._places)
 
 
 class _Meter(Supervisor):
@@ -153,6 +143,10 @@ class _Meter(Supervisor):
         last = self._read_at
         self._read_at = time.thread_time()
         return self._read_at - last
+
+
+def _too_much() -> OverloadError:
+    return TooMuchAtOnceError("Your other requests are still being worked out. Try again in a moment.")
 
 
 def _busy() -> OverloadError:

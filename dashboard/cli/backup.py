@@ -1,4 +1,4 @@
-"""`queuesight backup` and `restore`. A backup is a SQLite file, and restoring one into Postgres is the move."""
+"""`queuesight backup` and `restore`. A backup is always a SQLite file, and restoring one into Postgres is the move."""
 
 import os
 import shutil
@@ -8,7 +8,9 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
+from uuid import UUID
 
 from django.apps import apps
 from django.conf import settings
@@ -19,7 +21,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.utils import ConnectionHandler
 
 from dashboard.cli.database import database, exclusively
-from dashboard.cli.migrating import apply_migrations
+from dashboard.cli.migrating import apply_migrations, apply_only
 from integrations.cluster.errors import QueuesightError, one_line
 
 STREAM = "-"
@@ -29,9 +31,9 @@ def backup(arguments: Namespace) -> None:
     """Copies the database without migrating it, so that a new release can save it before upgrading it."""
     name: str = arguments.file
     with database():
-        if connection.vendor != "sqlite":
-            raise QueuesightError("DATABASE_URL names a Postgres database. Back it up with pg_dump.")
         if not MigrationRecorder(connection).has_table():
+            if connection.vendor != "sqlite":
+                raise QueuesightError("The Postgres database has none of Queuesight's tables. Check DATABASE_URL.")
             raise QueuesightError(f"There is no database in {settings.DATA_DIR}. Check --data-dir.")
         if name != STREAM and os.path.lexists(name):
             raise QueuesightError(f"{name} exists. Choose a new name.")
@@ -47,15 +49,52 @@ def _save(name: str) -> None:
     """Saves the backup under this name. It writes a whole copy first, so that the file is never half a backup."""
     folder = settings.DATA_DIR if name == STREAM else Path(name).parent
     with _draft(folder) as draft:
-        with closing(sqlite3.connect(draft)) as target:
-            connection.connection.backup(target)  # as of one instant, while polls go on
-            target.execute("PRAGMA journal_mode=DELETE")  # so that it opens from a read-only folder
+        if connection.vendor == "sqlite":
+            with closing(sqlite3.connect(draft)) as target:
+                connection.connection.backup(target)  # as of one instant, while polls go on
+                target.execute("PRAGMA journal_mode=DELETE")  # so that it opens from a read-only folder
+        else:
+            _copy_from_postgres(draft)
         with draft.open("rb") as copy:
             if name == STREAM:
                 shutil.copyfileobj(copy, sys.stdout.buffer)
             else:
                 os.fsync(copy.fileno())
                 draft.rename(name)
+
+
+def _copy_from_postgres(draft: Path) -> None:
+    """Gives a SQLite file the same schema and rows. It is one transaction: one instant, and safe behind a pooler."""
+    with transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        applied = set(MigrationRecorder(connection).applied_migrations())
+        if applied - _known_migrations():
+            raise QueuesightError("A newer release has migrated this database. Back it up with that release.")
+        with _as_default_database(draft):
+            apply_only(applied)
+        with closing(sqlite3.connect(draft)) as target, target:
+            tables = target.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+            for [table] in tables.fetchall():
+                _copy_table(table, target)
+
+
+def _copy_table(table: str, target: sqlite3.Connection) -> None:
+    quote = connection.ops.quote_name
+    names = [quote(name) for [name] in target.execute("SELECT name FROM pragma_table_info(?)", [table])]
+    columns = ", ".join(names)
+    insert = f"INSERT INTO {quote(table)} ({columns}) VALUES ({', '.join('?' * len(names))})"  # noqa: S608
+    target.execute(f"DELETE FROM {quote(table)}")  # noqa: S608
+    with connection.chunked_cursor() as rows:
+        rows.execute(f"SELECT {columns} FROM {quote(table)}")  # noqa: S608
+        target.executemany(insert, (tuple(map(_as_in_sqlite, row)) for row in rows))
+
+
+def _as_in_sqlite(value: object) -> object:
+    """A value from Postgres, in the form in which Django keeps it in SQLite. JSON comes as text already."""
+    if isinstance(value, datetime):
+        return str(value.astimezone(UTC).replace(tzinfo=None))
+    return value.hex if isinstance(value, UUID) else value
 
 
 def restore(arguments: Namespace) -> None:

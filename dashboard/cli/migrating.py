@@ -1,6 +1,7 @@
 """Applies migrations so that a process that is killed at any point leaves a database that the next start finishes."""
 
 import logging
+from collections.abc import Collection
 
 from django.core.management.sql import emit_post_migrate_signal
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
@@ -47,6 +48,13 @@ def apply_migrations() -> int:
     # Django fills in its content types on this signal. The last process may have been killed just before it.
     emit_post_migrate_signal(verbosity=0, interactive=False, db=DEFAULT_DB_ALIAS)
     return pending
+
+
+def apply_only(keys: Collection[tuple[str, str]]) -> None:
+    """Gives an empty database the schema of one that has these migrations, by their app and name."""
+    executor = _AtomicExecutor()
+    plan = [(migration, False) for migration in executor.pending() if (migration.app_label, migration.name) in keys]
+    executor.migrate(list(keys), plan)
 
 
 def record_finished_migrations() -> None:

@@ -173,7 +173,9 @@ def _add_database_commands(commands: _Commands) -> None:
     migrate.add_argument("--wait", action="store_true", help="change nothing, and wait until another process has")
     migrate.add_argument("--wait-for-database", action="store_true", help="first wait until Postgres answers")
 
-    backup = commands.add("backup", "backup", "copy the SQLite database, even while it is in use", _DATABASE_OPTIONS)
+    backup = commands.add(
+        "backup", "backup", "copy the database to a SQLite file, even while it is in use", _DATABASE_OPTIONS
+    )
     backup.add_argument("file", metavar="FILE", help="a new file, or - for standard output")
 
     purpose = "load a backup into the database, be it SQLite or Postgres"

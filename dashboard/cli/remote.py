@@ -2,8 +2,8 @@
 
 import os
 import re
-import time
 from collections.abc import Mapping
+from time import sleep
 from typing import Any
 from urllib.parse import quote
 
@@ -25,7 +25,7 @@ def ask(
     reply = _send_patiently(server, path, query, body)
     document = _document_in(reply)
     while reply.status_code == 202 and "run" in document:  # the server ends every run, one way or another
-        time.sleep(_retry_seconds(reply) or 1)
+        sleep(_retry_seconds(reply) or 1)
         reply = _send_patiently(server, f"{path}/{quote(str(document['run']), safe='')}", None, None)
         document = _document_in(reply)
     is_our_answer = "waiting" in document or "forecasts" in document
@@ -51,7 +51,7 @@ def _send_patiently(
         seconds = _retry_seconds(reply)
         if reply.status_code not in (429, 503) or seconds is None or waited_seconds + seconds > PATIENCE_SECONDS:
             return reply
-        time.sleep(seconds)
+        sleep(seconds)
         waited_seconds += seconds
 
 

@@ -1,6 +1,7 @@
 """Each test restores into the database of the test run: with DATABASE_URL, that is the move to Postgres."""
 
 import io
+import json
 import shutil
 import sqlite3
 import stat
@@ -13,6 +14,7 @@ import pytest
 from django.apps import apps
 from django.db import connection
 from django.db.migrations import RunPython
+from django.db.models import JSONField
 
 from dashboard.cli import main
 from dashboard.models import Cluster, Token, User
@@ -160,10 +162,26 @@ def test_a_backup_goes_to_standard_output_and_never_over_a_file(tmp_path, capsys
 def test_a_move_that_cannot_be_made_says_why_and_changes_nothing(backups, tmp_path, capsys):
     User.objects.create_user("kim")
     too_long = edited(backups, tmp_path, f"UPDATE dashboard_token SET role = '{'x' * 17}'")
-    for arguments, reason in (
-        (["restore", "--replace", too_long], "dashboard_token"),
-        (["backup", str(tmp_path / "backup")], "pg_dump"),
-    ):
-        assert main(arguments) == 1
-        assert reason in capsys.readouterr().err
+    assert main(["restore", "--replace", too_long]) == 1
+    assert "dashboard_token" in capsys.readouterr().err
     assert [user.username for user in User.objects.all()] == ["kim"]
+
+
+@on_postgres
+def test_a_backup_of_postgres_has_the_very_rows_that_were_moved_there(backups, tmp_path):
+    def rows_of(path):
+        with closing(sqlite3.connect(path)) as database:
+            tables = {model._meta.db_table: model._meta.concrete_fields for model in apps.get_models()}
+            return {table: sorted(map(repr, read(database, table, fields))) for table, fields in tables.items()}
+
+    def read(database, table, fields):
+        for row in database.execute(f"SELECT {', '.join(f'[{field.column}]' for field in fields)} FROM {table}"):
+            # Postgres keeps a JSON object's keys in an order of its own.
+            yield [
+                json.dumps(json.loads(value), sort_keys=True) if isinstance(field, JSONField) else value
+                for field, value in zip(fields, row, strict=True)
+            ]
+
+    assert main(["restore", str(backups / "new")]) == main(["backup", str(tmp_path / "copy")]) == 0
+
+    assert rows_of(tmp_path / "copy") == rows_of(backups / "new")

@@ -80,13 +80,14 @@ def test_a_process_that_waits_to_migrate_leaves_the_pool_to_the_one_that_does(ri
                 second.kill()
 
 
-def test_a_backup_is_restored_through_it(rig, tmp_path):
-    on_sqlite = {**rig.env, "DATABASE_URL": "", "QUEUESIGHT_DATA_DIR": str(tmp_path)}
-    output(["queuesight", "token", "--admin", "--name", "from-the-backup"], on_sqlite)
-    output(["queuesight", "backup", tmp_path / "backup"], on_sqlite)
+def test_a_backup_is_made_and_restored_through_it(rig, tmp_path):
+    kept = "SELECT id, created_at FROM dashboard_token UNION ALL SELECT NULL, asked_at FROM dashboard_run"
+    before = rig.sql(kept)
+    output(["queuesight", "backup", tmp_path / "backup"], rig.env)
     rig.kill("worker-1")
+    rig.sql("DELETE FROM dashboard_token; DELETE FROM dashboard_run")
 
     output(["queuesight", "restore", "--replace", tmp_path / "backup"], rig.env)
 
-    in_time = "abs(extract(epoch FROM now() - created_at)) < 3600"
-    assert rig.sql(f"SELECT name, {in_time} FROM dashboard_token") == [("from-the-backup", True)]
+    assert rig.sql(kept) == before
+    assert "too-big" in rig.page("/waiting/")

@@ -23,6 +23,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Nothing is polling {{ $labels.cluster }}. Check the workers, beat and Redis.
+      - alert: QueuesightBackgroundWorkStopped
+        expr: max by (work) (queuesight_background_worker_up) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No worker does Queuesight's {{ $labels.work }}. Its Health page says what to start.
       - alert: QueuesightWorkersShort
         expr: max(queuesight_workers_needed) and max(queuesight_workers_short) == 1
         for: 15m

@@ -35,6 +35,19 @@ tests:
       - {alertname: QueuesightDataStale, eval_time: 60m}
       - {alertname: QueuesightPollsFailing, eval_time: 60m}
 
+  - name: one queue has no worker
+    interval: 1m
+    input_series:
+      - {series: 'queuesight_background_worker_up{work="chores"}', values: 0x30}
+      - {series: 'queuesight_background_worker_up{work="runs"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: QueuesightBackgroundWorkStopped, eval_time: 14m}
+      - alertname: QueuesightBackgroundWorkStopped
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, work: chores}
+            exp_annotations: {summary: No worker does Queuesight's chores. Its Health page says what to start.}
+
   - name: the workers stop, so no poll fails
     interval: 1m
     input_series:
