@@ -219,7 +219,7 @@ class Conclusions:
         main_causes = self._largest({demand.title: demand.amount for demand in demands})
         sentences = [f"The main causes: {main_causes}." if demands else "There was none."]
         if uncertain := sum(demand.amount for demand in demands if demand.is_uncertain):
-            sentences.append(f"For {self._hours(uncertain)} of it, more capacity may still have cleared the way.")
+            sentences.append(f"For {self._hours(uncertain)} of it, more capacity may still have helped.")
         if total.unmet_too_big:
             sentences.append("A job that is too big to fit needs a quota as large as itself.")
         return self._in_hours("Demand that it would not", lambda review: review.total.other_demand, *sentences)
