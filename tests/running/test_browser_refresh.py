@@ -1,4 +1,4 @@
-"""An open page follows its cluster, and leaves the reader's place alone."""
+"""What only a browser shows: an open page follows its cluster, and leaves the reader's place and text alone."""
 
 import json
 from datetime import UTC, datetime
@@ -13,6 +13,8 @@ from tests.running.processes import output, serving
 
 pytestmark = pytest.mark.slow
 
+PASSWORD = "a long enough one"
+
 
 def cluster_with(job):
     builder = cluster("a100")
@@ -25,7 +27,7 @@ def cluster_with(job):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, browser):
-    """Two clusters, of which the tests change west, and an admin's cookies."""
+    """Two clusters, of which the tests change west, and the cookies of an admin who double-clicked their link."""
     folder = tmp_path_factory.mktemp("refresh")
     with FakeApi(cluster_with("train-east")) as east, FakeApi(cluster_with("train-west")) as west:
         apis = {"east": east, "west": west}
@@ -35,8 +37,11 @@ def site(tmp_path_factory, browser):
             with browser.new_context() as context:
                 page = context.new_page()
                 page.goto(output(["queuesight", "link"], server.env))
-                page.get_by_role("button", name="Sign in").click()
-                page.wait_for_url("**/password/")
+                page.locator("button").evaluate("button => { button.click(); setTimeout(() => button.click(), 10) }")
+                page.get_by_label("New password").fill(PASSWORD)
+                page.get_by_label("The same again").fill(PASSWORD)
+                page.get_by_role("button", name="Save").click()
+                expect(page.locator("#messages")).to_contain_text("saved", timeout=30_000)
                 cookies = context.cookies()
             yield SimpleNamespace(url=server.url, west=west, cookies=cookies)
 
@@ -123,6 +128,38 @@ def test_a_failed_request_opens_no_other_cells_rules(page, site):
 
     expect(page.get_by_role("alert")).to_contain_text("A request failed")
     expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def test_typed_text_outlasts_the_session_and_is_sent_after_a_sign_in_elsewhere(page, site):
+    visit(page, site, "/clusters/west/check/")
+    manifest = page.get_by_label("Manifest, in YAML")
+    manifest.fill(manifest.input_value().replace("my-job", "typed-job"))
+    page.context.clear_cookies(name="queuesight_session")
+    refresh_until(page, "#offline >> text=Your session has ended")
+    page.route("**/check/", lambda route: route.fallback() if route.request.method == "POST" else route.abort())
+
+    other_tab = page.context.new_page()
+    other_tab.goto(f"{site.url}/account/")
+    other_tab.get_by_label("Username").fill("admin")
+    other_tab.get_by_label("Password").fill(PASSWORD)
+    other_tab.get_by_role("button", name="Sign in").click()
+    other_tab.wait_for_selector("text=Your tokens")
+    page.get_by_role("button", name="Check").click()  # with no refresh since, its CSRF token is the old one
+
+    expect(page.locator("#result")).to_contain_text("typed-job", timeout=30_000)
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_navigation_has_room_for_more_tabs_and_long_commands_are_whole(page, site, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    visit(page, site, "/clusters/west/jobs/vision/Job/train-west/")
+    page.wait_for_selector(".command")
+    add_tab = "(row, title) => row.append(Object.assign(document.createElement('a'), {textContent: title}))"
+    page.locator(".tab-bar nav").evaluate(add_tab, "Changes")
+
+    lines = "rows => rows.map(row => new Set([...row.children].map(link => link.offsetTop)).size)"
+    assert page.locator(".top nav, .tab-bar nav").evaluate_all(lines) == [1, 1]
+    assert page.locator("html, pre").evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth)")
 
 
 def test_capacity_shows_an_outage(page, site):
