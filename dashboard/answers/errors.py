@@ -23,11 +23,13 @@ class OverloadError(QueuesightError):
     """Others' requests take all the room that there is. The status is 503, with Retry-After."""
 
     status = 503
-    retry_seconds = 5
+
+    def __init__(self, message: str, retry_seconds: int = 5) -> None:
+        super().__init__(message)
+        self.retry_seconds = retry_seconds
 
 
 class TooMuchAtOnceError(OverloadError):
     """The caller's own requests take all of their share. The status is 429, with Retry-After."""
 
     status = 429
-    retry_seconds = 2

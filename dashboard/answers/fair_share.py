@@ -1,9 +1,11 @@
 """Shares one web process between the callers whose answers need the model, and keeps them from slowing its pages.
 
 A request first needs a place, which bounds the threads that such requests can hold. To use the model it then needs a
-turn, of which a caller has one in each cluster. While it works, it gives way to pages and to callers who have had less.
+turn, of which a caller has one in each cluster. While it works, it gives way to pages and to callers who have had less,
+in this process or in another of the same server.
 """
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -11,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from dashboard.answers.errors import OverloadError, TooMuchAtOnceError
+from dashboard.answers.siblings import Siblings
 from integrations.progress import Supervisor, supervised_by
 
 THREADS = 16  # of each web process
@@ -22,7 +25,9 @@ WAIT_SECONDS = 20.0
 MOST_USE_SECONDS = 2.0  # no more is counted, so that heavy callers are equals, whoever came first
 LIGHT_USE_SECONDS = 0.25  # a lead that is smaller than this counts for nothing
 SLICE_SECONDS = 0.002
-LONGEST_PAUSE_SECONDS = 0.02  # after each slice, so that a heavy caller is slowed and never stopped
+LONGEST_SLICE_SECONDS = 0.05  # that is made up for by a pause
+LONGEST_PAUSE_SLICES = 9  # so that a heavy caller is slowed to a tenth, and never stopped
+LONGEST_RETRY_SECONDS = 5
 
 
 @dataclass(eq=False)
@@ -38,18 +43,20 @@ class FairShare:
         self._places: list[_Place] = []  # in order of arrival
         self._used: dict[str, float] = {}  # each caller's processor time, since they last had no place
         self._requests = 0  # under way, with a place or without
+        self._siblings = Siblings()
 
     @contextmanager
     def request(self) -> Iterator[None]:
         """Counts any request, so that the model's work can give way to it."""
         with self._changed:
             self._requests += 1
+            self._note_change()
         try:
             yield
         finally:
             with self._changed:
                 self._requests -= 1
-                self._changed.notify_all()
+                self._note_change()
 
     @contextmanager
     def place(self, caller: str) -> Iterator[_Place]:
@@ -59,6 +66,7 @@ class FairShare:
             self._require_room_for(caller)
             self._places.append(place)
             self._used.setdefault(caller, 0)
+            self._note_change()
         try:
             yield place
         finally:
@@ -66,7 +74,7 @@ class FairShare:
                 self._places.remove(place)
                 if not self._places_of(caller):
                     del self._used[caller]
-                self._changed.notify_all()
+                self._note_change()
 
     @contextmanager
     def turn(self, caller: str, cluster: str) -> Iterator[None]:
@@ -83,12 +91,14 @@ class FairShare:
     def charge(self, caller: str, seconds: float) -> None:
         with self._changed:
             self._used[caller] = min(MOST_USE_SECONDS, self._used[caller] + seconds)
+            self._siblings.tell(self._least_use())
 
-    def give_way(self, caller: str) -> None:
+    def give_way(self, caller: str, slice_seconds: float) -> None:
         """Pauses for a moment, if other work should go first. The more that a caller has had, the longer."""
         with self._changed:
             weight = (self._used[caller] - LIGHT_USE_SECONDS) / (MOST_USE_SECONDS - LIGHT_USE_SECONDS)
-            self._changed.wait_for(lambda: not self._should_give_way(caller), weight * LONGEST_PAUSE_SECONDS)
+            pause_seconds = weight * LONGEST_PAUSE_SLICES * slice_seconds
+            self._changed.wait_for(lambda: not self._should_give_way(caller), pause_seconds)
 
     def _places_of(self, caller: str) -> list[_Place]:
         return [place for place in self._places if place.caller == caller]
@@ -96,17 +106,22 @@ class FairShare:
     def _require_room_for(self, caller: str) -> None:
         own = len(self._places_of(caller))
         if own >= PLACES_EACH or (own and len(self._places) >= PLACES_FOR_ANYONE):
-            raise _too_much()
+            raise self._too_much(caller)
         if len(self._places) >= PLACES:
             raise _busy()
+
+    def _too_much(self, caller: str) -> OverloadError:
+        """A heavy caller is told to stay away for longer, since even a refusal takes time from others."""
+        seconds = max(1, round(LONGEST_RETRY_SECONDS * self._used[caller] / MOST_USE_SECONDS))
+        return TooMuchAtOnceError("Your other requests are still being worked out. Try again in a moment.", seconds)
 
     def _wait_for_turn(self, place: _Place, cluster: str) -> None:
         with self._changed:
             place.cluster = cluster
             if not self._changed.wait_for(lambda: self._next_in(cluster) is place, WAIT_SECONDS):
-                raise _too_much() if len(self._places_of(place.caller)) > 1 else _busy()
+                raise self._too_much(place.caller) if len(self._places_of(place.caller)) > 1 else _busy()
             place.has_turn = True
-            self._changed.notify_all()  # there may be a turn for the next one too
+            self._note_change()  # there may be a turn for the next one too
 
     def _next_in(self, cluster: str) -> _Place | None:
         """If a turn is free, the place that gets it: the earliest of the caller who has had least, and has no turn."""
@@ -118,11 +133,17 @@ class FairShare:
         return min(waiting, key=lambda place: self._used[place.caller], default=None)
 
     def _should_give_way(self, caller: str) -> bool:
-        lead = self._used[caller] - LIGHT_USE_SECONDS
-        if lead <= 0:
-            return False
-        pages_under_way = self._requests > len(self._places)
-        return pages_under_way or any(place.has_turn and self._used[place.caller] < lead for place in self._places)
+        return min(self._least_use(), self._siblings.least()) < self._used[caller] - LIGHT_USE_SECONDS
+
+    def _least_use(self) -> float:
+        """The least that any caller who is at work in this process has had. A page counts as having had nothing."""
+        if self._requests > len(self._places):
+            return 0
+        return min((self._used[place.caller] for place in self._places if place.has_turn), default=math.inf)
+
+    def _note_change(self) -> None:
+        self._siblings.tell(self._least_use())
+        self._changed.notify_all()
 
 
 class _Meter(Supervisor):
@@ -132,21 +153,20 @@ class _Meter(Supervisor):
         self._share = share
         self._caller = caller
         self._read_at = time.thread_time()
+        self._resumed_at = time.monotonic()
 
     def at_checkpoint(self) -> None:
         if time.thread_time() - self._read_at >= SLICE_SECONDS:
             self._share.charge(self._caller, self.take_reading())
-            self._share.give_way(self._caller)
+            # By the clock, since on a busy or throttled machine a slice lasts much longer than its processor time.
+            self._share.give_way(self._caller, min(LONGEST_SLICE_SECONDS, time.monotonic() - self._resumed_at))
+            self._resumed_at = time.monotonic()
 
     def take_reading(self) -> float:
         """The seconds used since the last reading."""
         last = self._read_at
         self._read_at = time.thread_time()
         return self._read_at - last
-
-
-def _too_much() -> OverloadError:
-    return TooMuchAtOnceError("Your other requests are still being worked out. Try again in a moment.")
 
 
 def _busy() -> OverloadError:

@@ -1,7 +1,10 @@
 """One caller's use of the model does not keep another's answers, or any page, waiting."""
 
 import json
+import math
+import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -10,6 +13,7 @@ from django.test import Client
 
 from dashboard.access.credentials import create_token
 from dashboard.answers import fair_share as sharing
+from dashboard.answers import siblings
 from dashboard.answers.errors import OverloadError, TooMuchAtOnceError
 from dashboard.answers.fair_share import FairShare, fair_share
 from dashboard.answers.stored_model import stored_model
@@ -52,9 +56,9 @@ def test_a_person_has_one_share_however_many_tokens_they_make(two_teams, tenant)
     with places_taken(fair_share, [f"user {kim.pk}"] * sharing.PLACES_EACH):
         typed = browser.post("/check/", {"manifests": "kind: WhatWasTyped"})
         for refused in (forecast(script), script.get("/api/v1/why?name=too-big"), typed, browser.get(advice)):
-            assert (refused.status_code, refused["Retry-After"]) == (429, "2")
+            assert (refused.status_code, refused["Retry-After"]) == (429, "1")
         assert "kind: WhatWasTyped" in typed.text
-        assert 'hx-trigger="load delay:2s"' in browser.get(advice, headers=HTMX).text
+        assert 'hx-trigger="load delay:1s"' in browser.get(advice, headers=HTMX).text
         assert browser.get("/waiting/").status_code == 200
         assert tenant("speech").get("/api/v1/why?name=too-big").status_code == 200
 
@@ -127,7 +131,7 @@ def test_the_next_turn_goes_to_whoever_has_had_least(monkeypatch):
 )
 def test_heavy_work_pauses_until_other_work_is_done(monkeypatch, other_work):
     monkeypatch.setattr(sharing, "SLICE_SECONDS", 0)
-    monkeypatch.setattr(sharing, "LONGEST_PAUSE_SECONDS", 60)
+    monkeypatch.setattr(sharing, "LONGEST_PAUSE_SLICES", 10**8)
     share, passed_while_light, passed_while_heavy = FairShare(), threading.Event(), threading.Event()
 
     def work():
@@ -144,3 +148,21 @@ def test_heavy_work_pauses_until_other_work_is_done(monkeypatch, other_work):
             assert passed_while_light.wait(30)
             assert not passed_while_heavy.wait(0.2)
         assert passed_while_heavy.wait(30)
+
+
+def test_a_process_hears_of_anothers_work_but_not_for_ever(monkeypatch):
+    shared = siblings.Siblings()
+    shared.tell(0.25)
+    assert shared.least() == math.inf
+    other_pid = os.getpid() + 1
+    if not (child := os.fork()):
+        monkeypatch.setattr(os, "getpid", lambda: other_pid)
+        shared.tell(0.5)
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert shared.least() == 0.5
+
+    later = time.monotonic() + siblings.BELIEVED_SECONDS
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+
+    assert shared.least() == math.inf

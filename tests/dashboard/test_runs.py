@@ -241,7 +241,7 @@ def test_viewers_take_turns_and_none_can_fill_the_line(admin, monkeypatch):
     for minor in range(3):
         start(admin, version=f"0.9{minor}.0")
     refused = admin.post(PREVIEW_PAGE, {"version": "0.95.0"})
-    assert (refused.status_code, refused["Retry-After"], "0.95.0" in refused.text) == (429, "2", True)
+    assert (refused.status_code, refused["Retry-After"], "0.95.0" in refused.text) == (429, "5", True)
     start(signed_in("bo", "admin"), version="0.96.0")
 
     work_off()
