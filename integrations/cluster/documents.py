@@ -9,6 +9,7 @@ import yaml
 
 from integrations.cluster.errors import QueuesightError, one_line
 from integrations.cluster.scalars import Scalar, key_text, plain_value, tagged_value
+from integrations.progress import checkpoint
 
 MAX_DEPTH = 64
 
@@ -214,6 +215,7 @@ class Builder:
         items = []
         places: dict[str | int, Place] = {}
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            checkpoint()
             item, within = self._node(event, depth)
             items.append(item)
             if item is not None:
@@ -225,6 +227,7 @@ class Builder:
         places: dict[str | int, Place] = {}
         written_at: dict[str, int] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            checkpoint()
             key = self._key(event, depth)
             value, within = self._node(next(self._events), depth)
             if key == "<<" and isinstance(event, yaml.ScalarEvent) and (event.implicit[0] or event.tag):

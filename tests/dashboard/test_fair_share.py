@@ -58,7 +58,7 @@ def test_a_person_has_one_share_however_many_tokens_they_make(two_teams, tenant)
         for refused in (forecast(script), script.get("/api/v1/why?name=too-big"), typed, browser.get(advice)):
             assert (refused.status_code, refused["Retry-After"]) == (429, "1")
         assert "kind: WhatWasTyped" in typed.text
-        assert 'hx-trigger="load delay:1s"' in browser.get(advice, headers=HTMX).text
+        assert 'hx-trigger="every 1s"' in browser.get(advice, headers=HTMX).text
         assert browser.get("/waiting/").status_code == 200
         assert tenant("speech").get("/api/v1/why?name=too-big").status_code == 200
 

@@ -1,6 +1,7 @@
 """Background runs: sharing, scope, cancelling, limits, and workers that die or never come."""
 
 import json
+import math
 import os
 import signal
 import time
@@ -42,6 +43,23 @@ def preview_does(monkeypatch):
     return lambda work: monkeypatch.setitem(KINDS, "preview", replace(PREVIEW, work=work))
 
 
+@pytest.fixture
+def limit_comes_at(monkeypatch):
+    """Moves the clock of a run's process past any limit, as a step begins."""
+
+    def arrange(last_step):
+        report = child._Reporter.step_begins
+
+        def step_begins(reporter, step):
+            report(reporter, step)
+            if step == last_step:
+                monkeypatch.setattr(time, "monotonic", lambda: math.inf)
+
+        monkeypatch.setattr(child._Reporter, "step_begins", step_begins)
+
+    return arrange
+
+
 def start(client, **sent):
     return client.post(PREVIEW_PAGE, sent or UPGRADE).url
 
@@ -62,7 +80,7 @@ def test_a_page_polls_its_run_with_or_without_a_script_until_the_answer_is_there
     waiting = admin.get(url)
     assert "Waiting for its turn" in text(waiting)
     assert 'hx-trigger="every 1s"' in waiting.text
-    assert '<noscript><meta http-equiv="refresh"' in waiting.text
+    assert f'<noscript><meta http-equiv="refresh" content="3; url={url.removesuffix("#result")}"' in waiting.text
     assert 'value="0.99.0"' in waiting.text
 
     work_off()
@@ -145,15 +163,21 @@ def test_cancelling_kills_the_work(admin, preview_does, monkeypatch, tmp_path):
     assert start(admin) != url
 
 
-def test_past_its_limit_a_preview_gives_what_it_has_and_says_what_it_has_not(admin, served, settings):
+def test_past_its_limit_a_preview_gives_what_it_has_and_says_what_it_has_not(admin, served, limit_comes_at):
     served.builder.job("vision", "next", {GPU: 1})
     served.poll()
-    settings.RUN_SECONDS = 0
+    limit_comes_at("playout")
 
     page = text(previewed(admin, manifests=json.dumps(configuration(**ALL))))
 
     assert "1 running job would be suspended" in page
     assert "Which jobs would start or be preempted is not known" in page
+
+
+def test_past_its_limit_with_nothing_to_give_a_run_names_each_step_that_is_left(admin, limit_comes_at):
+    limit_comes_at("manifests")
+    page = text(previewed(admin, manifests=JOB_TEXT))
+    assert "Not worked out: whether the manifests are valid; why each job waits now;" in page
 
 
 def test_work_that_does_not_stop_by_itself_is_killed_and_the_next_run_is_done(admin, settings, monkeypatch):
@@ -268,8 +292,8 @@ def test_a_lint_that_ends_in_time_is_answered_at_once(admin, worker_is_quick):
         assert (refused.status_code, refused.json()["detail"][:15]) == (400, "manifests, line")
 
 
-def test_a_lint_past_its_limit_names_the_first_job_that_it_did_not_forecast(admin, worker_is_quick, settings):
-    settings.RUN_SECONDS = 0
+def test_a_lint_past_its_limit_names_the_first_job_that_it_did_not_forecast(admin, worker_is_quick, limit_comes_at):
+    limit_comes_at("forecasts")
     document = lint(admin).json()
     assert document["forecasts"] == []
     assert "Time ran out, so neither this job nor" in "".join(row["summary"] for row in document["problems"])
