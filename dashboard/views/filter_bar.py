@@ -5,7 +5,10 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from django import forms
+from django.forms.utils import flatatt
 from django.http import HttpRequest
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from dashboard.answers.filters import Filters
 
@@ -69,10 +72,22 @@ def date_box(label: str, value: str) -> forms.Field:
     return forms.CharField(label=label, required=False, widget=forms.TextInput({"type": "date" if is_date else "text"}))
 
 
+class _Menu(forms.Select):
+    """Django's renders two templates for each option, which for hundreds costs more than the rest of a refresh."""
+
+    def render(self, name: str, value: Any, attrs: dict[str, Any] | None = None, renderer: Any = None) -> SafeString:
+        options = format_html_join(
+            "",
+            '<option value="{}"{}>{}</option>',
+            ((choice, " selected" if choice == value else "", label) for choice, label in self.choices),
+        )
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
+
+
 def menu(label: str, blank: str | None, choices: Choices) -> forms.Field:
     """`blank` is the label of choosing nothing, unless the choices have one."""
     nothing = [] if blank is None else [("", blank)]
-    return forms.ChoiceField(label=label, required=False, choices=[*nothing, *choices])
+    return forms.ChoiceField(label=label, required=False, choices=[*nothing, *choices], widget=_Menu)
 
 
 def tick(label: str) -> forms.Field:

@@ -93,6 +93,12 @@ def test_a_filter_that_a_link_set_is_shown_kept_and_can_be_removed(demo, admin, 
     assert 'from-link" href="?q=a"' in body(response)
 
 
+def test_a_menu_offers_and_selects_a_value_that_this_cluster_lacks(small, admin):
+    shown = body(admin.get('/capacity/?flavor="><i>'))
+    assert '<option value="&quot;&gt;&lt;i&gt;" selected>&quot;&gt;&lt;i&gt;</option>' in shown
+    assert '<option value="" selected>' not in shown.partition('name="flavor"')[2].partition("</select>")[0]
+
+
 def test_a_refresh_gets_the_whole_page(small, admin):
     def words(response):
         return re.sub(r"\d+ s\b", "", text(response))
