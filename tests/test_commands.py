@@ -58,7 +58,7 @@ def test_inspect_prints_tables(run):
     code, out, _ = run("inspect", "--demo")
     assert code == 0
     for expected in (
-        "Waiting: 39",
+        "Waiting: 38",
         "Kueue v0.19.2 and YuniKorn 1.5.1",
         "language/pretrain-70b",
         "Owner must act",

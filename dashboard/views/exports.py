@@ -99,14 +99,18 @@ def _waiting_rows(scope: Scope, cluster: models.Cluster, wanted: Filters) -> Row
 
 @reading
 def coverage(request: Request) -> HttpResponseBase:
-    require_jobs(asked.scope for asked in each_cluster(request))
-    refuse_unknown(request.GET, CoverageFilter.base_fields)
-    wanted = filters_of(request, CoverageFilter)
+    wanted = _coverage_filters(request)
 
     def rows_of(scope: Scope, cluster: models.Cluster) -> Rows:
         return _coverage_rows(matching_namespaces(scope, cluster, wanted, request.clusters).iterator(), wanted)
 
     return _report_csv(request, "coverage", _COVERAGE_COLUMNS, rows_of)
+
+
+def _coverage_filters(request: Request) -> Filters:
+    require_jobs(asked.scope for asked in each_cluster(request))
+    refuse_unknown(request.GET, CoverageFilter.base_fields)
+    return filters_of(request, CoverageFilter)
 
 
 def _coverage_rows(namespaces: Iterable[models.Namespace], wanted: Filters) -> Rows:
@@ -125,9 +129,7 @@ def _coverage_rows(namespaces: Iterable[models.Namespace], wanted: Filters) -> R
 
 @reading
 def objects(request: Request) -> HttpResponseBase:
-    require_jobs(asked.scope for asked in each_cluster(request))
-    refuse_unknown(request.GET, CoverageFilter.base_fields)
-    wanted = filters_of(request, CoverageFilter)
+    wanted = _coverage_filters(request)
 
     def rows_of(scope: Scope, cluster: models.Cluster) -> Rows:
         refuse_unknown_integration(wanted, request.clusters)

@@ -210,7 +210,13 @@ def test_the_csv_charges_a_job_once_and_counts_the_quota_once(serve_fleet, admin
 
     east = 2 * 1200 + 8 * 2400
     assert ledger(admin) == {
-        "manager": {"started": 1, "wait": 600, "unmet_quota": 4 * 600, "unmet_short": 4 * 600},
+        "manager": {
+            "started": 1,
+            "wait": 600,
+            "unmet_quota": 4 * 600,
+            "unmet_short": 4 * 600,
+            "unmet_too_big": 4 * 600,
+        },
         "east": {"nominal": east, "reserved": 4 * 1800, "unused": east - 4 * 1800},
         "west": {"nominal": 2 * 3600, "unused": 2 * 3600},
     }
