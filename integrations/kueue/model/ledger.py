@@ -96,6 +96,7 @@ class Ledger:
         self.doomed: set[Holder] = set()  # supposed to have been evicted, and to be still on their way out
         # By the name of their ClusterQueue. Each inner dictionary is an ordered set.
         self.holders: defaultdict[str, dict[Holder, None]] = defaultdict(dict)
+        self.moves = 0  # how often a holder has been put in or taken out, which is most of what a search costs
         self._weakest: dict[Node, Holder | None] = {}  # by queue
         self.lineups: dict[Node, dict[Reach, Lineup]] = {}  # likewise. Each lasts until the queue's holders change
         self.rankings: dict[Node, Rankings] = {}  # by root. They follow changes by themselves
@@ -261,6 +262,7 @@ class Ledger:
 
     def charge(self, holder: Holder, sign: int = 1) -> None:
         """Take a holder's quota and nodes, or with a sign of -1 free them. The list of holders does not change."""
+        self.moves += 1
         holder.node.use_all(holder.usage, sign)
         if holder.placement:
             self.occupancy.use(holder.placement, sign)

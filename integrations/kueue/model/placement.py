@@ -130,11 +130,9 @@ class _Attempt:
 
     def place(self) -> Placement | NoRoom:
         """What the group's pods take from each lowest domain, or why they do not fit."""
-        allotments = self._choose_top_domains() if self.group.might_fit(self.counts) else []
+        allotments = self._allotments() if self.group.might_fit(self.counts) else []
         if not allotments:
             return self._no_room()
-        while not allotments[0].domain.leaf_id:
-            allotments = self._descend(allotments)
         placement: Placement = {}
         for leaf, pods, has_leader in allotments:
             taken = placement.setdefault(leaf.leaf_id, {})
@@ -142,6 +140,22 @@ class _Attempt:
             if has_leader and self.group.leader:
                 add_into(taken, {**self.group.leader.on_node, "pods": 1})
         return placement
+
+    def _allotments(self) -> list[_Allotment]:
+        """The lowest domains that take the pods; none if they do not fit. With no leader, the counts alone decide."""
+        if self.group.leader:
+            return self._find_allotments()
+        key = ("allotments", self.group.demand.topology, self.group.count)
+        if key not in self.counts.derived:
+            self.counts.derived[key] = self._find_allotments()
+        allotments: list[_Allotment] = self.counts.derived[key]
+        return allotments
+
+    def _find_allotments(self) -> list[_Allotment]:
+        allotments = self._choose_top_domains()
+        while allotments and not allotments[0].domain.leaf_id:
+            allotments = self._descend(allotments)
+        return allotments
 
     def _no_room(self) -> NoRoom:
         """Describe the failure, with the most pods that one domain of the required level could hold."""

@@ -5,6 +5,7 @@ the counts are kept, shared among requests that differ only in what no node runs
 """
 
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from itertools import accumulate, compress
 from math import inf
 from typing import Any
@@ -59,9 +60,10 @@ class PodCounts:
         domains = []
         for size in set(counts) - {0}:
             index = -1
-            for _ in range(min(limit, counts.count(size))):
-                index = counts.index(size, index + 1)
-                domains.append(self._tree.domains[depth][index])
+            with suppress(ValueError):  # there are no more of this size
+                for _ in range(limit):
+                    index = counts.index(size, index + 1)
+                    domains.append(self._tree.domains[depth][index])
         return domains
 
     def spare(self, resource: str) -> float:

@@ -5,7 +5,7 @@ from functools import cached_property
 from math import inf
 
 from integrations.kueue.api import Workload
-from integrations.kueue.model.ledger import Applicant
+from integrations.kueue.model.ledger import Applicant, Ledger
 from integrations.kueue.model.playout import Deadline, OutOfTime, Playout, play
 from integrations.kueue.model.quota import Key, Node
 from integrations.kueue.model.scheduler import Decision
@@ -13,18 +13,21 @@ from integrations.kueue.waiting.queued import MAX_OTHERS, Queueing
 from integrations.report import Blocker, Ref
 
 MAX_STEPS = 3000  # of the scheduler's model, in one report
+MOVES_PER_STEP = 5  # a search for victims takes holders out of the ledger and puts them back
 
 
 class _StepLimit(Deadline):
     """Counts steps in place of time, so that one snapshot always gives one report."""
 
-    def __init__(self) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         super().__init__(inf)
+        self._ledger = ledger
+        self._moves_before = ledger.moves
         self._steps = 0
 
     def check(self) -> None:
         self._steps += 1
-        if self._steps > MAX_STEPS:
+        if self._steps + (self._ledger.moves - self._moves_before) // MOVES_PER_STEP > MAX_STEPS:
             raise OutOfTime
 
 
@@ -35,7 +38,6 @@ class Contention:
         """`is_refused` says whether Kueue keeps out a Workload that the model would admit."""
         self._queueing = queueing
         self._is_refused = is_refused
-        self._limit = _StepLimit()
         self._playouts: dict[Node, Playout | None] = {}  # by root; None if the steps ran out
         self._winners: dict[tuple[Node, frozenset[Key]], tuple[Ref, ...]] = {}
 
@@ -43,6 +45,10 @@ class Contention:
     def _after(self) -> Queueing:
         """The queues as those cycles leave them."""
         return Queueing(self._queueing.state, self._queueing)
+
+    @cached_property
+    def _limit(self) -> _StepLimit:
+        return _StepLimit(self._after.ledger)
 
     def blocker(self, decision: Decision) -> Blocker | None:
         """Why a job that would be admitted if it were tried alone may not be. None if no other job takes its place."""
