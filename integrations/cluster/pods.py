@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec.structs import force_setattr
 
 from integrations.cluster.meta import Conditions, Meta, Object, Record
-from integrations.cluster.quantity import Amounts, Quantity, add_into, nanos_of, nanos_to_amount, to_nanos
+from integrations.cluster.quantity import Amounts, Quantity, add_into, amounts_of, nanos_of, nanos_to_amount, to_nanos
 from integrations.cluster.selectors import LabelSelector, NodeSelectorTerm, Toleration
 from integrations.cluster.sharing import Shared
 
@@ -250,4 +250,6 @@ def request_nanos(spec: PodSpec) -> dict[str, int]:
 
 
 def request_amounts(spec: PodSpec) -> Amounts:
+    if len(spec.containers) == 1 and not (spec.init_containers or spec.resources.requests or spec.overhead):
+        return amounts_of(spec.containers[0].resources.requests)  # as for most pods
     return {resource: nanos_to_amount(resource, nanos) for resource, nanos in request_nanos(spec).items()}

@@ -6,9 +6,7 @@ millicores for cpu and whole units for everything else, rounded up as the schedu
 
 import re
 from collections.abc import Mapping
-from fractions import Fraction
 from functools import lru_cache
-from math import ceil
 from typing import TypeVar
 
 Quantity = str | int | float
@@ -33,13 +31,10 @@ def to_nanos(quantity: Quantity) -> int:
     parts = _SYNTAX.fullmatch(str(quantity).strip())
     if not parts:
         raise ValueError(f"{str(quantity)[:40]!r} is not a quantity, such as 500m, 2 or 16Gi")
-    if parts["binary"]:
-        scale = Fraction(_BINARY[parts["binary"]])
-    elif parts["exponent"]:
-        scale = Fraction(10) ** int(parts["exponent"])
-    else:
-        scale = Fraction(10) ** _POWERS_OF_TEN[parts["decimal"]]
-    size = min(ceil(Fraction(parts["number"]) * scale * NANO), _INT64_MAX * NANO)
+    whole, _, decimals = parts["number"].partition(".")
+    power = int(parts["exponent"] or _POWERS_OF_TEN[parts["decimal"] or ""]) - len(decimals)
+    nanos = int(whole + decimals) * _BINARY.get(parts["binary"], 1) * NANO
+    size: int = min(nanos * 10**power if power >= 0 else -(-nanos // 10**-power), _INT64_MAX * NANO)
     return -size if parts["sign"] == "-" else size
 
 
@@ -52,6 +47,7 @@ def nanos_to_amount(resource: str, nanos: int) -> int:
     return -(-nanos // (10**6 if resource == "cpu" else NANO))
 
 
+@lru_cache(maxsize=8192)
 def to_amount(resource: str, quantity: Quantity) -> int:
     return nanos_to_amount(resource, to_nanos(quantity))
 

@@ -56,6 +56,8 @@ NEVER = Span(before="0.0")
 class Trait(Enum):
     """A behaviour that only some releases have. `_TRAITS` says which."""
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and the model asks about traits all the time
+
     # The Configuration may be v1beta2.
     CONFIG_V1BETA2 = auto()
     # Objects are stored as v1beta2.

@@ -111,6 +111,8 @@ class ClassicalSearch(Search):
         under_nominal = all(self.node.usage.get(key, 0) < self.node.nominal.get(key, 0) for key in self.short)
         may_reclaim = under_nominal or self.policy.while_borrowing
         sources = self._sources(may_reclaim=may_reclaim)
+        if not sources:
+            return []
         variants = {source.variant for source in sources}
         if variants <= {Variant.WITHIN_QUEUE} or not may_reclaim:
             return self._evict_until_fit(_merged(sources), borrowing=True)
@@ -150,7 +152,7 @@ class ClassicalSearch(Search):
     def _sources(self, *, may_reclaim: bool) -> list[_Source]:
         """Every queue with a holder that might be evicted."""
         sources = [_Source(self.lineup(self.node), Variant.WITHIN_QUEUE)]
-        variants = self._variants_by_cohort(may_reclaim=may_reclaim)
+        variants = self._variants_by_cohort(may_reclaim=may_reclaim) if self.node.root.borrowers else {}
         for queue in self.node.root.borrowers if variants else ():
             cohort = queue.branch_facing(self.node).parent
             if queue is not self.node and cohort in variants and self._borrows_up_to(queue, cohort):

@@ -42,15 +42,17 @@ class Prospects:
             self._least[strongest.node] = summary.least, strongest
 
     def _sum_up(self, queue: ClusterQueue, line: list[Workload]) -> _Summary:
-        applicants, least = [self._ledger.applicant(each, queue) for each in line], None
-        choices = {profile: profile.choices for profile in map(self._fits.profile, applicants)}.values()
-        asks = [each[0] for each in choices if len(each) == 1]
-        if len(asks) == len(choices):  # an ask of another resource group shares no name, so rules nothing out
-            names = set(asks[0][0]).intersection(*(amounts for amounts, _ in asks))
-            amounts = {name: min([amounts[name] for amounts, _ in asks]) for name in names}
-            least = Profile((), [Choice(amounts, list({flavor for _, flavors in asks for flavor in flavors}))], ())
-        strongest = min(applicants, key=lambda each: (-each.priority, each.queued_at))
-        return _Summary(queue.spec.resource_groups, line, least, strongest.workload)
+        ledger = self._ledger
+        strongest = min(line, key=lambda workload: (-ledger.priority(workload), ledger.queued_at(workload)))
+        choices = [self._fits.profile(ledger.applicant(workload, queue)).choices for workload in line]
+        if any(len(each) != 1 for each in choices):
+            return _Summary(queue.spec.resource_groups, line, None, strongest)
+        # An ask of another resource group shares no name, so rules nothing out.
+        asks = [choice for [choice] in choices]
+        names = set(asks[0].amounts).intersection(*(ask.amounts for ask in asks))
+        amounts = {name: min([ask.amounts[name] for ask in asks]) for name in names}
+        flavors = list({flavor for ask in asks for flavor in ask.flavors})
+        return _Summary(queue.spec.resource_groups, line, Profile((), [Choice(amounts, flavors)], ()), strongest)
 
     def usage_changed(self) -> None:
         self._fits.usage_changed()

@@ -194,7 +194,7 @@ def _without_check(queue: ClusterQueue, check: str) -> Fields:
 
 def _break_cycle(subject: Subject, queue: ClusterQueue) -> Alternatives:
     """Takes the parent away from the cohort that closes the cycle above the queue."""
-    chain = subject.forecaster.ledger.forest.rootless[queue.spec.parent_cohort]
+    chain = subject.ledger.forest.rootless[queue.spec.parent_cohort]
     name = chain[-2]  # the chain ends with the first name that repeats, so this cohort closes the cycle
     if cohort := subject.state.snapshot.get(api.COHORTS, name):
         field = "parentName" if cohort.spec.parent_name else "parent"
@@ -204,7 +204,7 @@ def _break_cycle(subject: Subject, queue: ClusterQueue) -> Alternatives:
 
 def _delete_orphans(subject: Subject, _: Blocker) -> Alternatives:
     """Tries deleting each Workload that holds quota in the job's queue although its own job has gone."""
-    for holder in subject.forecaster.ledger.holders.get(subject.job.queue, []):
+    for holder in subject.ledger.holders.get(subject.job.queue, []):
         workload = holder.workload
         if subject.state.ownership.is_orphan(workload.metadata):
             deletion = edit_of(subject, api.WORKLOADS, workload, None)
@@ -243,7 +243,7 @@ def _set_policy(
 
 def _relax_order(subject: Subject, blocker: Blocker) -> Alternatives:
     """Ends strict order in the job's own queue, or in the queue whose head keeps the quota from it."""
-    for head in subject.forecaster.queueing.heads.values():
+    for head in subject.queueing.heads.values():
         if head.queue.spec.strict and subject.state.ownership.ref_of(head.workload.metadata) in blocker.others:
             fields: Fields = [(("spec", "queueingStrategy"), "BestEffortFIFO")]
             yield _queue_change(subject, head.queue, changes.RelaxOrder(head.node.name), fields)
@@ -260,7 +260,7 @@ def _give_weight(subject: Subject, blocker: Blocker) -> Alternatives:
 
 def _deactivate_head(subject: Subject, blocker: Blocker) -> Alternatives:
     """Deactivates the Workload at the head of the queue, if it is stuck there."""
-    head = subject.forecaster.queueing.heads.get(subject.job.queue)
+    head = subject.queueing.heads.get(subject.job.queue)
     if head and blocker.variant == "stuck":
         edit = edit_of(subject, api.WORKLOADS, head.workload, [(("spec", "active"), False)])
         yield Candidate(changes.DeactivateHead(blocker.others[0]), edit)

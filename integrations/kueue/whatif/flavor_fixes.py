@@ -101,12 +101,12 @@ def _could_take(node: Node, pod: Pod) -> bool:
 
 def _clashes_of(subject: Subject) -> list[Clash]:
     decision = subject.explanation.decision if subject.explanation else None
-    return list(clashes(subject.forecaster.ledger, decision)) if decision else []
+    return list(clashes(subject.ledger, decision)) if decision else []
 
 
 def _pin(subject: Subject, roles: list[Role], name: str) -> Alternatives:
     """Adds a flavor's node labels to the node selectors of these roles. It changes no value that they select."""
-    flavor = subject.forecaster.ledger.flavors.get(name)
+    flavor = subject.ledger.flavors.get(name)
     if flavor is None:
         return
     fields: Fields = []
@@ -124,7 +124,7 @@ def _pin(subject: Subject, roles: list[Role], name: str) -> Alternatives:
 
 def _match_flavor(subject: Subject, name: str) -> Alternatives:
     """Gives the pods the tolerations and the node selector values that the named flavor needs."""
-    flavor = subject.forecaster.ledger.flavors[name].spec
+    flavor = subject.ledger.flavors[name].spec
     fields: Fields = []
     needs: list[changes.Tolerate | changes.SelectNodes] = []
     for role in editable_roles(subject):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from integrations.causes import stage_of
 from integrations.cluster.objects import PRIORITY_CLASSES
+from integrations.cluster.snapshot import Snapshot
 from integrations.kueue import labels
 from integrations.kueue.api import WORKLOAD_PRIORITIES, Workload
 from integrations.kueue.coverage.live import LiveVerdicts
@@ -119,6 +120,14 @@ class Forecaster:
     @cached_property
     def queueing(self) -> Queueing:
         return Queueing(self.state, self._like)
+
+    def queueing_of_part(self, part: Snapshot) -> Queueing:
+        """The queues in a part of this cluster. What the first part learns of requests serves the later ones."""
+        state = self.state.with_snapshot(part)
+        state.ownership = self.state.ownership
+        queueing = Queueing(state, self._like)
+        self._like = self._like or queueing
+        return queueing
 
     @property
     def ledger(self) -> Ledger:

@@ -46,7 +46,7 @@ def _is_modelled(job: Job) -> bool:
 
 def _choices(subject: Subject) -> tuple[FlavorChoice, ...]:
     """How each flavor stands for a job that has quota, or for one whose pod sets get in each other's way."""
-    ledger = subject.forecaster.ledger
+    ledger = subject.ledger
     if subject.workload and subject.workload.reservation:
         return tuple(choices_of_running(ledger, subject.workload))
     if _waits_for_quota(subject.job) and _is_modelled(subject.job) and subject.explanation:
@@ -65,7 +65,7 @@ def _holders(subject: Subject) -> list[Holding]:
         return []
     decision = subject.explanation.decision
     if waits_for_quota or (decision and decision.victims):
-        return holders_in_the_way(subject.forecaster.ledger, subject.explanation)
+        return holders_in_the_way(subject.ledger, subject.explanation)
     return []
 
 

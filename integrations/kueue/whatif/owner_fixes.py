@@ -229,7 +229,7 @@ def _smaller_pods(subject: Subject, _: Blocker) -> Alternatives:
 
 def _scarce_resource(subject: Subject) -> str | None:
     """The most important resource of which the job asks for more than some usable flavor has available."""
-    queue = subject.forecaster.ledger.forest.queues.get(subject.job.queue)
+    queue = subject.ledger.forest.queues.get(subject.job.queue)
     if queue is None:
         return None
     usable = [ask for ask in subject.job.asks if not ask.mismatch]

@@ -33,14 +33,14 @@ class _Plan(NamedTuple):
 
 def raise_quota(subject: Subject, _: Blocker) -> Alternatives:
     """Raises the nominal quota of the job's queue."""
-    queue = subject.forecaster.ledger.forest.queues[subject.job.queue]
+    queue = subject.ledger.forest.queues[subject.job.queue]
     for plan in _plans(subject, queue):
         yield from _raise_until_enough(subject, queue, "nominalQuota", plan)
 
 
 def raise_limit(subject: Subject, _: Blocker) -> Alternatives:
     """Raises a borrowing limit at or above the job's queue, or the lending limit of a queue that keeps idle quota."""
-    queue = subject.forecaster.ledger.forest.queues[subject.job.queue]
+    queue = subject.ledger.forest.queues[subject.job.queue]
     for plan in _plans(subject, queue):
         for borrower in (queue, *queue.ancestors):
             if borrower.parent and not borrower.borrowing_limit.keys().isdisjoint(plan.wanted):

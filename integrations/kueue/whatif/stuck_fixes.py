@@ -35,7 +35,7 @@ def stuck_pod_fixes(subject: Subject, holders: Iterable[Holding]) -> Iterator[Fi
 def _ahead_of(subject: Subject) -> list[str]:
     """The UIDs of the Workloads that keep a job from its turn: they hold what its head needs, or are not ready."""
     job = subject.job
-    queueing = subject.forecaster.queueing
+    queueing = subject.queueing
     if job.cause == "behind-head" and (head := queueing.heads.get(job.queue)):
         explanation = queueing.explain(head.workload, thorough=True)
         return [holder.key for holder in holders_in_the_way(queueing.ledger, explanation)]

@@ -17,7 +17,7 @@ from integrations.kueue import api
 from integrations.kueue.api import ClusterQueue, Workload
 from integrations.kueue.jobs.frameworks import DEPLOYMENT
 from integrations.kueue.jobs.ownership import Live
-from integrations.kueue.model.ledger import Applicant
+from integrations.kueue.model.ledger import Applicant, Ledger
 from integrations.kueue.model.playout import Deadline, Playout, play
 from integrations.kueue.model.quota import Node
 from integrations.kueue.waiting.held import manifest_fault, stranded
@@ -98,6 +98,15 @@ class Subject:
         self._deadline = Deadline(TRIAL_SECONDS)
 
     @cached_property
+    def queueing(self) -> Queueing:
+        """The queues that bear on the job, as they stand."""
+        return self.forecaster.queueing_of_part(self._snapshot)
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.queueing.ledger
+
+    @cached_property
     def submission(self) -> Submission | None:
         """The object that the job's owner would change, if it was read."""
         if self.top is None:
@@ -129,7 +138,7 @@ class Subject:
         """How the scheduler would weigh the job now. None unless it has a Workload that waits for quota."""
         if self.workload is None or not self.workload.pending:
             return None
-        return self.forecaster.queueing.explain(self.workload, thorough=True)
+        return self.queueing.explain(self.workload, thorough=True)
 
     @property
     def cluster_queue(self) -> ClusterQueue | None:
@@ -166,7 +175,7 @@ class Subject:
             return "unknown"
         turn = list(playout.admitted).index(result.uid)
         earlier = list(playout.admitted.values())[:turn]
-        own_holders = self.forecaster.ledger.holders.get(self.job.queue, {})
+        own_holders = self.ledger.holders.get(self.job.queue, {})
         withdrawn = [holder for holder in own_holders if holder.workload.metadata.uid in playout.withdrawn]
         gone = [*playout.preempted, *withdrawn]
         return self.forecaster.node_room.room_for(result.forecaster.ledger, decision, gone, earlier)
@@ -281,7 +290,7 @@ class Subject:
     def _forecaster_of(self, snapshot: Snapshot) -> Forecaster:
         """A model of a changed cluster, which uses again what it can of the real one's."""
         same_flavors = snapshot.source(api.FLAVORS) is self.state.snapshot.source(api.FLAVORS)
-        forecaster = Forecaster(self.state.with_snapshot(snapshot), self.forecaster.queueing if same_flavors else None)
+        forecaster = Forecaster(self.state.with_snapshot(snapshot), self.queueing if same_flavors else None)
         forecaster.state.ownership = self.state.ownership  # who owns what does not change, and is slow to work out
         return forecaster
 
