@@ -4,7 +4,7 @@
 // What tells an element from its siblings, wherever it moves among them: its id, or for a row what it links to.
 function identityOf(node) {
   if (!(node instanceof Element)) return "";
-  if (node.id) return `#${node.id}`;
+  if (node.id) return `${node.tagName}#${node.id}`;
   const mark = node.matches("a") ? node : node.querySelector("[id], a[href]");
   return mark ? `${node.tagName} ${mark.id || mark.getAttribute("href")}` : "";
 }

@@ -77,20 +77,18 @@ def test_switching_cluster_keeps_the_page_and_its_filters(small, admin, settings
     assert admin.get(address).status_code == 200
 
 
-@pytest.mark.parametrize("path", ["/waiting/", "/jobs/", "/queues/", "/coverage/", "/capacity/"])
-def test_filters_stay_in_the_cluster_that_the_query_names(small, admin, path):
-    assert '<input type="hidden" name="cluster" value="default"' in body(admin.get(f"{path}?cluster=default"))
+def test_filters_stay_in_the_cluster_that_the_query_names(small, admin):
+    for path in ("/waiting/", "/jobs/", "/queues/", "/coverage/", "/capacity/"):
+        assert '<input type="hidden" name="cluster" value="default"' in body(admin.get(f"{path}?cluster=default"))
 
 
-@pytest.mark.parametrize(
-    ("path", "name"), [("/waiting/", "submitter"), ("/coverage/", "namespace"), ("/placement/", "namespace")]
-)
-def test_a_filter_that_a_link_set_is_shown_kept_and_can_be_removed(demo, admin, path, name):
-    response = admin.get(f"{path}?{name}=<i>&q=a")
+def test_a_filter_that_a_link_set_is_shown_kept_and_can_be_removed(demo, admin):
+    for path, name in (("/waiting/", "submitter"), ("/coverage/", "namespace"), ("/placement/", "namespace")):
+        response = admin.get(f"{path}?{name}=<i>&q=a")
 
-    assert f"{name.capitalize()}: <i> ✕" in text(response)
-    assert f'<input type="hidden" name="{name}" value="&lt;i&gt;"' in body(response)
-    assert 'from-link" href="?q=a"' in body(response)
+        assert f"{name.capitalize()}: <i> ✕" in text(response)
+        assert f'<input type="hidden" name="{name}" value="&lt;i&gt;"' in body(response)
+        assert 'from-link" href="?q=a"' in body(response)
 
 
 def test_a_menu_offers_and_selects_a_value_that_this_cluster_lacks(small, admin):

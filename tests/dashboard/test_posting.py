@@ -107,8 +107,11 @@ def each_form(site, ada):
     return forms()
 
 
-def test_every_route_that_takes_a_post_is_tried_here(site, ada, each_form):
-    tried = {resolve(urlsplit(form.action).path).url_name for _, _, form in each_form}
+def test_every_route_that_takes_a_post_is_tried_here_and_can_be_opened(ada, each_form):
+    tried = set()
+    for name, case, form in each_form:
+        tried.add(resolve(urlsplit(form.action).path).url_name)
+        assert (name, ada.get(form.action, follow=True).status_code, case.times_done()) == (name, 200, 0)
     takers = set()
     for _, templates in ROUTES.values():
         path = urlsplit(next(iter(addresses(templates)))[0]).path
@@ -117,13 +120,10 @@ def test_every_route_that_takes_a_post_is_tried_here(site, ada, each_form):
     assert takers == tried | OTHER_FORMS
 
 
-@pytest.mark.parametrize("first_answer", ["lost", "taken"])
-def test_a_double_click_acts_once_and_a_reload_not_again(ada, each_form, first_answer):
+def test_a_double_click_acts_once_and_a_reload_not_again(ada, each_form):
     for name, case, form in each_form:
-        if first_answer == "lost":
-            ada.send_and_lose_the_answer(form)
-        else:
-            ada.send(form)
+        ada.send_and_lose_the_answer(form)
+        ada.send(form, follow=False)  # the browser may or may not have taken the cookies
 
         shown = ada.send(form)
         reloaded = ada.get(address_of(shown))
@@ -166,11 +166,6 @@ def test_a_form_outlasts_viewing_as_a_tenant_in_another_tab(ada, each_form):
         )
         assert (name, shown.status_code, case.times_done()) == (name, 200, 1)
         assert audited("view-as-ended")() == 1
-
-
-def test_the_address_of_every_form_can_be_opened(ada, each_form):
-    for name, case, form in each_form:
-        assert (name, ada.get(form.action, follow=True).status_code, case.times_done()) == (name, 200, 0)
 
 
 def link_for(username):

@@ -80,6 +80,13 @@ def test_a_list_gains_rows_and_menu_entries_while_its_filter_is_typed_in(page, s
     expect(page.locator("tbody .name")).to_have_text(["train-audio", "train-west"])
     expect(search).to_have_value("train-")
     expect(page.get_by_label("Sort by")).to_have_value("name")
+
+    too_many_for_a_menu = '<div class="field"><input id="filter-queue"></div>'
+    swap = """(form, content) => {
+        htmx.swap(form, content, {swapStyle: "morph"}, {contextElement: form});
+        return form.querySelector("#filter-queue").tagName;
+    }"""
+    assert page.locator("form.filters").evaluate(swap, too_many_for_a_menu) == "INPUT"
     assert page.errors == []
 
 
