@@ -16,6 +16,7 @@ from dashboard.views import (
     job,
     jobs,
     manual,
+    not_found,
     notifications,
     placement,
     preview,
@@ -26,6 +27,8 @@ from dashboard.views import (
     waiting,
     whatif,
 )
+
+handler404 = not_found.not_found
 
 urlpatterns = [
     path("", fleet.home, name="overview"),

@@ -17,6 +17,7 @@ from dashboard.links.jobs import job_url
 from dashboard.multikueue.copies import OnStoredWorker, managers_of, namesakes, on_workers
 from dashboard.records.scope import Scope
 from dashboard.wording.causes import copy_waits_words, next_step, summary
+from dashboard.wording.names import named, of_another_cluster
 from dashboard.wording.workers import COPY_STATES, FAULTS
 from integrations.activity import short_of
 from integrations.causes import UNMET_QUOTA
@@ -83,7 +84,7 @@ def _joined(*sentences: str) -> str:
 
 def _fault_words(scope: Scope, manager: models.Cluster, worker: Worker) -> str:
     """Why the manager cannot use a worker. Kueue's own message is for admins."""
-    text = FAULTS.get(worker.fault, "").format(names=worker.name)
+    text = FAULTS.get(worker.fault, "").format(names=named(worker.name))
     if worker.since:
         text = f"{text[:-1]}, and has been for {duration((manager.now - worker.since).total_seconds())}."
     if worker.message and scope.is_admin:
@@ -95,7 +96,7 @@ def _state_words(on_worker: OnStoredWorker) -> str:
     """How a job stands on a worker where no copy of it is known to wait."""
     if not on_worker.worker.is_usable and on_worker.state in ("not-offered", "no-copy"):
         return ""  # the worker's fault says it all
-    return COPY_STATES[on_worker.state].format(names=on_worker.worker.name)
+    return COPY_STATES[on_worker.state].format(names=named(on_worker.worker.name))
 
 
 def _staleness_words(on_worker: OnStoredWorker) -> str:
@@ -106,7 +107,8 @@ def _staleness_words(on_worker: OnStoredWorker) -> str:
 
 
 def _cause_in_full(copy: Job, queue: Queue | None, scope: Scope, cluster: models.Cluster) -> str:
-    text = summary(copy, queue, scope, cluster.now)
+    with of_another_cluster():
+        text = summary(copy, queue, scope, cluster.now)
     if copy.action != "wait":
         return text
     estimate = likely_wait(cluster, copy)
@@ -130,15 +132,15 @@ def _manager_row(worker: models.Cluster, rights: Rights, copy: Job) -> JsonRow:
             continue
         job = namesakes(manager, [copy]).get((copy.ref.namespace, copy.workload))
         if job and is_copy(copy, job):
+            sent_from = f"sent from the cluster {named(manager.name)}"
             return {
                 "origin": copy.origin,
                 "cluster": manager.name,
                 "path": in_cluster(manager.name, job_url(job)),
-                "summary": f"This is a copy, sent from the cluster {manager.name}. Change or delete the job there.",
+                "summary": f"This is a copy, {sent_from}. Change or delete the job there.",
             }
-    text = (
-        f"This is a copy, sent by a MultiKueue manager whose origin is {copy.origin}. Change or delete the job there."
-    )
+    origin = named(copy.origin)
+    text = f"This is a copy, sent by a MultiKueue manager whose origin is {origin}. Change or delete the job there."
     return {"origin": copy.origin, "cluster": None, "path": None, "summary": text}
 
 

@@ -1,6 +1,6 @@
 """What one viewer may see. Every query and every sentence goes through a Scope."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from integrations.report import Ref
@@ -47,10 +47,6 @@ class Scope:
         if not self.sees(ref.namespace):
             return f"a job of the team {ref.namespace}" if self.names_teams else ANOTHER_TEAMS_JOB
         return ref.name if ref.namespace == beside else str(ref)
-
-    def names(self, refs: Iterable[Ref], beside: str = "") -> list[str]:
-        """What `name` gives for each of the objects, in order and without repeats."""
-        return list(dict.fromkeys(self.name(ref, beside) for ref in refs))
 
 
 EVERYTHING = Scope(None)

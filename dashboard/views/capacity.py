@@ -39,7 +39,7 @@ from dashboard.records.tally import Key, Tallies
 from dashboard.views.capacity_tables import Row, Tables
 from dashboard.views.charts import unmet_chart, use_chart, waits_chart
 from dashboard.views.filter_bar import FilterBar, date_box, menu
-from dashboard.views.page import no_namespace, page, paginate, reading
+from dashboard.views.page import naming, no_namespace, page, paginate, reading
 from dashboard.wording.capacity import Measure, flavor_words
 from dashboard.wording.conclusions import Conclusions
 from dashboard.wording.vocabulary import vocabulary_of
@@ -62,6 +62,7 @@ class _Earlier(NamedTuple):
 
 
 @reading
+@naming
 def capacity(request: Request) -> HttpResponse:
     scope = request.scope
     if not (scope.sees_jobs or scope.reviews):

@@ -17,7 +17,7 @@ from dashboard.answers.coverage import (
 )
 from dashboard.answers.filters import Filters
 from dashboard.views.filter_bar import FilterBar, menu, search_box
-from dashboard.views.page import filters_of, layout_of_part, no_namespace, page, paginate, reading
+from dashboard.views.page import filters_of, layout_of_part, naming, no_namespace, page, paginate, reading
 from dashboard.wording.coverage import VERDICTS
 
 GROUPS_PER_PAGE = 12
@@ -73,6 +73,7 @@ def _matrix_rows(groups: list[AlikeNamespaces], wanted: Filters, kinds: Mapping[
 
 
 @reading
+@naming
 def rules(request: Request) -> HttpResponse:
     """Shows the rules that decided one cell of the matrix."""
     wanted = filters_of(request, CoverageFilter)

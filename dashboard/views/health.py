@@ -11,12 +11,13 @@ from dashboard.history.estimates import track_record
 from dashboard.sync.workforce import current_workforce
 from dashboard.views.guards import require_admin
 from dashboard.views.notifications import channels_with_counts
-from dashboard.views.page import page, paginate, reading
+from dashboard.views.page import naming, page, paginate, reading
 
 PAGE_SIZE = 50
 
 
 @reading
+@naming
 def health(request: Request) -> HttpResponse:
     require_admin(request)
     sources = request.cluster.sources

@@ -18,7 +18,7 @@ from dashboard.answers.whatif import insight_of
 from dashboard.answers.why import wait_if_time_clears
 from dashboard.notify.offers import channels_for
 from dashboard.views.overload import model_turn, overloaded_page
-from dashboard.views.page import layout_of_part, page, reading
+from dashboard.views.page import layout_of_part, naming, page, reading
 from dashboard.wording.causes import also_blocked, summary
 from dashboard.wording.fixes import fixes_note
 from dashboard.wording.quota import gaps, must_spread
@@ -45,6 +45,7 @@ class Step(NamedTuple):
 
 
 @reading
+@naming
 def job(request: Request, namespace: str, kind: str, name: str) -> HttpResponse:
     if "\0" in namespace + kind + name:  # Postgres refuses it in a query
         raise Http404
@@ -143,6 +144,7 @@ def _start_notice_form(request: Request, job: Job) -> dict[str, Any]:
 
 
 @reading
+@naming
 def advice(request: Request, key: str) -> HttpResponse:
     """The slow part of a job's page, which is loaded apart: its fixes, and who has the quota."""
     row = job_by_key(request.scope, request.cluster, key)

@@ -11,7 +11,8 @@ from django.utils.safestring import mark_safe
 from dashboard.access.middleware import Request
 from dashboard.views.page import page, reading
 
-_CODE_ROW = re.compile(r"<tr>(?=\s*<td><code>([a-z-]+)</code>)")
+# A row whose first cell is a code, or whose second is, after the name of its group.
+_CODE_ROW = re.compile(r"<tr>(?=\s*(?:<td>[^<]*</td>\s*)?<td><code>([a-z-]+)</code>)")
 _PAGE_LINK = re.compile(r'href="([a-z-]+)\.md')
 _FILE_LINK = re.compile(r'<a href="(?!https?:|#|\.\./[a-z-]+/["#])[^"]*">(.*?)</a>', re.DOTALL)  # into the repository
 
@@ -45,10 +46,24 @@ def _chapter(name: str) -> str:
     return _to_html((settings.ASSETS_DIR / "docs" / f"{name}.md").read_text(encoding="utf-8"))
 
 
+def _with_row_ids(html: str) -> str:
+    """Lets a page link to the row of a cause or a finding. Of several rows for one code, the first is its own."""
+    taken = set(re.findall(r' id="([^"]+)"', html))
+
+    def opening_tag(row: re.Match[str]) -> str:
+        code = row[1]
+        if code in taken:
+            return "<tr>"
+        taken.add(code)
+        return f'<tr id="{code}">'
+
+    return _CODE_ROW.sub(opening_tag, html)
+
+
 def _to_html(text: str) -> str:
     tables = {"tables": {"use_align_attribute": True}}
     html = markdown.markdown(text, extensions=["tables", "fenced_code", "toc"], extension_configs=tables)
-    html = _CODE_ROW.sub(r'<tr id="\1">', html)  # so that a page can link to the row of a cause or a finding
+    html = _with_row_ids(html)
     html = _PAGE_LINK.sub(r'href="../\1/', html)
     html = _FILE_LINK.sub(r"\1", html)  # those files are not served, so only the link's text stays
     # Whatever may scroll sideways must be reachable by keyboard.

@@ -9,13 +9,14 @@ from dashboard.answers.overview import Overview, overview_of
 from dashboard.answers.queues import node_pool, visible_flavors
 from dashboard.views.bars import flavor_bars, nodes_bars, segments
 from dashboard.views.home import own_findings, tenant_home
-from dashboard.views.page import page, reading
+from dashboard.views.page import naming, page, reading
 
 MAX_FINDINGS = 5
 MAX_FLAVORS = 12
 
 
 @reading
+@naming
 def overview(request: Request) -> HttpResponse:
     if not request.scope.sees_all_queues:
         return tenant_home(request)

@@ -10,15 +10,20 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.views.decorators.http import require_safe
 
 from dashboard.access.confirmations import unconfirmed
 from dashboard.access.middleware import Request
 from dashboard.answers.errors import BadFilterError, NotFoundError
 from dashboard.answers.filters import Filters
+from dashboard.answers.name_links import name_links
+from dashboard.views.markup import finished
 from dashboard.views.navigation import same_page_in
+from dashboard.wording.names import collected_so_far, collecting
 
 Params = ParamSpec("Params")
+ResponseT = TypeVar("ResponseT", bound=HttpResponseBase)
 RowT = TypeVar("RowT", bound=Model)
 View = Callable[Concatenate[Request, Params], HttpResponseBase]
 
@@ -38,6 +43,11 @@ def reading(view: View[Params]) -> View[Params]:
             return HttpResponse(f"{error}\n", "text/plain; charset=utf-8", 400)
 
     return require_safe(wrapper)
+
+
+def naming(view: Callable[Params, ResponseT]) -> Callable[Params, ResponseT]:
+    """Decorates a view whose page sets names apart. Whatever it words must go into `page`, and nowhere else."""
+    return collecting()(view)
 
 
 def filters_of(request: Request, form_class: type[forms.Form]) -> dict[str, Any]:
@@ -92,7 +102,11 @@ def page(request: Request, template: str, context: Mapping[str, Any], status: in
         # Until there is something to show, look again soon.
         "refresh_seconds": max(5, settings.POLL_SECONDS) if request.cluster.polled_at else 2,
     }
-    return render(request, template, {**shared, **context}, status=status)
+    html = render_to_string(template, {**shared, **context}, request)
+    collected = collected_so_far()
+    links = name_links(collected.names, request.scope, request.cluster) if collected.names else {}
+    to_other_pages = {name: path for name, path in links.items() if path != request.path}
+    return HttpResponse(finished(html, collected, to_other_pages), status=status)
 
 
 def layout_of_part(request: Request) -> str:

@@ -8,7 +8,7 @@ from dashboard.access.middleware import Request
 from dashboard.answers.placement import VIA_CHOICES, PlacementFilter, matching_placements, placement_totals
 from dashboard.records.scope import Scope
 from dashboard.views.filter_bar import FilterBar, menu, search_box
-from dashboard.views.page import filters_of, is_filtered, no_namespace, page, paginate, reading
+from dashboard.views.page import filters_of, is_filtered, naming, no_namespace, page, paginate, reading
 from dashboard.wording.placement import as_seen, headline, trace_words, user_of, via_words, worded_rule
 from integrations.report import Placement
 
@@ -16,6 +16,7 @@ PAGE_SIZE = 50
 
 
 @reading
+@naming
 def placement(request: Request) -> HttpResponse:
     scope = request.scope
     cluster = request.cluster

@@ -19,7 +19,7 @@ from dashboard.models import Run, RunState
 from dashboard.runs.asking import cancel_run
 from dashboard.views.guards import require_admin
 from dashboard.views.overload import model_turn, overloaded_page
-from dashboard.views.page import page
+from dashboard.views.page import naming, page
 from dashboard.views.posting import form_page, posting, sent
 from dashboard.views.whatif import manifests_field, refusal_results
 from dashboard.wording import previews
@@ -68,6 +68,7 @@ def _start(request: Request, question: PreviewQuestion) -> HttpResponse:
 
 
 @posting
+@naming
 def preview_run(request: Request, run_id: UUID) -> HttpResponse:
     """Shows a preview's progress or its result, beside what was asked. A POST cancels it."""
     require_admin(request)

@@ -25,7 +25,7 @@ from dashboard.records.quotas import flavor_quotas
 from dashboard.views.bars import Bar, flavor_bar, flavor_bars, main_bars, nodes_bars, quota_bar
 from dashboard.views.capacity import queue_history
 from dashboard.views.filter_bar import FilterBar, menu, search_box
-from dashboard.views.page import filters_of, page, paginate, reading
+from dashboard.views.page import filters_of, naming, page, paginate, reading
 from dashboard.wording.queues import limit_cells, policies_words
 from dashboard.wording.terms import terms_of
 from integrations.report import Domain, Flavor, Queue, Quota
@@ -45,6 +45,7 @@ class QueueRow(NamedTuple):
 
 
 @reading
+@naming
 def queues(request: Request) -> HttpResponse:
     scope = request.scope
     cluster = request.cluster
@@ -76,6 +77,7 @@ def queues(request: Request) -> HttpResponse:
 
 
 @reading
+@naming
 def queue(request: Request, name: str) -> HttpResponse:
     scope = request.scope
     cluster = request.cluster

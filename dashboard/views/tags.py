@@ -12,7 +12,7 @@ from dashboard.links import jobs as links
 from dashboard.records import periods
 from dashboard.records.scope import Scope
 from dashboard.views.navigation import navigation
-from dashboard.wording import causes, caveats, coverage, fixes, flavors, placement, queues, quota, terms, whatif
+from dashboard.wording import causes, caveats, coverage, fixes, flavors, names, placement, queues, quota, terms, whatif
 from dashboard.wording.findings import worded_finding
 from dashboard.wording.messages.quoting import Quoter
 from dashboard.wording.vocabulary import vocabulary_of
@@ -32,10 +32,15 @@ register.filter("job_url", links.job_url)
 register.filter("noun", units.noun)
 register.filter("counted", units.counted)
 register.filter("listing", units.listing)
+register.filter("named", names.named)
+register.filter("queue_name", names.queue_name)
+register.filter("flavor_name", names.flavor_name)
+register.filter("job_name", names.job_name)
 register.filter("rule_words", coverage.rule_words)
 register.filter("deciding_rule", coverage.deciding_rule)
 register.filter("surprise", coverage.surprise)
 register.filter("is_flavor", flavors.is_flavor)
+register.filter("flavor_label", flavors.flavor_label)
 register.filter("on_flavor", flavors.on_flavor)
 register.filter("flavor_names", flavors.flavor_names)
 register.filter("terms", terms.terms_of)

@@ -18,7 +18,7 @@ from dashboard.answers.waiting import (
     values_in_use,
 )
 from dashboard.views.filter_bar import FilterBar, menu, search_box, text_box, tick
-from dashboard.views.page import filters_of, is_filtered, no_namespace, page, paginate, paginate_large, reading
+from dashboard.views.page import filters_of, is_filtered, naming, no_namespace, page, paginate, paginate_large, reading
 from dashboard.wording.causes import ACTIONS, cause_title
 from dashboard.wording.terms import terms_of
 from integrations.causes import rank_of
@@ -28,6 +28,7 @@ MAX_SUGGESTIONS = 300
 
 
 @reading
+@naming
 def waiting(request: Request) -> HttpResponse:
     if not request.scope.sees_jobs:
         return no_namespace(request)

@@ -13,7 +13,7 @@ from dashboard.answers.whatif import entrances_of, forecasts_of
 from dashboard.records.scope import Scope
 from dashboard.views.job import flavor_table
 from dashboard.views.overload import model_turn, overloaded_page
-from dashboard.views.page import page
+from dashboard.views.page import naming, page
 from dashboard.views.posting import form_page, posting, sent
 from dashboard.wording.placement import trace_words
 from dashboard.wording.terms import terms_of
@@ -73,6 +73,7 @@ class CheckForm(forms.Form):
 
 
 @posting
+@naming
 def check(request: Request) -> HttpResponse:
     """Shows the form for checking a job, and after a POST what would happen to each job that was sent."""
     entrances = entrances_of(request.scope, request.cluster, MAX_SUGGESTIONS)

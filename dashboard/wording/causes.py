@@ -10,11 +10,12 @@ from dashboard.wording.cause_words.notes import notes_on
 from dashboard.wording.cause_words.placeholders import Placeholders
 from dashboard.wording.cause_words.records import Text, Wait
 from dashboard.wording.messages.quoting import Quoter
+from dashboard.wording.names import flavor_name, job_words, name_list, queue_name
 from dashboard.wording.terms import terms_of
 from dashboard.wording.vocabulary import capitalised, vocabulary_of
 from integrations.dispatch import REMOTE
 from integrations.report import Blocker, Job, Queue
-from integrations.units import counted, listing
+from integrations.units import counted
 from integrations.yunikorn.api import TIMED_OUT
 
 ACTIONS = {"wait": "Just wait", "owner": "Owner must act", "admin": "Admin must act"}
@@ -52,7 +53,7 @@ def summary(job: Job, queue: Queue | None, scope: Scope, now: datetime) -> str:
         said = Quoter(job, queue, scope).scheduler_says().rstrip(".")
         text = f"{job.scheduler} says: {said}. Queuesight's own answer differs, and may be wrong: {text}"
     if job.preempted_by:
-        return f"Preempted by {scope.name(job.preempted_by, job.ref.namespace)}. {text}"
+        return f"Preempted by {job_words(job.preempted_by, scope, job.ref.namespace)}. {text}"
     return text
 
 
@@ -130,14 +131,14 @@ def _not_waiting(job: Job, queue: Queue | None) -> str:
         return f"It has {job.status}."
     if job.status == "evicted":
         return "It has been evicted, and holds its quota until it has stopped."
-    flavors = listing([ask.flavor for ask in job.holds])
+    flavors = name_list([ask.flavor for ask in job.holds], flavor_name)
     return f"It is admitted on {flavors}." if flavors else "It is admitted."
 
 
 def settled_words(job: Job) -> str:
     """Says that a job whose pods are placed one by one is running, or how it ended."""
     if job.state == "running":
-        return f"It is running in {job.queue}." if job.queue else "It is running."
+        return f"It is running in {queue_name(job.queue)}." if job.queue else "It is running."
     if job.scheduler_says == TIMED_OUT:
         return "It failed without starting: its gang was not placed in time, and its style is Hard."
     return f"It has {job.status}."

@@ -8,6 +8,7 @@ from dashboard.records.scope import Scope
 from dashboard.records.tally import Key, Tallies, Tally
 from dashboard.wording.capacity import Measure, change_words, flavor_words
 from dashboard.wording.causes import cause_title
+from dashboard.wording.names import flavor_name, named, queue_name
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import ANY_FLAVOR, is_any
 from integrations.causes import MAYBE_UNMET_QUOTA, TOO_BIG, UNMET_QUOTA
@@ -78,8 +79,11 @@ class Conclusions:
         text = " ".join(filter(None, sentences))
         return Conclusion(title, self._hours(amount), self._measure.hours_name, text, change)
 
+    def _is_one_flavor(self, flavor: str) -> bool:
+        return flavor_words(flavor, vocabulary_of(self._scope)) == flavor
+
     def _flavor(self, flavor: str) -> str:
-        return flavor_words(flavor, vocabulary_of(self._scope))
+        return flavor_name(flavor) if self._is_one_flavor(flavor) else flavor_words(flavor, vocabulary_of(self._scope))
 
     def _largest(self, amounts: Mapping[str, float]) -> str:
         """Names the few largest amounts above zero, each with its hours."""
@@ -155,8 +159,8 @@ class Conclusions:
     def _borrower_words(self, key: Key) -> str:
         row = self._rows[key]
         share = row.borrowing_seconds / self._now.covered
-        limit = f"{key.flavor} quota" if self._flavor(key.flavor) == key.flavor else "guarantee"
-        text = f"{key.queue} was over its {limit} {share:.0%} of the time"
+        limit = f"{flavor_name(key.flavor)} quota" if self._is_one_flavor(key.flavor) else "guarantee"
+        text = f"{queue_name(key.queue)} was over its {limit} {share:.0%} of the time"
         if row.elsewhere:  # the table's Borrowed leaves that use out
             return f"{text}, with the jobs that Kueue charges."
         return f"{text}, and borrowed {self._hours(row.borrowed)} {self._measure.hours_name}."
@@ -174,7 +178,7 @@ class Conclusions:
     def _who_lacked(self) -> str:
         by_name: dict[str, float] = {}
         for key, row in self._rows.items():
-            name = key.namespace or key.queue
+            name = named(key.namespace) or queue_name(key.queue)
             by_name[name] = by_name.get(name, 0) + row.lacked_quota
         by_name.pop("", None)
         text = f"Jobs waited for {self._measure.on_average(self._now.total.lacked_quota)}"

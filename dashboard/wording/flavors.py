@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from dashboard.wording.names import flavor_name
 from integrations.report import Ask
 from integrations.yunikorn.api import FLAVOR as YUNIKORN
 
@@ -12,7 +13,12 @@ def is_flavor(name: str) -> bool:
 
 def on_flavor(name: str) -> str:
     """Words to follow an amount, such as " on a100". They are empty under YuniKorn."""
-    return f" on {name}" if is_flavor(name) else ""
+    return f" on {flavor_name(name)}" if is_flavor(name) else ""
+
+
+def flavor_label(name: str) -> str:
+    """What heads a row about a flavor. Under YuniKorn it is a word, and no name."""
+    return flavor_name(name) if is_flavor(name) else name
 
 
 def flavor_names(asks: Iterable[Ask]) -> list[str]:

@@ -6,6 +6,7 @@ from dashboard.records.scope import Scope
 from dashboard.wording.cause_words import title_in
 from dashboard.wording.flavors import on_flavor
 from dashboard.wording.messages.quoting import reason_code
+from dashboard.wording.names import job_words, named
 from dashboard.wording.queues import policy_words
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.report import FAILURES
@@ -25,7 +26,7 @@ def entry_words(entry: Entry, history: JobHistory, scope: Scope) -> str:
         case "admitted":
             return _admitted_words(entry, history)
         case "preempted" if entry.other:
-            return f"Preempted for {scope.name(entry.other, history.ref.namespace)}"
+            return f"Preempted for {job_words(entry.other, scope, history.ref.namespace)}"
         case "evicted":
             return f"Evicted ({reason_code(entry.detail, scope)})"
         case "finished":
@@ -81,7 +82,11 @@ def _limit_change_words(change: Alteration) -> str:
 def _cohort_change_words(change: Alteration, scope: Scope) -> str:
     if not scope.sees_all_queues:
         return "Its shared pool changed."
-    return f"It joined the cohort {change.after}." if change.after else f"It left the cohort {change.before}."
+    return (
+        f"It joined the cohort {named(str(change.after))}."
+        if change.after
+        else f"It left the cohort {named(str(change.before))}."
+    )
 
 
 def rough(seconds: float) -> str:

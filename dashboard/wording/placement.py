@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dashboard.records.scope import Scope
 from dashboard.wording.findings import STORED_AS_TEXT
 from dashboard.wording.findings.placement_rules import rule_words, shadow_fix_words, shadow_words, trap_words
+from dashboard.wording.names import job_words, named, queue_name, with_names
 from integrations.report import Excess, Placement, RuleNote, RuleUse, Step
 from integrations.units import counted, figure, words
 
@@ -93,7 +94,7 @@ def _note_words(note: RuleNote, wording: Callable[[RuleNote], str]) -> str:
 def _description_words(description: RuleNote) -> str:
     if description.variant == "rule":
         return rule_words(description.facts)
-    return _ENDINGS[description.variant].format_map(description.facts)
+    return _ENDINGS[description.variant].format_map(with_names(description.facts, {"queue": queue_name}))
 
 
 def _fix_words(shadow: RuleNote) -> str:
@@ -115,14 +116,14 @@ def as_seen(placement: Placement, scope: Scope) -> Placement:
     return placement if _sees_first_pod(placement, scope) else replace(placement, rule=None)
 
 
-def _queue_name(name: str, placement: Placement, scope: Scope) -> str:
+def _queue_words(name: str, placement: Placement, scope: Scope) -> str:
     """The name of a queue that a rule gave, unless it could be another team's."""
     requested = placement.requested.lower()
     if scope.is_admin or name in (placement.queue, requested, placement.injected):
-        return name
+        return queue_name(name)
     is_under_root = name.count(".") == 1
     if is_under_root and name[len("root.") :] in (placement.namespace, requested):
-        return name
+        return queue_name(name)
     return "another queue"
 
 
@@ -131,7 +132,7 @@ def rejection_words(placement: Placement, scope: Scope) -> str:
     if not placement.trace or placement.replayed:
         return ""
     last_step = placement.trace[-1]
-    reason = _REJECTIONS.get(last_step.outcome, "").format(queue=_queue_name(last_step.queue, placement, scope))
+    reason = _REJECTIONS.get(last_step.outcome, "").format(queue=_queue_words(last_step.queue, placement, scope))
     if last_step.excess and _sees_first_pod(placement, scope):
         return f"{reason} ({_excess_words(last_step.excess, scope)})"
     return reason
@@ -155,18 +156,18 @@ def trace_words(placement: Placement, scope: Scope) -> list[str]:
 def _before_the_rules(placement: Placement, scope: Scope) -> str:
     """Says what decided the pod's queue before any placement rule was tried, or returns ""."""
     if placement.follows:
-        first_pod = scope.name(placement.follows, placement.namespace)
+        first_pod = job_words(placement.follows, scope, placement.namespace)
         return f"It shares an application with {first_pod}, which came first and so chose the queue."
     if not placement.injected:
         return ""
-    text = f"It has no queue label, so this release of YuniKorn asks for {placement.injected}."
+    text = f"It has no queue label, so this release of YuniKorn asks for {queue_name(placement.injected)}."
     if placement.requested:
-        text += f" That hides its own request, for {placement.requested}."
+        text += f" That hides its own request, for {named(placement.requested)}."
     return text
 
 
 def _step_words(step: Step, placement: Placement, scope: Scope) -> str:
-    queue = _queue_name(step.queue, placement, scope)
+    queue = _queue_words(step.queue, placement, scope)
     if step.outcome == "recovered":
         return f"Its first pod was already on a node, so it goes to {queue}, whatever the limits."
     if not step.name:
@@ -191,7 +192,7 @@ def _replay_caveat(placement: Placement, scope: Scope) -> str:
         return ""
     if not _sees_first_pod(placement, scope):
         return "The rules of today would not put that application where it is."
-    today = f"put it in {_queue_name(placement.replayed, placement, scope)}" if placement.replayed else "reject it"
+    today = f"put it in {_queue_words(placement.replayed, placement, scope)}" if placement.replayed else "reject it"
     return (
         f"That is not what YuniKorn did: the rules of today would {today}. The configuration, its namespace or "
         "its application's first pod may have changed since."

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from dashboard.records.scope import EVERYTHING
 from dashboard.wording.caveats import caveat_words
 from dashboard.wording.findings import worded_finding
+from dashboard.wording.names import job_name, name_list, named, with_names
 from dashboard.wording.terms import terms_of
 from integrations.remarks import errors_among
 from integrations.report import Judgement
@@ -76,7 +77,8 @@ def doubt_words(preview: Preview) -> list[str]:
 
 def filled(template: str, note: Note) -> str:
     """Puts a note's facts into its sentence. A list is written out, and a caveat's code is put into words."""
-    facts = {name: listing(fact) if isinstance(fact, list) else fact for name, fact in note.facts.items()}
+    facts = {name: name_list(fact) if isinstance(fact, list) else fact for name, fact in note.facts.items()}
+    facts = with_names(facts, dict.fromkeys(("tag", "controller", "check", "config", "namespace"), named))
     if "caveat" in facts:
         facts["caveat"] = caveat_words(facts["caveat"], EVERYTHING)
     return template.format_map(facts)
@@ -88,9 +90,9 @@ def lead_words(preview: Preview) -> str:
         return ""
     if preview.findings and preview.findings[0].severity != "note":
         return worded_finding(preview.findings[0]).summary
-    if blocked := [str(change.ref) for change in preview.causes if change.is_blocked]:
+    if blocked := [job_name(change.ref) for change in preview.causes if change.is_blocked]:
         return f"Waiting would no longer start {counted(len(blocked), 'job')}: {listing(blocked)}."
-    if preempted := list(map(str, preview.preempted)):
+    if preempted := list(map(job_name, preview.preempted)):
         return f"{counted(len(preempted), 'job')} would be preempted: {listing(preempted)}."
     return ""
 
@@ -147,7 +149,7 @@ def no_change_words(preview: Preview) -> str:
 def suspension_words(suspension: Suspension) -> str:
     """What becomes of a running job once it is suspended."""
     if suspension.local_queue:
-        return f"It waits for quota in the LocalQueue {suspension.local_queue}, and its pods start afresh."
+        return f"It waits for quota in the LocalQueue {named(suspension.local_queue)}, and its pods start afresh."
     return "It names no queue, so it stays suspended until it is given one."
 
 

@@ -2,6 +2,7 @@
 
 from dashboard.records.scope import Scope
 from dashboard.wording.messages.quoting import reason_code
+from dashboard.wording.names import flavor_name, name_list, named, queue_name
 from dashboard.wording.vocabulary import capitalised, vocabulary_of
 from integrations.report import Policy, Queue, Quota
 from integrations.units import amounts_words, counted, figure, listing
@@ -98,12 +99,12 @@ def policy_words(policy: Policy, scope: Scope) -> str:
     if "who" in facts and policy.value in ("some", "set"):
         return _people_words(policy, scope)
     if policy.topic == "applications":
-        return f"{facts['at']} runs {facts['running']} of at most {counted(facts['count'], 'application')}."
+        return f"{queue_name(facts['at'])} runs {facts['running']} of at most {counted(facts['count'], 'application')}."
     template = _POLICIES.get(policy.topic, {}).get(policy.value)
     if template is None:
         return f"{policy.topic}: {policy.value}"
-    selector = f": those that match {facts.get('name')}" if scope.is_admin else ""
-    names = listing(facts.get("names", []))
+    selector = f": those that match {named(facts.get('name', ''))}" if scope.is_admin else ""
+    names = name_list(facts.get("names", []))
     return template.format(selector=selector, count=facts.get("count"), names=names, term=vocabulary_of(scope))
 
 
@@ -111,7 +112,8 @@ def _flavor_order_words(policy: Policy, scope: Scope) -> str:
     facts = policy.facts
     flavors = capitalised(vocabulary_of(scope).flavors)
     stops = listing([_FITS[fit] for fit in facts["stops"]], most=5, conjunction="or")
-    text = f"{flavors} are tried in the order {', '.join(facts['names'])}. A job takes the first where it {stops}."
+    order = ", ".join(map(flavor_name, facts["names"]))
+    text = f"{flavors} are tried in the order {order}. A job takes the first where it {stops}."
     ranking = [_FITS[fit] for fit in facts["ranking"] if fit not in facts["stops"]]
     if ranking:
         text += f" Failing that, the best wins: {' > '.join(ranking)}."
@@ -126,11 +128,11 @@ def _people_words(policy: Policy, scope: Scope) -> str:
     if policy.topic == "submitters":
         return f"Only {who} may submit."
     if not may_name:
-        return f"In {facts['at']}, {who} have a limit of their own."
+        return f"In {queue_name(facts['at'])}, {who} have a limit of their own."
     limits = [amounts_words(facts["amounts"])]
     if facts["count"]:
         limits.append(counted(facts["count"], "application"))
-    return f"In {facts['at']}, {who} may have at most {' and '.join(filter(None, limits))}."
+    return f"In {queue_name(facts['at'])}, {who} may have at most {' and '.join(filter(None, limits))}."
 
 
 def limit_cells(quota: Quota, queue: Queue) -> tuple[str, str]:
@@ -152,4 +154,4 @@ def problem_words(queue: Queue, scope: Scope) -> str:
     if not queue.problem:
         return ""
     name = reason_code(queue.problem_name, scope) if queue.problem == "other" else queue.problem_name
-    return _PROBLEMS[queue.problem].format(name=name, term=vocabulary_of(scope))
+    return _PROBLEMS[queue.problem].format(name=named(name), term=vocabulary_of(scope))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from dashboard.records.scope import Scope
+from dashboard.wording.names import flavor_name, named, queue_name
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.report import Ask, Job, Queue, Quota
 from integrations.units import by_importance, figure, is_device
@@ -47,7 +48,7 @@ def is_mismatch(code: str) -> bool:
 
 
 def mismatch_words(code: str, detail: str) -> str:
-    return _MISMATCHES[code].format(detail=detail)
+    return _MISMATCHES[code].format(detail=named(detail))
 
 
 def gaps(ask: Ask, queue: Queue | None) -> list[Gap]:
@@ -102,19 +103,19 @@ def limit_words(quota: Quota, scope: Scope) -> str:
     may_borrow = f"may borrow at most {amount}" if quota.binding_amount else "may not borrow"
     match quota.binds:
         case "maximum":
-            return f"the maximum of {quota.binds_at} is {amount}"
+            return f"the maximum of {queue_name(quota.binds_at)} is {amount}"
         case "nodes":
             return f"the nodes have {amount} in all"
         case "borrowing-limit":
             return f"the queue {may_borrow}"
         case "cohort-limit" if scope.sees_all_queues:
-            return f"the {term.cohort} {quota.binds_at} {may_borrow}"
+            return f"the {term.cohort} {named(quota.binds_at)} {may_borrow}"
         case "cohort-limit":
             return f"its {term.cohort} {may_borrow}"
         case "lending-limit":
             return f"other queues have {amount} idle that they do not lend"
         case "cohort" if has_no_lender(quota):
-            return f"nothing else in the {term.cohort} lends any on {quota.flavor}"
+            return f"nothing else in the {term.cohort} lends any on {flavor_name(quota.flavor)}"
         case "cohort":
             return f"the rest of the {term.cohort}'s quota is in use"
     return f"the queue's quota is {figure(quota.resource, quota.nominal)}"

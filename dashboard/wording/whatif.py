@@ -8,11 +8,12 @@ from dashboard.records.scope import Scope
 from dashboard.wording.causes import summary
 from dashboard.wording.caveats import caveat_words
 from dashboard.wording.coverage import VERDICTS, deciding_rule, verdict_sentence
+from dashboard.wording.names import flavor_name, job_list, name_list, named, queue_name
 from dashboard.wording.quota import is_mismatch, mismatch_words
 from dashboard.wording.terms import terms_of
 from dashboard.wording.vocabulary import ADMIN_VOCABULARY, Vocabulary, vocabulary_of
 from integrations.cluster.quantity import Amounts, add_into
-from integrations.units import amounts_words, counted, figure, listing, words
+from integrations.units import amounts_words, counted, figure, words
 from integrations.whatif import FlavorChoice, Forecast, Holding, QuotaRefusal
 
 _OUTCOMES = {"admitted": "Would start", "preempts": "Would preempt", "waits": "Would wait"}
@@ -83,7 +84,7 @@ def choice_words(choice: FlavorChoice, vocabulary: Vocabulary = ADMIN_VOCABULARY
     """Why a flavor is or is not chosen, in words that follow its name."""
     if is_mismatch(choice.result):
         return mismatch_words(choice.result, choice.detail)
-    return _FLAVOR_RESULTS[choice.result].format(term=vocabulary, detail=choice.detail)
+    return _FLAVOR_RESULTS[choice.result].format(term=vocabulary, detail=named(choice.detail))
 
 
 def spared_words(reason: str, scope: Scope) -> str:
@@ -136,7 +137,7 @@ def forecast_notes(forecast: Forecast) -> list[str]:
     """What is known of the nodes for a job's pods, and of its namespace's ResourceQuotas."""
     notes = [NODES[forecast.nodes]]
     if note := forecast.nodes_note:
-        facts = {name: listing(fact) if isinstance(fact, list) else fact for name, fact in note.facts.items()}
+        facts = {name: name_list(fact) if isinstance(fact, list) else fact for name, fact in note.facts.items()}
         notes.append(_NODES_NOTES[note.code].format_map(facts))
     if forecast.quota_note:
         notes.append(_QUOTA_NOTES[forecast.quota_note.code])
@@ -145,11 +146,11 @@ def forecast_notes(forecast: Forecast) -> list[str]:
 
 def _refusal_words(refusal: QuotaRefusal) -> str:
     """Says which limit of a ResourceQuota keeps pods from being created, with the figures."""
-    refuses = f"The namespace's ResourceQuota {refusal.quota} would refuse"
+    refuses = f"The namespace's ResourceQuota {named(refusal.quota)} would refuse"
     if refusal.needs is None:
-        return f"{refuses} its pods: it limits {refusal.key}, so every container must state that."
+        return f"{refuses} its pods: it limits {named(refusal.key)}, so every container must state that."
     resource = refusal.resource
-    needs = f"they need {words(resource, refusal.needs)} ({refusal.key})"
+    needs = f"they need {words(resource, refusal.needs)} ({named(refusal.key)})"
     if refusal.needs > refusal.hard and not refusal.used:
         return f"{refuses} some or all of its pods: {needs}, and it allows {figure(resource, refusal.hard)}."
     left = figure(resource, max(0, refusal.hard - refusal.used))
@@ -178,8 +179,8 @@ def _placement_forecast(forecast: Forecast, why_it_waits: str) -> str:
     if job.cause == "rejected":
         return why_it_waits.replace("YuniKorn rejected", "YuniKorn would reject", 1)
     if not why_it_waits:
-        return f"It would start in {job.queue}."
-    placed = f"It would be placed in {job.queue}"
+        return f"It would start in {queue_name(job.queue)}."
+    placed = f"It would be placed in {queue_name(job.queue)}"
     if forecast.replicas_started:
         placed += f", where {forecast.replicas_started} of its {counted(forecast.replicas, 'pod')} would start"
     return f"{placed}. {why_it_waits}"
@@ -187,8 +188,8 @@ def _placement_forecast(forecast: Forecast, why_it_waits: str) -> str:
 
 def _admission_forecast(forecast: Forecast, why_it_waits: str, scope: Scope) -> str:
     """Words a forecast for a scheduler that admits whole jobs, as Kueue does."""
-    victims = scope.names((victim.ref for victim in forecast.victims), forecast.job.ref.namespace)
-    preempts = f"It would preempt {listing(victims)}"
+    victims = job_list((victim.ref for victim in forecast.victims), scope, forecast.job.ref.namespace)
+    preempts = f"It would preempt {victims}"
     if not forecast.replicas_started:
         return f"{preempts}, and still wait. {why_it_waits}" if victims else why_it_waits
     admitted = _admitted_clause(forecast)
@@ -203,9 +204,9 @@ def _admitted_clause(forecast: Forecast) -> str:
     """A clause that says where a job would be admitted, such as "admitted to research on a100, by borrowing"."""
     pod_sets = forecast.pod_sets
     flavors = dict.fromkeys(flavor for pod_set in pod_sets for flavor in pod_set.flavors.values())
-    text = f"admitted to {forecast.job.queue}"
+    text = f"admitted to {queue_name(forecast.job.queue)}"
     if flavors:
-        text += f" on {listing(list(flavors))}"
+        text += f" on {name_list(flavors, flavor_name)}"
     text += ", by borrowing" if forecast.borrows else ", within the queue's own quota"
     if any(pod_set.count < pod_set.asked for pod_set in pod_sets):
         text += f", with {sum(pod_set.count for pod_set in pod_sets)} of its {forecast.job.pod_count} pods"
@@ -236,5 +237,5 @@ def split_holders(holders: Iterable[Holding], scope: Scope) -> tuple[list[Holdin
             hidden_teams.add(holder.ref.namespace)
     total = amounts_words(hidden_amounts)
     if hidden_teams and scope.names_teams:
-        total += f" ({listing(sorted(hidden_teams))})"
+        total += f" ({name_list(sorted(hidden_teams))})"
     return visible, total

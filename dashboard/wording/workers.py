@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from dashboard.wording.cause_words import title_in
+from dashboard.wording.names import name_list, named
 from dashboard.wording.vocabulary import Vocabulary
 from integrations.dispatch import REMOTE, UNKNOWN_STATES, CopyState, Fault, Standing
 from integrations.report import Blocker, Job, Queue
-from integrations.units import listing
 
 _MOST_WORKERS_NAMED = 5
 # Why the manager cannot use a worker.
@@ -58,13 +58,13 @@ def taken_words(job: Job, queue: Queue | None) -> str:
     [standing] = _standings(job, queue)
     worker = standing.worker
     if job.state == "finished":
-        return f"It has finished, on the worker cluster {worker.name}."
+        return f"It has finished, on the worker cluster {named(worker.name)}."
     lead = "It runs on" if standing.sight == "running" else "It was admitted on"
-    sentences = [f"{lead} the worker cluster {worker.name}."]
+    sentences = [f"{lead} the worker cluster {named(worker.name)}."]
     if worker.fault in FAULTS:
-        sentences.append(FAULTS[worker.fault].format(names=worker.name))
+        sentences.append(FAULTS[worker.fault].format(names=named(worker.name)))
     if standing.sight in (*UNKNOWN_STATES, "no-copy"):
-        sentences.append(COPY_STATES[standing.sight].format(names=worker.name))
+        sentences.append(COPY_STATES[standing.sight].format(names=named(worker.name)))
     return " ".join(sentences)
 
 
@@ -107,6 +107,6 @@ def _merged(remarks: list[_Remark]) -> str:
     for remark in remarks:
         workers_by_template.setdefault(remark.template, []).append(remark.worker)
     return " ".join(
-        template.format(names=listing(workers, _MOST_WORKERS_NAMED))
+        template.format(names=name_list(workers, most=_MOST_WORKERS_NAMED))
         for template, workers in workers_by_template.items()
     )

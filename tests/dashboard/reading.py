@@ -11,7 +11,8 @@ def body(response):
 
 
 def text(response):
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", body(response))).split())
+    in_sentences = re.sub(r'<(a|code) class="named"[^>]*>([^<]*)</\1>', r"\2", body(response))
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", in_sentences)).split())
 
 
 def csv_rows(response):

@@ -17,6 +17,7 @@ from dashboard.sync.poller import Poller
 from integrations.cluster.errors import QueuesightError
 from integrations.observe import Target
 from tests.clusters import GPU, cluster
+from tests.consistency.crawl import Crawl
 from tests.dashboard.reading import body, csv_rows, text
 from tests.fake_api import FakeApi
 from tests.webhook import Webhook
@@ -185,6 +186,17 @@ def test_behind_a_path_prefix_every_link_has_it(fleet, admin, settings, sent):
     assert Client().get("/queuesight/healthz").status_code == 200
     made = admin.post(f"{sent}admin/users/add/", {"username": "v", "role": "tenant"}, follow=True)
     assert "http://127.0.0.1:8000/queuesight/sign-in/" in text(made)
+
+
+@pytest.mark.parametrize("prefix", ["", "/queuesight"])
+def test_every_link_leads_somewhere(fleet, tenant, admin, settings, prefix):
+    settings.PATH_PREFIX = prefix
+    client = admin if prefix else tenant("west/vision", "east/vision")
+
+    crawl = Crawl(client, f"{prefix}/", each_shape=1, each_job_shape=1, leaving_out="/manual/|/north/")
+
+    assert crawl.faults == []
+    assert {f"{prefix}/clusters/{name}/queues/vision/" for name in ("east", "west")} <= set(crawl.pages)
 
 
 def listed(settings, tmp_path, content, **values):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from dashboard.wording.cause_words.records import FIGURES_WITHHELD, CauseWords, Text, Wait
+from dashboard.wording.names import flavor_name, queue_name
 from dashboard.wording.quota import mismatch_words, shortages_by_flavor
 from integrations.units import figure, listing, words
 
@@ -14,14 +15,16 @@ _MAP_THE_CLASS = (
 
 
 def _no_matching_flavor(wait: Wait) -> str:
-    return f"No {wait.vocabulary.flavor} of {wait.job.queue} suits it: {_mismatches(wait.facts['flavors'])}."
+    return (
+        f"No {wait.vocabulary.flavor} of {queue_name(wait.job.queue)} suits it: {_mismatches(wait.facts['flavors'])}."
+    )
 
 
 def _mismatches(mismatches: Iterable[Sequence[str]]) -> str:
     """Clauses that say why flavors do not suit a job. Each is given with the code and the detail of its reason."""
     flavors_by_reason: dict[str, list[str]] = {}
     for flavor, code, detail in mismatches:
-        flavors_by_reason.setdefault(mismatch_words(code, detail), []).append(flavor)
+        flavors_by_reason.setdefault(mismatch_words(code, detail), []).append(flavor_name(flavor))
     clauses = []
     for reason, flavors in flavors_by_reason.items():
         subject = f"each of {listing(flavors)}" if len(flavors) > 1 else flavors[0]
@@ -37,13 +40,13 @@ def _exceeds_capacity(wait: Wait) -> str:
         too_large = [gap for gap in shortages if gap.never_fits]
         first_of_each_flavor += too_large[:1]
     if not first_of_each_flavor:
-        return f"Its pod sets together need more than {job.queue} could give even if nothing else ran."
+        return f"Its pod sets together need more than {queue_name(job.queue)} could give even if nothing else ran."
     closest = max(first_of_each_flavor, key=lambda gap: gap.quota.potential / gap.amount)
     quota = closest.quota
     borrowing = ", even by borrowing" if quota.binds != "nominal" else ""
     text = (
-        f"Needs {words(quota.resource, closest.amount)}, but {job.queue} can never give more than "
-        f"{figure(quota.resource, quota.potential)} on {quota.flavor}{borrowing}."
+        f"Needs {words(quota.resource, closest.amount)}, but {queue_name(job.queue)} can never give more than "
+        f"{figure(quota.resource, quota.potential)} on {flavor_name(quota.flavor)}{borrowing}."
     )
     in_all = sum(gap.quota.potential for gap in first_of_each_flavor if gap.quota.resource == quota.resource)
     if in_all >= closest.amount:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from dashboard.wording.cause_words.records import Wait
+from dashboard.wording.names import named
 from integrations.units import duration
 
 # By the condition that says how the request stands.
@@ -21,7 +22,7 @@ def provisioning(wait: Wait) -> str:
     facts = wait.facts
     if "request" not in facts:
         return ""
-    return f" Its ProvisioningRequest {facts['request']} {_REQUEST_STATES[facts['request_state']]}."
+    return f" Its ProvisioningRequest {named(facts['request'])} {_REQUEST_STATES[facts['request_state']]}."
 
 
 def retry(wait: Wait) -> str:

@@ -1,17 +1,18 @@
 """Clauses about nodes. Their names and taints are for admins only."""
 
 from dashboard.wording.cause_words.records import Wait
-from integrations.units import counted, figure, listing
+from dashboard.wording.names import name_list, named
+from integrations.units import counted, figure
 
 
 def which_taint(wait: Wait) -> str:
     """The taint in brackets, or "" for a viewer who may not see it."""
-    return f" ({wait.facts['taint']})" if wait.scope.is_admin else ""
+    return f" ({named(wait.facts['taint'])})" if wait.scope.is_admin else ""
 
 
 def which_nodes(wait: Wait) -> str:
     """The nodes' names in brackets, or "" for a viewer who may not see them."""
-    return f" ({listing(wait.facts['nodes'])})" if wait.scope.is_admin else ""
+    return f" ({name_list(wait.facts['nodes'])})" if wait.scope.is_admin else ""
 
 
 def tied_to(wait: Wait) -> str:
@@ -33,7 +34,7 @@ def ruled_out(wait: Wait) -> str:
     if tainted := facts.get("tainted"):
         text += f" A taint that it does not tolerate{which_taint(wait)} rules out {_share_of(tainted, facts['nodes'])}."
     if unselected := facts.get("unselected"):
-        text += f" What it selects ({facts['selector']}) rules out {_share_of(unselected, facts['nodes'])}."
+        text += f" What it selects ({named(facts['selector'])}) rules out {_share_of(unselected, facts['nodes'])}."
     if unready := facts.get("unready"):
         text += f" {counted(unready, 'node is', 'nodes are')} left out as cordoned or not ready."
     return text

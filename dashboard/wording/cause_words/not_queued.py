@@ -2,10 +2,11 @@
 
 from dashboard.wording.cause_words.placeholders import other_jobs
 from dashboard.wording.cause_words.records import CauseWords, Text, Wait
+from dashboard.wording.names import queue_name
 
 
 def _terminating(wait: Wait) -> str:
-    text = f"{wait.job.queue} is being deleted, and admits nothing more."
+    text = f"{queue_name(wait.job.queue)} is being deleted, and admits nothing more."
     if not wait.blocker.others:
         return text
     return f"{text} It cannot go while its quota is held by {other_jobs(wait)}."

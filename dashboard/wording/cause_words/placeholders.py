@@ -12,10 +12,11 @@ from datetime import datetime
 from dashboard.wording.cause_words import checks, nodes
 from dashboard.wording.cause_words.records import Wait
 from dashboard.wording.messages.quoting import Quoter
+from dashboard.wording.names import flavor_name, job_list, name_list, named, queue_name
 from dashboard.wording.placement import rejection_words
 from dashboard.wording.quota import free_words
 from dashboard.wording.vocabulary import capitalised
-from integrations.units import counted, duration, figure, listing, words
+from integrations.units import counted, duration, figure, words
 
 
 def other_jobs(wait: Wait) -> str:
@@ -23,13 +24,23 @@ def other_jobs(wait: Wait) -> str:
     scope = wait.scope
     if wait.blocker.cause in ("waiting-for-pods-ready", "topology-no-fit"):  # these may be outside the cohort
         scope = replace(scope, names_teams=False)
-    return listing(scope.names(wait.blocker.others, wait.job.ref.namespace))
+    return job_list(wait.blocker.others, scope, wait.job.ref.namespace)
 
 
 def _scheduler_says(wait: Wait) -> str:
     """A sentence to append that quotes the scheduler's message, or "" if there is none."""
     message = Quoter(wait.job, wait.queue, wait.scope).scheduler_says()
     return f" {wait.job.scheduler} says: {message}" if message else ""
+
+
+def _name(wait: Wait) -> str:
+    marker = flavor_name if wait.blocker.variant == "two-flavors" else named
+    return marker(wait.facts["name"])
+
+
+def _names(wait: Wait) -> str:
+    marker = flavor_name if wait.blocker.variant in ("flavors-conflict", "flavors-disjoint") else named
+    return name_list(wait.facts["names"], marker) or "unnamed"
 
 
 def _some_pods(wait: Wait) -> str:
@@ -40,13 +51,13 @@ def _some_pods(wait: Wait) -> str:
 def _stuck_pods(wait: Wait) -> str:
     """The subject and verb for pods that do not go: "its pod NAME is", or such as "3 of its pods are"."""
     facts = wait.facts
-    return f"its pod {facts['names'][0]} is" if facts["count"] == 1 else f"{facts['count']} of its pods are"
+    return f"its pod {named(facts['names'][0])} is" if facts["count"] == 1 else f"{facts['count']} of its pods are"
 
 
 def _queues_present(wait: Wait) -> str:
     """A sentence that lists the LocalQueues which the job's namespace does have."""
     names = wait.facts["present"]
-    return f"It has {listing(names)}." if names else "It has no queues at all."
+    return f"It has {name_list(names)}." if names else "It has no queues at all."
 
 
 def _until_backoff_ends(wait: Wait) -> str:
@@ -64,7 +75,7 @@ def _unmet_selector(wait: Wait) -> str:
     Only an admin is told, since a queue's selector may name other teams' namespaces.
     """
     if wait.scope.is_admin and "unmet" in wait.facts:
-        return f", which does not satisfy {listing(wait.facts['unmet'])}"
+        return f", which does not satisfy {name_list(wait.facts['unmet'])}"
     return ""
 
 
@@ -92,7 +103,7 @@ def _rejected_because(wait: Wait) -> str:
 def _limit_is_above(wait: Wait) -> str:
     """A sentence to append if the limit is set on a parent of the job's queue, or else ""."""
     if wait.job.queue.startswith(f"{wait.facts['at']}."):
-        return f" That covers its queue, {wait.job.queue}."
+        return f" That covers its queue, {queue_name(wait.job.queue)}."
     return ""
 
 
@@ -102,7 +113,7 @@ def _limited_party(wait: Wait) -> str:
     name = wait.facts["name"]
     if name == "*":
         return "the pool of groups with no limit of their own"
-    return f"the {kind} {name}" if name else f"its application's {kind}"
+    return f"the {kind} {named(name)}" if name else f"its application's {kind}"
 
 
 def _largest_node(wait: Wait) -> str:
@@ -129,18 +140,23 @@ def _free_under_maximum(wait: Wait) -> str:
 _PLACEHOLDERS: dict[str, Callable[[Wait], object]] = {
     # For any cause.
     "term": lambda wait: wait.vocabulary,
-    "namespace": lambda wait: wait.job.ref.namespace,
-    "queue": lambda wait: wait.job.queue,
-    "local_queue": lambda wait: wait.job.local_queue,
+    "namespace": lambda wait: named(wait.job.ref.namespace),
+    "queue": lambda wait: queue_name(wait.job.queue),
+    "local_queue": lambda wait: named(wait.job.local_queue),
     "age": lambda wait: duration((wait.now - wait.job.created).total_seconds()),
     "others": other_jobs,
     "says": _scheduler_says,
     # Facts that are not shown as they are stored.
+    "name": _name,
+    "flavor": lambda wait: flavor_name(wait.facts["flavor"]),
+    "other": lambda wait: flavor_name(wait.facts["other"]),
+    "at": lambda wait: queue_name(wait.facts["at"]),
+    "key": lambda wait: named(wait.facts["key"]),
     "amount": lambda wait: words(wait.facts["resource"], wait.facts["amount"]),
     "bound": lambda wait: figure(wait.facts["resource"], wait.facts["bound"]),
     "total": lambda wait: figure(wait.facts["resource"], wait.facts["total"]),
-    "names": lambda wait: listing(wait.facts["names"]) or "unnamed",
-    "resources": lambda wait: listing(wait.facts["resources"]) or "unnamed",
+    "names": _names,
+    "resources": lambda wait: name_list(wait.facts["resources"]) or "unnamed",
     "unread_kind": lambda wait: wait.vocabulary.kind(wait.facts["kind"]),
     "some_pods": _some_pods,
     "present": _queues_present,
@@ -155,9 +171,9 @@ _PLACEHOLDERS: dict[str, Callable[[Wait], object]] = {
     "which_nodes": nodes.which_nodes,
     "node_total": nodes.node_total,
     "stuck_pods": _stuck_pods,
-    "keys": lambda wait: listing(wait.facts["keys"]),
+    "keys": lambda wait: name_list(wait.facts["keys"]),
     "other_quota": lambda wait: "and has quota free" if wait.facts["other_has_quota"] else "though its quota is in use",
-    "failed": lambda wait: listing(wait.facts["failed"]),
+    "failed": lambda wait: name_list(wait.facts["failed"]),
     "provisioning": checks.provisioning,
     "retry": checks.retry,
     # For YuniKorn's causes.

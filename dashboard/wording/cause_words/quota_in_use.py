@@ -3,6 +3,7 @@
 from dashboard.records.scope import Scope
 from dashboard.wording.cause_words.placeholders import other_jobs
 from dashboard.wording.cause_words.records import Wait
+from dashboard.wording.names import flavor_name, name_list
 from dashboard.wording.quota import Gap, free_words, has_no_lender, limit_words, must_spread, shortages_by_flavor
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.report import Queue
@@ -44,7 +45,7 @@ def _lent_out(gap: Gap, why_not_reclaimed: str) -> str:
     verb = "is" if quota.nominal == 1 else "are"
     extent = "partly" if quota.lent < quota.nominal else "all"
     return (
-        f"The queue's {words(quota.resource, quota.nominal)} on {quota.flavor} {verb} {extent} lent out: "
+        f"The queue's {words(quota.resource, quota.nominal)} on {flavor_name(quota.flavor)} {verb} {extent} lent out: "
         f"others borrow {figure(quota.resource, quota.lent)}, and {why_not_reclaimed}. "
         f"{figure(quota.resource, gap.missing)} more must come free."
     )
@@ -64,7 +65,7 @@ def _why_not_reclaimed(queue: Queue, shortages: list[Gap]) -> str:
 def _needs(gap: Gap, scope: Scope) -> str:
     """Says what the job needs, how much is free, and which limit decides that."""
     quota = gap.quota
-    lead = f"Needs {words(quota.resource, gap.amount)} on {quota.flavor}; {free_words(quota)}"
+    lead = f"Needs {words(quota.resource, gap.amount)} on {flavor_name(quota.flavor)}; {free_words(quota)}"
     of_its_own = f"{lead} of the queue's {figure(quota.resource, quota.nominal)}"
     if quota.binds == "nominal" and quota.used > quota.nominal:
         return f"{of_its_own}. Its jobs hold {figure(quota.resource, quota.used)}: a cut in quota stops no job."
@@ -92,7 +93,7 @@ def _busy_too(main: Gap, other_flavors: list[list[Gap]]) -> str:
             busy.append(quota.flavor)
     if not busy:
         return ""
-    return f" {listing(busy)} {'is' if len(busy) == 1 else 'are'} busy too."
+    return f" {name_list(busy, flavor_name)} {'is' if len(busy) == 1 else 'are'} busy too."
 
 
 def _about_other_jobs(wait: Wait) -> str:

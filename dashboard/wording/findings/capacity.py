@@ -3,6 +3,7 @@
 from typing import Any
 
 from dashboard.wording.findings.text import Text, WordedFinding, Wording
+from dashboard.wording.names import flavor_name, named, queue_name, to_copy
 from integrations.report import Finding
 from integrations.units import words
 
@@ -11,24 +12,26 @@ def _cohort_cycle(finding: Finding) -> WordedFinding:
     text = Text(
         summary="The cohorts {cycle} form a cycle, so no queue under them admits anything.",
         fix="Remove the parent of one of these cohorts.",
-        case="ClusterQueue {} is stopped by it, though its own status may say Active",
+        case=lambda name: f"ClusterQueue {queue_name(name)} is stopped by it, though its own status may say Active",
     )
-    return text(finding, cycle=" → ".join(finding.facts["cohorts"]))
+    return text(finding, cycle=" → ".join(map(named, finding.facts["cohorts"])))
 
 
 def _excess_line(excess: dict[str, Any]) -> str:
     quota = words(excess["resource"], excess["quota"])
     allocatable = words(excess["resource"], excess["allocatable"])
-    return f"{excess['flavor']}: quota of {quota}; nodes ({excess['nodes']}) have {allocatable}"
+    return f"{flavor_name(excess['flavor'])}: quota of {quota}; nodes ({excess['nodes']}) have {allocatable}"
 
 
 def _orphan(finding: Finding) -> WordedFinding:
     namespace = finding.namespace
     workload = finding.facts["workload"]
-    queue = finding.facts["queue"]
+    queue = queue_name(finding.facts["queue"])
+    name = named(f"{namespace}/{workload}")
+    command = to_copy(f"kubectl -n {namespace} delete workload {workload}")
     return WordedFinding(
-        summary=f"The Workload {namespace}/{workload} still holds quota in {queue}, though its job was deleted.",
-        fix=f"Check that its pods have gone, then: kubectl -n {namespace} delete workload {workload}",
+        summary=f"The Workload {name} still holds quota in {queue}, though its job was deleted.",
+        fix=f"Check that its pods have gone, then: {command}",
         evidence=tuple(f"It holds {words(resource, amount)}" for resource, amount in finding.holds.items()),
     )
 
@@ -39,12 +42,14 @@ WORDINGS: dict[str, Wording] = {
         summary="The quota of {names} is more than the nodes have, so an admitted job may find no node.",
         fix="Lower the quota or add nodes. This is expected where an autoscaler adds them on demand.",
         case=_excess_line,
+        markers={"names": flavor_name},
     ),
     "preference-inverted": Text(
         summary="Kueue {release} reads flavorFungibility.preference the wrong way round, so {names} will do the "
         "opposite of what is written.",
         fix="Upgrade to Kueue v0.16.2 or later. If you swap the values meanwhile, swap them back when you do.",
         case="{queue}: {preference}",
+        markers={"names": queue_name},
     ),
     "orphan-holds-quota": _orphan,
     "preempted-repeatedly": Text(

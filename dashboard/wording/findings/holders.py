@@ -3,6 +3,7 @@
 import shlex
 
 from dashboard.wording.findings.text import Text, WordedFinding, Wording
+from dashboard.wording.names import named, to_copy
 from integrations.report import Finding
 from integrations.units import counted
 
@@ -26,7 +27,7 @@ def _rollout_deadlocked(finding: Finding) -> WordedFinding:
         fix="Each replica is then down while it is replaced. For {first}: {command}",
     )
     patch = ["patch", "deployment", finding.details["first"], "-p", _ONE_AT_A_TIME]
-    return text(finding, command=shlex.join(["kubectl", "-n", finding.namespace, *patch]))
+    return text(finding, command=to_copy(shlex.join(["kubectl", "-n", finding.namespace, *patch])))
 
 
 def _stuck_holder(fix: str) -> Wording:
@@ -52,7 +53,7 @@ def _queue_deletion_blocked(finding: Finding) -> WordedFinding:
         fix="Let that work end, or delete it. A deletion cannot be undone: for the jobs that wait, create the "
         "ClusterQueue again once it has gone, or move them to another queue.",
     )
-    return text(finding, place=f" in {finding.namespace}" if finding.namespace else "")
+    return text(finding, place=f" in {named(finding.namespace)}" if finding.namespace else "")
 
 
 WORDINGS: dict[str, Wording] = {

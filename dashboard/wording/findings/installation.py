@@ -1,8 +1,8 @@
 """The words of findings about Kueue itself, its MultiKueue workers, and what could not be read."""
 
 from dashboard.wording.findings.text import Text, WordedFinding, Wording
+from dashboard.wording.names import name_list, named, to_copy
 from integrations.report import Finding
-from integrations.units import listing
 
 _GRANT = "Grant the rules in deploy/rbac.yaml."
 _UPGRADE = "Upgrade Queuesight. Until then, compare its answers with Kueue's."
@@ -17,11 +17,11 @@ def _controller_down(finding: Finding) -> WordedFinding:
     namespace = finding.details["kueue_namespace"]
     deployment = finding.details["deployment"]
     summary = "Kueue's controller is not running, so nothing is admitted and its messages are out of date."
-    evidence = [f"{namespace}/{deployment} has 0 of {finding.details['replicas']} replicas ready"]
+    evidence = [named(f"{namespace}/{deployment}") + f" has 0 of {finding.details['replicas']} replicas ready"]
     if finding.facts["webhooks_refuse"]:
         summary += " Its webhooks also refuse new objects, even of kinds that it does not manage."
-        evidence.append(f"failurePolicy is Fail on {listing(finding.details['webhooks'])}")
-    return WordedFinding(summary, f"kubectl -n {namespace} logs deployment/{deployment}", tuple(evidence))
+        evidence.append(f"failurePolicy is Fail on {name_list(finding.details['webhooks'])}")
+    return WordedFinding(summary, to_copy(f"kubectl -n {namespace} logs deployment/{deployment}"), tuple(evidence))
 
 
 def _served_version_line(version: str) -> str:
@@ -29,7 +29,7 @@ def _served_version_line(version: str) -> str:
 
 
 def _worker_line(case: dict[str, str]) -> str:
-    return f"{case['worker']}: {case['message'] or 'it has no MultiKueueCluster'}"
+    return f"{named(case['worker'])}: {case['message'] or 'it has no MultiKueueCluster'}"
 
 
 WORDINGS: dict[str, Wording] = {
@@ -68,7 +68,8 @@ WORDINGS: dict[str, Wording] = {
     "config-not-loaded": Text(
         summary="Kueue's ConfigMap changed after the controller started, so Kueue is possibly running an older "
         "configuration than the one that these answers assume.",
-        fix="kubectl -n {kueue_namespace} rollout restart deployment/{deployment}",
+        fix="",
+        command="kubectl -n {kueue_namespace} rollout restart deployment/{deployment}",
         evidence="{config_map} was last written at {edited_at} UTC",
     ),
     "config-invalid": Text(
@@ -93,7 +94,8 @@ WORDINGS: dict[str, Wording] = {
     "visibility-apiservice-unbacked": Text(
         summary="The visibility APIService has nothing behind it. While that lasts, deleted namespaces stay "
         "Terminating.",
-        fix="Bring the visibility server back, or: kubectl delete apiservice {api_services}",
+        fix="Bring the visibility server back, or: ",
+        command="kubectl delete apiservice {api_services}",
         case="{name}: {reason}: {message}",
     ),
     "visibility-flow-control-dangling": Text(

@@ -6,6 +6,7 @@ A tenant reads only the summary, so it uses none of Kueue's terms, and says what
 from typing import Any
 
 from dashboard.wording.findings.text import Text, WordedFinding, Wording
+from dashboard.wording.names import flavor_name, queue_name
 from integrations.kueue import labels
 from integrations.report import Finding
 from integrations.units import words
@@ -53,7 +54,7 @@ def _pod_set_blocks_preemption(finding: Finding) -> WordedFinding:
 def _addition_line(addition: dict[str, Any]) -> str:
     own = words(addition["resource"], addition["own"])
     below = words(addition["resource"], addition["below"])
-    return f"{addition['flavor']}: {own} on the Cohort, and {below} below it"
+    return f"{flavor_name(addition['flavor'])}: {own} on the Cohort, and {below} below it"
 
 
 def _cohort_quota_added(finding: Finding) -> WordedFinding:
@@ -137,6 +138,7 @@ WORDINGS: dict[str, Wording] = {
         "either value in its selector, by chance, so it may find no node.",
         fix="Take the label out of one flavor, or cover both flavors' resources in one resource group.",
         case="{queue}: {first} and {second} differ on {key}",
+        markers={"names": queue_name, "first": flavor_name, "second": flavor_name},
     ),
     "transformation-ignored/input": Text(
         summary="The transformation of {input} never applies, because excludeResourcePrefixes drops that resource "

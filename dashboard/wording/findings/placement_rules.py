@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dashboard.wording.findings.text import WordedFinding, Wording, names_in
+from dashboard.wording.findings.text import WordedFinding, Wording, marked, names_in
+from dashboard.wording.names import name_list, named, queue_name
 from integrations.report import Finding, RuleNote
 from integrations.units import listing
 from integrations.yunikorn.settings import PARENT_QUEUE
@@ -64,14 +65,14 @@ def _queue_words(link: Mapping[str, str]) -> str:
     value = link["value"]
     match link["kind"]:
         case "tag":
-            tag = _TAGS.get(value.lower(), f"the tag {value}")
+            tag = _TAGS.get(value.lower(), f"the tag {named(value)}")
             return f"the queue named by {tag}"
         case "provided":
             return "the queue that the pod asks for"
         case "user":
             return "the queue named after the user"
         case _:
-            return value.lower()
+            return queue_name(value.lower())
 
 
 def _filter_words(rule_filter: Mapping[str, Any]) -> str:
@@ -86,9 +87,9 @@ def _list_words(listed: Mapping[str, Any]) -> str:
     noun = listed["kind"]
     names = listed["names"]
     if listed["is_pattern"]:
-        return f"{noun}s that match {names[0]}"
+        return f"{noun}s that match {named(names[0])}"
     plural = "s" if len(names) > 1 else ""
-    return f"the {noun}{plural} {listing(names, _MOST_NAMES_IN_A_FILTER)}"
+    return f"the {noun}{plural} {name_list(names, most=_MOST_NAMES_IN_A_FILTER)}"
 
 
 # Its faults. A finding has the variant and the data of the note that it was made from, so these take either.
@@ -96,20 +97,20 @@ def _list_words(listed: Mapping[str, Any]) -> str:
 
 def shadow_words(shadow: RuleNote | Finding) -> str:
     """Says why a rule never fires."""
-    return ("Rule {number} ({title}) " + _SHADOWS[shadow.variant]).format_map(shadow.facts)
+    return ("Rule {number} ({title}) " + _SHADOWS[shadow.variant]).format_map(marked(shadow.facts))
 
 
 def shadow_fix_words(shadow: RuleNote | Finding) -> str:
     """Says how to make a shadowed rule fire."""
     if shadow.variant == "catch-all":
-        return _CATCH_ALL_FIX.format_map(shadow.facts)
-    steps = [_WORKAROUND_STEPS[step].format_map(shadow.facts) for step in shadow.details["steps"]]
-    return _INJECTION_FIX.format(workaround=listing(steps), **shadow.facts, **shadow.details)
+        return _CATCH_ALL_FIX.format_map(marked(shadow.facts))
+    steps = [_WORKAROUND_STEPS[step].format_map(marked(shadow.facts)) for step in shadow.details["steps"]]
+    return _INJECTION_FIX.format(workaround=listing(steps), **marked(shadow.facts), **marked(shadow.details))
 
 
 def trap_words(trap: RuleNote | Finding) -> str:
     """Says how a rule does not do what it seems to."""
-    facts = dict(trap.facts)
+    facts = marked(trap.facts)
     if "names" in facts:
         facts["names"] = names_in(trap.facts)
     return _TRAPS[trap.variant].format_map(facts)

@@ -1,6 +1,7 @@
 """The words of findings about what Kueue manages."""
 
 from dashboard.wording.findings.text import Text, WordedFinding, Wording
+from dashboard.wording.names import named, to_copy
 from integrations.cluster.yamltext import dump
 from integrations.kueue import labels
 from integrations.report import Finding
@@ -14,7 +15,7 @@ def _pod_options_ignored(finding: Finding) -> WordedFinding:
     replacement = finding.details["replacement"]
     fix = "Remove it."
     if replacement:
-        fix = f"Replace it with:\n{dump({'managedJobsNamespaceSelector': replacement})}".rstrip()
+        fix = "Replace it with:\n" + to_copy(dump({"managedJobsNamespaceSelector": replacement}).rstrip())
     return WordedFinding(
         summary=f"integrations.podOptions is set, but Kueue {release} ignores it, so it spares nothing.",
         fix=fix,
@@ -81,6 +82,7 @@ WORDINGS: dict[str, Wording] = {
         summary="The CronJob {namespace}/{cron_job} is labelled with one queue, but its job template names {queue}, "
         "and Kueue reads only that.",
         fix="Put the queue that is meant under spec.jobTemplate.metadata.",
+        markers={"queue": named},  # a LocalQueue
     ),
     # About the cluster's set-up.
     "system-namespace-captured": Text(

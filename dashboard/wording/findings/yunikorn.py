@@ -3,6 +3,7 @@
 from typing import Any
 
 from dashboard.wording.findings.text import Text, Wording, names_in
+from dashboard.wording.names import named, queue_name
 
 _KNOWN_RELEASES = "Queuesight knows {oldest} to {newest}, and applies the rules of the nearest."
 _UNDER_BOTH = (
@@ -19,13 +20,13 @@ _IGNORED_LIMITS = {
 
 
 def _ignored_limit_line(case: dict[str, str]) -> str:
-    return f"{case['queue']}: {_IGNORED_LIMITS[case['reason']]}"
+    return f"{queue_name(case['queue'])}: {_IGNORED_LIMITS[case['reason']]}"
 
 
 def _conflict_line(case: dict[str, Any]) -> str:
     if "application" in case:
-        return f"The application {case['application']} spans {names_in(case)}"
-    return f"{case['object']}: {case['winner']} wins over {names_in(case)}"
+        return f"The application {named(case['application'])} spans {names_in(case)}"
+    return f"{named(case['object'])}: {named(case['winner'])} wins over {names_in(case)}"
 
 
 WORDINGS: dict[str, Wording] = {

@@ -6,9 +6,9 @@ from dashboard.records.scope import EVERYTHING, Scope
 from dashboard.wording.causes import cause_title
 from dashboard.wording.fixes import yunikorn  # noqa: F401 (it registers its sentences with `change_words`)
 from dashboard.wording.fixes.changes import change_words
+from dashboard.wording.names import job_list
 from dashboard.wording.whatif import NODES
-from integrations.report import Ref
-from integrations.units import counted, listing
+from integrations.units import counted
 from integrations.whatif import Fix, Insight
 
 # Why a waiting job has no fix.
@@ -57,7 +57,7 @@ def fix_effect(fix: Fix, scope: Scope, namespace: str) -> str:
         ("It spares {}, which would otherwise be preempted.", fix.spares),
     ):
         if jobs:
-            sentences.append(template.format(_names(jobs, scope, namespace)))
+            sentences.append(template.format(job_list(jobs, scope, namespace)))
     if fix.replicas_left:
         sentences.append(f"That leaves {counted(fix.replicas_left, 'other replica')} waiting.")
     sentences.append(change_words(fix.change).cost)
@@ -74,12 +74,6 @@ def _outcome(fix: Fix) -> str:
     if fix.then:
         return f"That clears this cause, but another follows: {cause_title(fix.then.cause, EVERYTHING).lower()}."
     return "The job then starts."
-
-
-def _names(jobs: tuple[Ref, ...], scope: Scope, namespace: str) -> str:
-    """Lists jobs as this viewer may see them. Those that get the same name are listed once."""
-    names = dict.fromkeys(scope.name(job, namespace) for job in jobs)
-    return listing(list(names))
 
 
 def fixes_note(insight: Insight, scope: Scope) -> str:

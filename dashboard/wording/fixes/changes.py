@@ -3,6 +3,7 @@
 from functools import singledispatch
 from typing import NamedTuple
 
+from dashboard.wording.names import flavor_name, job_name, name_list, named, queue_name
 from integrations import changes
 from integrations.report import Ref
 from integrations.units import counted, figure, listing, words
@@ -36,8 +37,8 @@ def from_to(resource: str, before: int, after: int) -> str:
 @change_words.register
 def _move_to_queue(change: changes.MoveToQueue) -> ChangeWords:
     if change.in_place:
-        return ChangeWords(f"Move it to the queue {change.after}.")
-    return _resubmit(f"to the queue {change.after}")
+        return ChangeWords(f"Move it to the queue {named(change.after)}.")
+    return _resubmit(f"to the queue {named(change.after)}")
 
 
 @change_words.register
@@ -45,8 +46,8 @@ def _set_priority_class(change: changes.SetPriorityClass) -> ChangeWords:
     if change.after is None:
         return _resubmit("without its priority class")
     if change.in_place:
-        return ChangeWords(f"Give it the priority class {change.after}.")
-    return _resubmit(f"with the priority class {change.after}")
+        return ChangeWords(f"Give it the priority class {named(change.after)}.")
+    return _resubmit(f"with the priority class {named(change.after)}")
 
 
 @change_words.register
@@ -69,7 +70,7 @@ def _reactivate(change: changes.Reactivate) -> ChangeWords:
 def _reactivate_once_settled(change: changes.ReactivateOnceSettled) -> ChangeWords:
     return ChangeWords(
         "First settle what the admission check refused, and only then reactivate it.",
-        f"Reactivating alone sends it back to {listing(change.checks)}, to be rejected again for the same reason.",
+        f"Reactivating alone sends it back to {name_list(change.checks)}, to be rejected again for the same reason.",
     )
 
 
@@ -114,36 +115,36 @@ def _scale_up(change: changes.ScaleUp) -> ChangeWords:
 
 @change_words.register
 def _request_within_bounds(change: changes.RequestWithinBounds) -> ChangeWords:
-    return _resubmit(f"with {words(change.resource, change.after)} for its container {change.container}")
+    return _resubmit(f"with {words(change.resource, change.after)} for its container {named(change.container)}")
 
 
 @change_words.register
 def _drop_requests(change: changes.DropRequests) -> ChangeWords:
-    return _resubmit(f"without asking for {' or '.join(change.resources)}")
+    return _resubmit(f"without asking for {' or '.join(map(named, change.resources))}")
 
 
 @change_words.register
 def _match_flavor(change: changes.MatchFlavor) -> ChangeWords:
     needs = " and ".join(map(_flavor_need, change.needs))
-    return _resubmit(f"for {change.flavor}, with {needs}")
+    return _resubmit(f"for {flavor_name(change.flavor)}, with {needs}")
 
 
 def _flavor_need(need: changes.Tolerate | changes.SelectNodes) -> str:
     if isinstance(need, changes.Tolerate):
-        return f"a toleration for {need.taint_key}"
-    return f"the node selector {need.key}={need.value}"
+        return f"a toleration for {named(need.taint_key)}"
+    return "the node selector " + named(f"{need.key}={need.value}")
 
 
 @change_words.register
 def _pin_to_flavor(change: changes.PinToFlavor) -> ChangeWords:
-    selector = listing([f"{key}={value}" for key, value in change.selector.items()])
-    pods = f"its {change.pod_set} pods" if change.pod_set else "its pods"
-    return _resubmit(f"with {pods} pinned to {change.flavor}, by the node selector {selector}")
+    selector = name_list([f"{key}={value}" for key, value in change.selector.items()])
+    pods = f"its {named(change.pod_set)} pods" if change.pod_set else "its pods"
+    return _resubmit(f"with {pods} pinned to {flavor_name(change.flavor)}, by the node selector {selector}")
 
 
 @change_words.register
 def _fewer_pods(change: changes.FewerPods) -> ChangeWords:
-    noun = "pod" if change.pod_set == "main" else f"{change.pod_set} pod"
+    noun = "pod" if change.pod_set == "main" else f"{named(change.pod_set)} pod"
     return _resubmit(f"with {counted(change.after, noun)} instead of {change.before}")
 
 
@@ -165,7 +166,7 @@ def _prefer_topology(_: changes.PreferTopology) -> ChangeWords:
 
 @change_words.register
 def _label_namespace(change: changes.LabelNamespace) -> ChangeWords:
-    labels = [f"no {key}" if value is None else f"{key}={value}" for key, value in change.labels.items()]
+    labels = [f"no {named(key)}" if value is None else named(f"{key}={value}") for key, value in change.labels.items()]
     if change.selector_of == "Configuration":
         cost = (
             "Kueue then manages every new job there that it would elsewhere. "
@@ -173,64 +174,66 @@ def _label_namespace(change: changes.LabelNamespace) -> ChangeWords:
         )
     else:
         cost = "Every queue and policy that selects on that label then applies to it."
-    return ChangeWords(f"Label the namespace {change.namespace} with {listing(labels)}.", cost)
+    return ChangeWords(f"Label the namespace {named(change.namespace)} with {listing(labels)}.", cost)
 
 
 @change_words.register
 def _open_queue(change: changes.OpenQueue) -> ChangeWords:
-    return ChangeWords(f"Open {change.queue} to the namespace {change.namespace}.")
+    return ChangeWords(f"Open {queue_name(change.queue)} to the namespace {named(change.namespace)}.")
 
 
 @change_words.register
 def _create_priority_class(change: changes.CreatePriorityClass) -> ChangeWords:
     return ChangeWords(
-        f"Create the WorkloadPriorityClass {change.name}, with the value {change.value}.",
+        f"Create the WorkloadPriorityClass {named(change.name)}, with the value {change.value}.",
         "Choose the value that it deserves. Unless a job changes, Kueue can take 17 minutes to try it again.",
     )
 
 
 @change_words.register
 def _create_local_queue(change: changes.CreateLocalQueue) -> ChangeWords:
+    target = queue_name(change.cluster_queue)
     return ChangeWords(
-        f"Create the LocalQueue {change.name} in {change.namespace}, pointing at {change.cluster_queue}.",
+        f"Create the LocalQueue {named(change.name)} in {named(change.namespace)}, pointing at {target}.",
         "Jobs there with no queue label then go to it too." if change.is_default else "",
     )
 
 
 @change_words.register
 def _repoint_local_queue(change: changes.RepointLocalQueue) -> ChangeWords:
-    return ChangeWords(f"Recreate the LocalQueue {change.name}, pointing at {change.after}.")
+    return ChangeWords(f"Recreate the LocalQueue {named(change.name)}, pointing at {queue_name(change.after)}.")
 
 
 @change_words.register
 def _weigh_local_queue(change: changes.WeighLocalQueue) -> ChangeWords:
     return ChangeWords(
-        f"Give the LocalQueue {change.name} in {change.namespace} a weight of {change.weight} instead of 0.",
+        f"Give the LocalQueue {named(change.name)} in {named(change.namespace)} a weight of {change.weight} "
+        "instead of 0.",
         "All its jobs are then ordered by its usage, and no longer last.",
     )
 
 
 @change_words.register
 def _resume_queue(change: changes.ResumeQueue) -> ChangeWords:
-    return ChangeWords(f"Resume the {change.queue.kind} {change.queue.name}.")
+    return ChangeWords(f"Resume the {change.queue.kind} {named(change.queue.name)}.")
 
 
 @change_words.register
 def _create_flavor(change: changes.CreateFlavor) -> ChangeWords:
     return ChangeWords(
-        f"Create the ResourceFlavor {change.name}.", "Add nodeLabels to it, or its jobs may land on any node."
+        f"Create the ResourceFlavor {named(change.name)}.", "Add nodeLabels to it, or its jobs may land on any node."
     )
 
 
 @change_words.register
 def _remove_flavor(change: changes.RemoveFlavor) -> ChangeWords:
-    return ChangeWords(f"Take the flavor {change.flavor} out of {change.queue}.")
+    return ChangeWords(f"Take the flavor {flavor_name(change.flavor)} out of {queue_name(change.queue)}.")
 
 
 @change_words.register
 def _try_flavor_last(change: changes.TryFlavorLast) -> ChangeWords:
     return ChangeWords(
-        f"Reorder the flavors of {change.queue}, so that {change.flavor} is tried last.",
+        f"Reorder the flavors of {queue_name(change.queue)}, so that {flavor_name(change.flavor)} is tried last.",
         "From then on every job in the queue tries the others first.",
     )
 
@@ -238,14 +241,15 @@ def _try_flavor_last(change: changes.TryFlavorLast) -> ChangeWords:
 @change_words.register
 def _remove_admission_check(change: changes.RemoveAdmissionCheck) -> ChangeWords:
     return ChangeWords(
-        f"Take the admission check {change.check} out of {change.queue}.", "Its jobs then start without that check."
+        f"Take the admission check {named(change.check)} out of {queue_name(change.queue)}.",
+        "Its jobs then start without that check.",
     )
 
 
 @change_words.register
 def _break_cohort_cycle(change: changes.BreakCohortCycle) -> ChangeWords:
     return ChangeWords(
-        f"Make {change.cohort} a root cohort, which breaks the cycle.",
+        f"Make {named(change.cohort)} a root cohort, which breaks the cycle.",
         "If a queue under it still admits nothing, restart Kueue's controller: "
         "it loads a queue only in part during a cycle.",
     )
@@ -254,7 +258,7 @@ def _break_cohort_cycle(change: changes.BreakCohortCycle) -> ChangeWords:
 @change_words.register
 def _delete_orphan(change: changes.DeleteOrphan) -> ChangeWords:
     return ChangeWords(
-        f"Delete the Workload {change.workload}, whose job has gone.", "Check first that its pods have gone too."
+        f"Delete the Workload {named(change.workload)}, whose job has gone.", "Check first that its pods have gone too."
     )
 
 
@@ -268,8 +272,8 @@ def _recreate_workload(change: changes.RecreateWorkload) -> ChangeWords:
 
 @change_words.register
 def _force_delete_pods(change: changes.ForceDeletePods) -> ChangeWords:
-    pods = f"pod {change.pods[0]}" if len(change.pods) == 1 else f"pods {listing(change.pods)}"
-    of_holder = f" of {change.holder}" if change.holder else ""
+    pods = f"pod {named(change.pods[0])}" if len(change.pods) == 1 else f"pods {name_list(change.pods)}"
+    of_holder = f" of {job_name(change.holder)}" if change.holder else ""
     return ChangeWords(
         f"Force-delete the stuck {pods}{of_holder}.",
         "Make sure first that the node is off: if it is only cut off, the containers go on running, and can write "
@@ -282,7 +286,7 @@ def _force_delete_pods(change: changes.ForceDeletePods) -> ChangeWords:
 def _end_pod_group(change: changes.EndPodGroup) -> ChangeWords:
     stops = f"It also deletes the group's {counted(change.live_pods, 'other pod')}. " if change.live_pods else ""
     return ChangeWords(
-        f"Delete the Workload {change.workload}, so that Kueue lets its deleted pods go and frees their quota.",
+        f"Delete the Workload {named(change.workload)}, so that Kueue lets its deleted pods go and frees their quota.",
         f"{stops}Pods that an owner creates again are queued as a new group.",
     )
 
@@ -290,7 +294,7 @@ def _end_pod_group(change: changes.EndPodGroup) -> ChangeWords:
 @change_words.register
 def _mark_out_of_service(change: changes.MarkOutOfService) -> ChangeWords:
     return ChangeWords(
-        f"Mark the node {change.node} out of service.",
+        f"Mark the node {named(change.node)} out of service.",
         f"Kubernetes then deletes the {counted(change.pods, 'pod')} on it, and detaches their volumes. Make sure first "
         "that the node is off, or data can be corrupted, and remove the taint when it is back. "
         + _after_stuck_pods(change.holder),
@@ -300,43 +304,48 @@ def _mark_out_of_service(change: changes.MarkOutOfService) -> ChangeWords:
 def _after_stuck_pods(holder: Ref | None) -> str:
     if holder is None:
         return "Once the pods have gone, the job can replace them or fail."
-    return f"Once the pods have gone, {holder} can replace them or fail. Its quota comes free only when it ends."
+    return (
+        f"Once the pods have gone, {job_name(holder)} can replace them or fail. Its quota comes free only when it ends."
+    )
 
 
 @change_words.register
 def _allow_preemption(change: changes.AllowPreemption) -> ChangeWords:
     if change.field == "reclaimWithinCohort":
         victims = "any job" if change.after == "Any" else "jobs of lower priority"
-        summary = f"Let {change.queue} take back lent quota from {victims}."
+        summary = f"Let {queue_name(change.queue)} take back lent quota from {victims}."
     elif change.field == "withinClusterQueue":
-        summary = f"Let jobs in {change.queue} preempt its jobs of lower priority."
+        summary = f"Let jobs in {queue_name(change.queue)} preempt its jobs of lower priority."
     else:
-        summary = f"Let {change.queue} preempt borrowers of lower priority even while it borrows."
+        summary = f"Let {queue_name(change.queue)} preempt borrowers of lower priority even while it borrows."
     return ChangeWords(summary, "From then on it applies to every job in the queue.")
 
 
 @change_words.register
 def _relax_order(change: changes.RelaxOrder) -> ChangeWords:
     return ChangeWords(
-        f"Make {change.queue} BestEffortFIFO, so that a job that does not fit holds up no other.",
+        f"Make {queue_name(change.queue)} BestEffortFIFO, so that a job that does not fit holds up no other.",
         "Its large jobs can then be overtaken for ever.",
     )
 
 
 @change_words.register
 def _deactivate_head(change: changes.DeactivateHead) -> ChangeWords:
-    return ChangeWords(f"Deactivate {change.job}, which can never fit.", "Its owner must then correct it.")
+    return ChangeWords(f"Deactivate {job_name(change.job)}, which can never fit.", "Its owner must then correct it.")
 
 
 @change_words.register
 def _raise_quota(change: changes.RaiseQuota) -> ChangeWords:
-    name = change.target.name
+    name = queue_name(change.target.name) if change.target.kind == "ClusterQueue" else named(change.target.name)
     what, cost = {
         "nominalQuota": ("the quota", "This adds quota, not hardware."),
         "borrowingLimit": ("the borrowing limit", "Others in the cohort have that much less to borrow."),
         "lendingLimit": ("the lending limit", f"{name} keeps that much less for itself."),
     }[change.field]
-    amounts = [f"on {quota.flavor} {from_to(quota.resource, quota.before, quota.after)}" for quota in change.amounts]
+    amounts = [
+        f"on {flavor_name(quota.flavor)} {from_to(quota.resource, quota.before, quota.after)}"
+        for quota in change.amounts
+    ]
     return ChangeWords(f"Raise {what} of {name} {listing(amounts)}.", cost)
 
 
@@ -344,5 +353,6 @@ def _raise_quota(change: changes.RaiseQuota) -> ChangeWords:
 def _cover_resources(change: changes.CoverResources) -> ChangeWords:
     amounts = listing([words(resource, amount) for resource, amount in change.amounts.items()])
     return ChangeWords(
-        f"Give {change.queue} a quota of {amounts} on {listing(change.flavors)}.", "That is enough for this job alone."
+        f"Give {queue_name(change.queue)} a quota of {amounts} on {name_list(change.flavors, flavor_name)}.",
+        "That is enough for this job alone.",
     )

@@ -1,6 +1,7 @@
 """The sentence for each kind of change that only YuniKorn's fixes make."""
 
 from dashboard.wording.fixes.changes import ChangeWords, change_words, from_to
+from dashboard.wording.names import name_list, named, queue_name
 from integrations import changes
 from integrations.units import figure, listing, words
 
@@ -10,7 +11,7 @@ from integrations.units import figure, listing, words
 @change_words.register
 def _lift_gates(change: changes.LiftGates) -> ChangeWords:
     return ChangeWords(
-        f"Lift the gate {listing(change.gates)} from {change.pod}.", "That skips whatever the gate waits for."
+        f"Lift the gate {name_list(change.gates)} from {named(change.pod)}.", "That skips whatever the gate waits for."
     )
 
 
@@ -27,12 +28,12 @@ def _ask_for_less(change: changes.AskForLess) -> ChangeWords:
 
 @change_words.register
 def _drop_node_selector(change: changes.DropNodeSelector) -> ChangeWords:
-    return ChangeWords(f"Drop the node selector {change.key}, if it can run on other nodes.")
+    return ChangeWords(f"Drop the node selector {named(change.key)}, if it can run on other nodes.")
 
 
 @change_words.register
 def _ask_for_queue(change: changes.AskForQueue) -> ChangeWords:
-    return ChangeWords(f"Submit it to {change.queue}.")
+    return ChangeWords(f"Submit it to {queue_name(change.queue)}.")
 
 
 # By an admin of YuniKorn
@@ -51,24 +52,26 @@ def _raised_limit(limit: changes.RaisedLimit) -> str:
         amounts = from_to(limit.resource, limit.before, limit.after)
     if limit.principal is None:
         what = "maxapplications in" if limit.resource is None else "the maximum of"
-        return f"{what} {limit.queue} {amounts}"
+        return f"{what} {queue_name(limit.queue)} {amounts}"
     unit = " applications" if limit.resource is None else ""
-    return f"the {limit.principal.kind} {limit.principal.name}'s limit in {limit.queue} {amounts}{unit}"
+    return (
+        f"the {limit.principal.kind} {named(limit.principal.name)}'s limit in {queue_name(limit.queue)} {amounts}{unit}"
+    )
 
 
 @change_words.register
 def _raise_namespace_limits(change: changes.RaiseNamespaceLimits) -> ChangeWords:
     return ChangeWords(
-        f"Raise the limits that {change.namespace} sets on {change.queue}.",
+        f"Raise the limits that {named(change.namespace)} sets on {queue_name(change.queue)}.",
         "YuniKorn reads that only when a new application joins the queue, so submit one, or resubmit this.",
     )
 
 
 @change_words.register
 def _grant_submit(change: changes.GrantSubmit) -> ChangeWords:
-    name = change.principal.name
+    name = named(change.principal.name)
     whom = name if change.principal.kind == "user" else f"the group {name}"
     return ChangeWords(
-        f"Let {whom} submit to {change.queue}.",
+        f"Let {whom} submit to {queue_name(change.queue)}.",
         "A rejected application is never tried again, so it must first be resubmitted.",
     )
