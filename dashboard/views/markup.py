@@ -12,6 +12,7 @@ from dashboard.wording.names import Collected, Name
 
 LONGEST_TEXT = 2500
 LONGEST_NAME = 320  # a namespace and a name, at the most that Kubernetes allows
+_LONGEST_WORD = 80  # beyond which it would widen a table
 
 _TAG = re.compile(r"""(<[^>"']*(?:(?:"[^"]*"|'[^']*')[^>"']*)*>)""")
 _TOOLTIP = re.compile(r'(?<=\stitle=")[^"]+')
@@ -29,7 +30,7 @@ def finished(html: str, collected: Collected, links: Mapping[Name, str]) -> str:
         is_tag = index % 2
         if is_tag and (tag := _NOTABLE_TAG.match(piece)):
             inside = inside - {tag["element"]} if tag["end"] else inside | {tag["element"]}
-        if "⟦" not in piece and len(piece) <= LONGEST_TEXT:
+        if "⟦" not in piece and len(piece) <= _LONGEST_WORD:
             continue
         parts = collected.split(piece)
         if is_tag:
@@ -57,11 +58,12 @@ def _name_html(name: Name, link: str | None) -> str:
 
 
 def _words_html(escaped: str) -> str:
-    return f'<span class="long">{_cut_plainly(escaped)}</span>' if len(escaped) > LONGEST_TEXT else escaped
+    is_long = len(escaped) > LONGEST_TEXT or any(len(word) > _LONGEST_WORD for word in escaped.split())
+    return f'<span class="long">{_cut_plainly(escaped)}</span>' if is_long else escaped
 
 
 def _cut_plainly(escaped: str) -> str:
-    return escape(_cut(unescape(escaped), LONGEST_TEXT))
+    return escape(_cut(unescape(escaped), LONGEST_TEXT)) if len(escaped) > LONGEST_TEXT else escaped
 
 
 def _cut(text: str, longest: int) -> str:

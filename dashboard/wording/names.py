@@ -113,9 +113,11 @@ def name_list(names: Iterable[str], marker: Marker = named, most: int = 3) -> st
 
 
 def job_words(ref: Ref, scope: Scope, beside: str = "") -> str:
-    """What `Scope.name` calls a job. It is a name only if the viewer may see the job."""
+    """What `Scope.name` calls a job. For another team's job, that at most ends with the team's name."""
     text = scope.name(ref, beside)
-    return job_name(ref, text) if scope.sees(ref.namespace) else text
+    if scope.sees(ref.namespace):
+        return job_name(ref, text)
+    return text.removesuffix(ref.namespace) + named(ref.namespace) if scope.names_teams else text
 
 
 def job_list(refs: Iterable[Ref], scope: Scope, beside: str = "") -> str:

@@ -124,7 +124,7 @@ def _people_words(policy: Policy, scope: Scope) -> str:
     """Says who may submit, or whose use is limited. Only an admin is told which users and groups."""
     facts = policy.facts
     may_name = scope.is_admin or facts["who"] == ["each user"]
-    who = listing(facts["who"], 8) if may_name else "some users or groups"
+    who = name_list(facts["who"], _party_words, 8) if may_name else "some users or groups"
     if policy.topic == "submitters":
         return f"Only {who} may submit."
     if not may_name:
@@ -133,6 +133,14 @@ def _people_words(policy: Policy, scope: Scope) -> str:
     if facts["count"]:
         limits.append(counted(facts["count"], "application"))
     return f"In {queue_name(facts['at'])}, {who} may have at most {' and '.join(filter(None, limits))}."
+
+
+def _party_words(party: str) -> str:
+    """One of a policy's `who`, which is stored as a user's name, as "the group NAME", or as words for everyone."""
+    if party in ("each user", "all other groups together"):
+        return party
+    group = party.removeprefix("the group ")
+    return named(party) if group == party else f"the group {named(group)}"
 
 
 def limit_cells(quota: Quota, queue: Queue) -> tuple[str, str]:

@@ -36,7 +36,7 @@ def test_names_are_set_apart_even_if_they_are_words_of_the_sentence(serve, build
     page = admin.get("/jobs/queue/Job/train/")
 
     assert names_in(page) == [("named", ""), ("queue", ""), ("main", "")]
-    [row] = admin.get("/api/v1/waiting").json()["waiting"]
+    [row] = admin.get("/api/v1/waiting").json()["results"]
     assert row["summary"] == "There is no queue named named in queue. It has main."
     assert row["summary"] in text(page)
     assert row["summary"] in body(admin.get("/export/waiting.csv"))

@@ -26,7 +26,7 @@ _MARKERS: dict[str, Marker] = {
     **dict.fromkeys(("cohort", "wanted", "actual", "requested", "application", "priority_class", "check"), named),
     **dict.fromkeys(("key", "selector", "annotation", "pod_set", "later_pod_set", "input", "excluded"), named),
     **dict.fromkeys(("policy", "gate", "setting", "source", "config_map", "flow_schema", "priority_level"), named),
-    **dict.fromkeys(("tag", "type", "value", "shim_queue", "queue_label", "application_label", "job"), named),
+    **dict.fromkeys(("tag", "type", "value", "shim_queue", "queue_label", "application_label"), named),
 }
 
 Wording = Callable[[Finding], WordedFinding]  # a `Text`, or a function where templates will not do
@@ -53,6 +53,8 @@ class Text:
         facts = self._marked({"namespace": finding.namespace, **finding.facts}) | phrases
         if "names" in finding.facts:
             facts["names"] = names_in(finding.facts, self.markers.get("names") or partial(_job_or_name, finding))
+        if "job" in finding.facts:
+            facts["job"] = job_name(finding.jobs[0]) if finding.jobs else named(finding.facts["job"])
         if self.noun:
             facts["count"] = counted(finding.facts["count"], self.noun)
         everything = facts | self._marked(finding.details)
