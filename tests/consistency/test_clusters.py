@@ -1,5 +1,6 @@
 """In the demo and in each recording, the pages agree with each other and with themselves."""
 
+import json
 import re
 from itertools import groupby, product
 from math import inf
@@ -7,9 +8,13 @@ from math import inf
 import pytest
 
 from dashboard import models
+from dashboard.answers.whatif import insight_of
+from dashboard.records.scope import EVERYTHING, Scope
+from dashboard.wording.names import Name, collecting
 from integrations.units import by_importance
 from tests.consistency.conftest import reader
 from tests.consistency.pages import NUMBER, card, number, rows, seconds, with_class, words
+from tests.consistency.sentences import all_that_is_said
 
 pytestmark = [pytest.mark.slow, pytest.mark.django_db]
 
@@ -224,3 +229,20 @@ def test_each_capacity_card_follows_from_the_tables(site):
             check_cards(page, table)
             checked += 1
     assert checked
+
+
+def test_setting_names_apart_changes_no_word(site):
+    waiting = list(models.Job.objects.filter(state="waiting").order_by("key"))
+    tenant = Scope(frozenset(row.namespace for row in waiting[:1]))
+    with_fixes = waiting if site.is_demo else []
+    fixes = {row.key: insight_of(EVERYTHING, row.cluster, row.record).fixes for row in with_fixes}
+
+    for scope in (tenant, EVERYTHING):
+        with collecting() as collected:
+            parts = collected.split(all_that_is_said(scope, fixes))
+        restored = [
+            json.dumps(part.text, ensure_ascii=False)[1:-1] if isinstance(part, Name) else part for part in parts
+        ]
+
+        assert "".join(restored) == all_that_is_said(scope, fixes)
+    assert not site.is_demo or {name.kind for name in collected.names} >= {"queue", "flavor", "job", "other"}
