@@ -20,7 +20,7 @@ from dashboard.answers.filters import Filters
 from dashboard.answers.name_links import name_links
 from dashboard.views.markup import finished
 from dashboard.views.navigation import same_page_in
-from dashboard.wording.names import collected_so_far, collecting
+from dashboard.wording.names import Name, collected_so_far, collecting
 
 Params = ParamSpec("Params")
 ResponseT = TypeVar("ResponseT", bound=HttpResponseBase)
@@ -104,7 +104,8 @@ def page(request: Request, template: str, context: Mapping[str, Any], status: in
     }
     html = render_to_string(template, {**shared, **context}, request)
     collected = collected_so_far()
-    links = name_links(collected.names, request.scope, request.cluster) if collected.names else {}
+    shown = {part for part in collected.split(html) if isinstance(part, Name)}
+    links = name_links(shown, request.scope, request.cluster) if shown else {}
     to_other_pages = {name: path for name, path in links.items() if path != request.path}
     return HttpResponse(finished(html, collected, to_other_pages), status=status)
 
