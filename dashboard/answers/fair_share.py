@@ -20,6 +20,7 @@ THREADS = 16  # of each web process
 PLACES = 12  # the other threads are always there for pages
 PLACES_FOR_ANYONE = 6  # the other places are only for callers who have none
 PLACES_EACH = 4
+SPARE_THREADS = 2  # that no delayed refusal takes
 TURNS_IN_A_CLUSTER = 4  # each needs a model of its own
 WAIT_SECONDS = 20.0
 MOST_USE_SECONDS = 2.0  # no more is counted, so that heavy callers are equals, whoever came first
@@ -43,6 +44,7 @@ class FairShare:
         self._places: list[_Place] = []  # in order of arrival
         self._used: dict[str, float] = {}  # each caller's processor time, since they last had no place
         self._requests = 0  # under way, with a place or without
+        self._held_back = 0  # those of them that are about to be refused
         self._siblings = Siblings()
 
     @contextmanager
@@ -60,7 +62,7 @@ class FairShare:
 
     @contextmanager
     def place(self, caller: str) -> Iterator[_Place]:
-        """The right to hold a thread for long. Raises at once if there is none to be had."""
+        """The right to hold a thread for long. Raises if there is none to be had now."""
         place = _Place(caller)
         with self._changed:
             self._require_room_for(caller)
@@ -106,9 +108,21 @@ class FairShare:
     def _require_room_for(self, caller: str) -> None:
         own = len(self._places_of(caller))
         if own >= PLACES_EACH or (own and len(self._places) >= PLACES_FOR_ANYONE):
-            raise self._too_much(caller)
+            refusal = self._too_much(caller)
+            self._hold_back(self._used[caller])
+            raise refusal
         if len(self._places) >= PLACES:
             raise _busy()
+
+    def _hold_back(self, seconds: float) -> None:
+        """Delays a refusal, or a caller who resends at once would keep the process busy with refusing.
+
+        It takes only a thread that is spare, and gives that up as soon as threads run short.
+        """
+        self._held_back += 1
+        self._note_change()
+        self._changed.wait_for(lambda: self._requests > THREADS - SPARE_THREADS, seconds)
+        self._held_back -= 1
 
     def _too_much(self, caller: str) -> OverloadError:
         """A heavy caller is told to stay away for longer, since even a refusal takes time from others."""
@@ -137,7 +151,7 @@ class FairShare:
 
     def _least_use(self) -> float:
         """The least that any caller who is at work in this process has had. A page counts as having had nothing."""
-        if self._requests > len(self._places):
+        if self._requests > len(self._places) + self._held_back:
             return 0
         return min((self._used[place.caller] for place in self._places if place.has_turn), default=math.inf)
 

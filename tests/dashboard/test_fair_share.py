@@ -5,7 +5,7 @@ import math
 import os
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -92,6 +92,25 @@ def test_heavy_callers_together_leave_places_for_newcomers():
             pass
         with share.turn("newcomer", "east"):
             pass
+
+
+def test_a_heavy_callers_refusal_is_delayed_only_while_threads_are_spare(monkeypatch):
+    monkeypatch.setattr(sharing, "MOST_USE_SECONDS", 60)
+    share = FairShare()
+
+    def ask():
+        with share.request(), share.place("heavy"):
+            pass
+
+    with places_taken(share, ["heavy"] * sharing.PLACES_EACH), ThreadPoolExecutor(1) as thread, ExitStack() as pages:
+        share.charge("heavy", 60)
+        asked = thread.submit(ask)
+        assert not wait([asked], 0.2).done
+
+        for _ in range(sharing.THREADS - sharing.SPARE_THREADS):
+            pages.enter_context(share.request())
+
+        assert asked.exception(30).retry_seconds == sharing.LONGEST_RETRY_SECONDS
 
 
 def test_turns_in_one_cluster_hold_up_no_other_cluster(monkeypatch):
