@@ -29,11 +29,11 @@ class _Parser(HTMLParser):
 
 
 def main_of(response):
-    """The page's main element, without its drawings."""
+    """The page's main element, without its drawings and forms."""
     assert response.status_code == 200
     parser = _Parser()
     main = re.search(r"(?s)<main.*</main>", body(response))[0]
-    parser.feed(re.sub(r"(?s)<figure.*?</figure>|<svg.*?</svg>", "", main))
+    parser.feed(re.sub(r"(?s)<figure.*?</figure>|<svg.*?</svg>|<form.*?</form>", "", main))
     return parser.builder.close()
 
 

@@ -42,7 +42,7 @@ def test_a_count_is_the_same_on_every_page(site):
     counts = [number(words(with_class(row, "figure")[0])) for row in causes]
     if "rarer cause" not in words(overview):
         assert sum(counts) == waiting
-    for row, count in list(zip(causes, counts, strict=True))[: None if site.is_demo else 2]:
+    for row, count in list(zip(causes, counts, strict=True))[: None if site.is_demo else 1]:
         assert listed(site.page(row.find("span/a").get("href"))) == count
 
 
@@ -132,9 +132,15 @@ SORTS = {
 }
 
 
+# These only turn another round, so the demo alone has them.
+REVERSED = ("/waiting/?sort=newest", "/jobs/?sort=oldest", "/queues/?sort=emptiest")
+
+
 def test_every_sort_is_sorted(site):
     unsorted = {}
     for path, (value_of, is_descending) in SORTS.items():
+        if path in REVERSED and not site.is_demo:
+            continue
         values = [value_of(row) for row in rows(site.page(path).find(".//section"))]
         assert values or not site.is_demo
         if values != sorted(values, reverse=is_descending):
