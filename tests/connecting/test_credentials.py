@@ -55,7 +55,9 @@ def test_kubeconfig_lists_merge_as_for_kubectl(server, tmp_path, context, used):
     [
         pytest.param(None, "There is no kubeconfig at", id="absent"),
         pytest.param("", "no current context", id="empty"),
-        pytest.param("users: [{user: {token: [hunter2]}}]", r"users\[0\].user.token is .* wrong type", id="wrong type"),
+        pytest.param(
+            "users: [{user: {token: [hunter2]}}]", r"users\[0\].user.token is of the wrong type", id="wrong type"
+        ),
         pytest.param("just words", "cannot be used", id="prose"),
         pytest.param("users:\n- token: hunter2: x\n", "not valid YAML.*line 2", id="not YAML"),
         pytest.param("contexts: [{name: lab}]", "no current context.*one of: lab", id="no current context"),
@@ -73,6 +75,30 @@ def test_a_kubeconfig_that_cannot_be_used_says_why(tmp_path, text, message):
     with pytest.raises(QueuesightError, match=message) as caught:
         Target(str(tmp_path / "config")).connect()
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("user", "message"),
+    [
+        ({"exec": {"command": "true"}}, "needs an apiVersion"),
+        ({"exec": {"apiVersion": "v1"}}, "needs a command"),
+        ({"exec": {"apiVersion": "v1", "command": "true", "env": [{"value": "a"}]}}, "needs a name for each"),
+        ({"exec": {"apiVersion": "v1", "command": "true", "interactiveMode": "never"}}, "needs an interactiveMode"),
+        ({"auth-provider": {}}, "not supported"),
+    ],
+)
+def test_an_incomplete_user_is_a_fault_only_for_its_own_context(tmp_path, user, message):
+    config = {
+        "clusters": [{"name": "lab", "cluster": {"server": "https://127.0.0.1:1"}}],
+        "contexts": [{"name": name, "context": {"cluster": "lab", "user": name}} for name in ("good", "bad")],
+        "users": [{"name": "good", "user": {"token": "t"}}, {"name": "bad", "user": user}],
+    }
+    path = tmp_path / "config"
+    path.write_text(json.dumps(config))
+
+    assert credentials.kubeconfig_credentials(str(path), "good").authorization == "Bearer t"
+    with pytest.raises(QueuesightError, match=message):
+        credentials.kubeconfig_credentials(str(path), "bad")
 
 
 def test_in_cluster_credentials_need_a_pod():

@@ -6,7 +6,7 @@ The kubernetes package's loader is not used: it drops several fields in silence,
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -17,24 +17,24 @@ from integrations.cluster.streams import sections_of, text_of
 
 
 class Variable(msgspec.Struct, frozen=True):
-    name: str
+    name: str = ""
     value: str = ""
 
 
 class Plugin(msgspec.Struct, frozen=True, rename="camel"):
-    """A user's `exec`: a program that prints credentials."""
+    """A user's `exec`: a program that prints credentials. As in kubectl, only the one that is run must be complete."""
 
-    command: str
-    api_version: str
+    command: str = ""
+    api_version: str = ""
     args: tuple[str, ...] = ()
     env: tuple[Variable, ...] = ()
     install_hint: str = ""
     provide_cluster_info: bool = False
-    interactive_mode: Literal["Never", "IfAvailable", "Always", ""] = ""
+    interactive_mode: str = ""
 
 
 class AuthProvider(msgspec.Struct, frozen=True):
-    name: str
+    name: str = ""
     config: dict[str, str] = {}
 
 
@@ -189,7 +189,7 @@ def _decoded(path: Path) -> _File:
         return msgspec.convert(without_nulls(read_document(path)), _File)
     except msgspec.ValidationError as error:
         field = str(error).partition(" - at `$.")[2].rstrip("`")
-        fault = f"{field} is incomplete or of the wrong type" if field else "it is not a map of settings"
+        fault = f"{field} is of the wrong type" if field else "it is not a map of settings"
         raise ClusterError(
             f"The kubeconfig {path} cannot be used: {fault}. Check it with kubectl config view."
         ) from error

@@ -47,6 +47,8 @@ class _PluginError(Exception):
 
 def run_plugin(plugin: Plugin, context: Context, authority: bytes, *, attended: bool) -> Issued:
     """Gets credentials from a plugin. If `attended`, a person who is at a terminal can see its prompts and answer."""
+    if lack := _lack_in(plugin):
+        raise ClusterError(f"The exec of user {context.user_name!r} needs {lack}. Correct the kubeconfig.")
     has_terminal = attended and (os.isatty(_STDIN) or os.isatty(_STDERR))
     is_interactive = attended and os.isatty(_STDIN) and plugin.interactive_mode != "Never"
     spec: dict[str, Any] = {"interactive": is_interactive}
@@ -76,6 +78,19 @@ def run_plugin(plugin: Plugin, context: Context, authority: bytes, *, attended: 
         reason = error.strerror if isinstance(error, OSError) else "its arguments or env have a forbidden character"
         hint = _quoted(plugin.install_hint) or "Check that it is installed, and on the PATH."
         raise ClusterError(f"{name} cannot be run: {reason}. {hint}") from error
+
+
+def _lack_in(plugin: Plugin) -> str:
+    """What keeps a plugin from being run as it is written, or ""."""
+    if not plugin.command:
+        return "a command"
+    if not plugin.api_version:
+        return "an apiVersion"
+    if not all(variable.name for variable in plugin.env):
+        return "a name for each item of env"
+    if plugin.interactive_mode not in ("Never", "IfAvailable", "Always", ""):
+        return "an interactiveMode of Never, IfAvailable or Always"
+    return ""
 
 
 @dataclass(frozen=True)
