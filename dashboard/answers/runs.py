@@ -23,7 +23,7 @@ from integrations.units import timestamp
 
 MAX_UNFINISHED = 10  # for each viewer
 WORKER_EXPECTED_WITHIN = timedelta(seconds=10)  # one may be starting
-LOOK_SECONDS = 0.2
+LOOK_SECONDS = 0.1
 
 
 class Standing(NamedTuple):

@@ -8,7 +8,7 @@ from django.db import close_old_connections
 from dashboard.cli.pollers import become_child_of
 from dashboard.config.failures import attempt
 
-LOOK_SECONDS = 0.5
+LOOK_SECONDS = 0.25
 
 
 def main(parent: int) -> None:
