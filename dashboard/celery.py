@@ -145,6 +145,8 @@ class _Pulse(bootsteps.StartStopStep):
     def start(self, parent: Any) -> None:
         if POLLS in app.amqp.queues.consume_from:
             start_round.apply_async(expires=settings.POLL_SECONDS)  # beat's first is a whole interval away
+        if CHORES in app.amqp.queues.consume_from:
+            start_chores.delay()  # or until then Health would say that no worker does them
         self._timer = parent.timer.call_repeatedly(PULSE_SECONDS, self._beat, (parent,))
 
     def stop(self, parent: Any) -> None:

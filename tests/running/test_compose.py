@@ -53,22 +53,26 @@ def test_the_services_poll_a_cluster_and_lint_against_it_and_their_checks_can_fa
         # Each container has a /tmp of its own.
         envs = {name: {**env, "QUEUESIGHT_ALIVE_FILE": str(tmp_path / f"{name}.alive")} for name in LONG_RUNNING}
 
+        def start(service):
+            running.enter_context(started(SERVICES[service]["command"], envs[service], tmp_path / f"{service}.log"))
+
         def unhealthy():
             return [service for service in LONG_RUNNING if not is_healthy(service, envs[service])]
 
         output(SERVICES["migrate"]["command"], env)
         assert unhealthy() == list(LONG_RUNNING)
-        for service in LONG_RUNNING:
-            running.enter_context(started(SERVICES[service]["command"], envs[service], tmp_path / f"{service}.log"))
+        for service in ("web", "worker", "runs", "chores"):
+            start(service)
         token, url = output(["queuesight", "token", "--admin"], env), f"http://127.0.0.1:{port}"
+        eventually(lambda: 'worker_up{work="chores"} 1' in fetch(f"{url}/metrics", token))  # before beat's first call
+        start("beat")
 
         eventually(lambda: "can never give more than 8" in fetch(f"{url}/waiting/", token))
         builder.job("vision", "typo", {GPU: 1}, queue="mian")
         api.publish()
-        eventually(lambda: "no queue named mian" in fetch(f"{url}/waiting/", token))
+        eventually(lambda: "no queue named mian" in fetch(f"{url}/api/v1/waiting", token))
 
         eventually(lambda: not unhealthy())
-        eventually(lambda: 'worker_up{work="chores"} 1' in fetch(f"{url}/metrics", token))
         assert linted_outcomes(url, token, job_manifest("vision", {GPU: 1})) == ["admitted"]
         lists = [query for _, path, query in api.requests if path.endswith("/workloads") and "watch" not in query]
         assert len([query for query in lists if query["limit"] != "1"]) == 1  # the others only check the watch
