@@ -12,6 +12,7 @@ from dashboard.models import Job, Tenancy, User
 from dashboard.sync.poller import Poller
 from integrations.cluster.recording import RecordedTransport
 from tests.clusters import GPU, one_team
+from tests.dashboard.reading import text
 from tests.deploy import first_release
 from tests.deploy.first_release import ROWS, holder, waiting_names
 from tests.running.processes import environment, eventually, started
@@ -44,7 +45,7 @@ def test_the_first_releases_database_opens_whole(transactional_db, settings):
         if model is not Tenancy:  # which the upgrade fills in
             assert [row.pk for row in rows] == [row["id"] for row in ROWS.get(model._meta.db_table, ())]
         assert not hasattr(model, "record") or all(row.record for row in rows)
-    assert [path for path, text in PAGES.items() if text not in holder("admin").get(path).text] == []
+    assert [path for path, words in PAGES.items() if words not in text(holder("admin").get(path))] == []
     assert waiting_names("admin") == {"next", "too-big", "typo", "unlabelled"}
     assert (waiting_names("speech"), waiting_names("lin")) == ({"too-big", "typo"}, {"next"})
     assert holder("revoked").get("/waiting/").status_code == 401
