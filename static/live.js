@@ -91,6 +91,18 @@ document.addEventListener("click", (event) => {
   if (event.target.id === "dialog") event.target.close();
 });
 
+// A printout has every row. The request is synchronous, since printing waits for nothing else.
+window.addEventListener("beforeprint", () => {
+  const address = byId("whole")?.href;
+  if (!address) return;
+  const request = new XMLHttpRequest();
+  request.open("GET", address, false);
+  request.send();
+  if (request.status !== 200 || request.responseURL !== address) return; // the page says which rows it has
+  htmx.swap("#live", request.responseText, { swapStyle: "morph" }, { select: "#live > *" });
+  history.replaceState(null, "", address);
+});
+
 byId("dialog")?.addEventListener("close", showPauseOrResume);
 document.addEventListener("selectionchange", showPauseOrResume);
 document.addEventListener("visibilitychange", showPauseOrResume);

@@ -169,6 +169,20 @@ def test_the_navigation_has_room_for_more_tabs_and_long_commands_are_whole(page,
     assert page.locator("html, pre").evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth)")
 
 
+def test_a_printout_of_capacity_has_every_row_and_says_its_filters(page, site):
+    for number in range(31):
+        site.west.builder.team(f"team-{number:02}", {"a100": {GPU: 1}})
+    site.west.publish()
+    visit(page, site, "/clusters/west/capacity/?flavor=a100")
+    refresh_until(page, "#whole")
+
+    page.emulate_media(media="print")
+    page.pdf()
+
+    expect(page.locator("#rows th a", has_text="team-")).to_have_count(31)
+    expect(page.locator(".period")).to_contain_text("GPUs on a100")
+
+
 def test_capacity_shows_an_outage(page, site):
     visit(page, site, "/clusters/west/capacity/")
     site.west.fail("", 403)
