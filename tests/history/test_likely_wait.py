@@ -1,10 +1,12 @@
+from datetime import timedelta
 from math import inf
 
 import pytest
+from django.db.models import F
 
 from dashboard import models
 from dashboard.history.estimator import Claim, Correction, Line, Range, likely_waits
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import estimate_all, keep_up
 from tests.dashboard.reading import text
 
 HOUR = 3600
@@ -85,6 +87,19 @@ def test_an_overdue_estimate_counts_as_a_miss_at_once(stage, admin):
     keep_up()
 
     assert list(models.Estimate.objects.order_by("pk").values_list("held", flat=True)) == [False, None]
+
+
+def test_nothing_is_estimated_while_the_demos_past_is_being_made_up(stage):
+    with_a_past(stage, 20)
+    models.Estimate.objects.all().delete()
+    models.History.objects.update(simulated=True)
+    models.Cluster.objects.update(polled_at=F("polled_at") + timedelta(days=9))
+    estimate_all()
+    assert not models.Estimate.objects.exists()
+
+    stage.at(21 * HOUR).poll()
+    estimate_all()
+    assert models.Estimate.objects.exists()
 
 
 def test_a_holders_time_limit_bounds_the_wait(stage, admin):
