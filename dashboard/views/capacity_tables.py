@@ -11,6 +11,7 @@ from dashboard.wording.capacity import Measure, change_words, flavor_words, numb
 from dashboard.wording.conclusions import other_demands
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import is_any
+from integrations.yunikorn.api import FLAVOR as YUNIKORN
 
 Row = dict[str, Any]
 
@@ -126,6 +127,7 @@ class Tables:
             **{name: measure.hours(getattr(total, name)) for name in _IN_HOURS},
             "borrowing": "" if is_sum or self.now.by != "queue" else self._borrowing_words(key, total),
             "nodes_known": total.node_seconds == measure.covered,
+            "is_yunikorn": key.flavor == YUNIKORN,
             "change": change_words(total.reserved, before),
             "before": measure.hours(before) if before else "",
             "peak": number(measure.amount(total.peak)).removesuffix(".0"),

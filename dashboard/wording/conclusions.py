@@ -12,7 +12,7 @@ from dashboard.wording.names import flavor_name, named, queue_name
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import ANY_FLAVOR, is_any
 from integrations.causes import MAYBE_UNMET_QUOTA, TOO_BIG, UNMET_QUOTA
-from integrations.units import counted, duration, is_device, listing
+from integrations.units import counted, duration, is_device, listing, noun
 
 MOSTLY = 0.5  # of the time: a queue that borrows for longer has too little of its own
 _MOST_NAMED = 3
@@ -170,9 +170,9 @@ class Conclusions:
         if self._now.total.lacked_quota:
             sentences = [self._who_lacked(), self._shared_words(), self._what_would_help()]
         elif self._now.total.unmet_too_big:
-            sentences = [f"Only jobs that were too big ever to fit lacked quota for {self._measure.units}."]
+            sentences = [f"Only jobs that were too big ever to fit lacked quota for {noun(self._measure.resource)}."]
         else:
-            sentences = [f"No job waited for lack of quota for {self._measure.units}."]
+            sentences = [f"No job waited for lack of quota for {noun(self._measure.resource)}."]
         return self._in_hours(title, lambda review: review.total.lacked_quota, *sentences)
 
     def _who_lacked(self) -> str:

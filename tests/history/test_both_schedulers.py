@@ -50,6 +50,7 @@ def test_the_page_charges_once_and_calls_no_quota_idle_that_was_in_use(both, adm
 
     assert "That is 3.0 CPUs on average." in text(tenant("vision").get("/capacity/?resource=cpu"))
     assert "most on a100 (5.0) and YuniKorn's queues (1.0)" in text(admin.get("/capacity/?resource=cpu"))
+    assert text(admin.get("/capacity/?resource=cpu&by=flavor")).count("other schedulers' pods") == 1
     own = text(admin.get(f"/capacity/?resource=cpu&queue={YUNIKORNS}"))
     assert "Quota that it left unused 1.0 CPU-hours" in own
     assert "3.0 charged in Kueue" in own

@@ -62,6 +62,14 @@ def test_waiting_for_another_resource_does_not_argue_for_gpus(stage, admin):
     assert "more quota would have met 2.0 CPU-hours" in text(admin.get("/capacity/?queue=etl&resource=cpu"))
 
 
+def test_memory_is_called_by_its_name(stage, admin):
+    stage.written(stage.c.team("etl", {"a100": {"memory": "8Gi"}}))
+    stage.poll()
+    stage.at(HOUR).poll()
+
+    assert "No job waited for lack of quota for memory" in text(admin.get("/capacity/?resource=memory"))
+
+
 def test_it_compares_with_the_period_before(morning, admin):
     morning.run("speech", "more", 3)
     morning.at(20 * HOUR).poll()
