@@ -154,6 +154,16 @@ def test_a_form_outlasts_its_session(ada, each_form):
         assert (name, ada.press("Send it again", stale).status_code, case.times_done()) == (name, 200, 1)
 
 
+def test_a_page_that_a_borrowed_view_hides_offers_the_way_back(ada):
+    assert "admin view" not in text(ada.get("/nothing/"))
+    ada.press("View", "/admin/users/", namespaces="vision")
+
+    hidden = ada.get("/admin/audit/")
+    assert hidden.status_code == 404
+    ada.press("Back to the admin view", hidden)
+    assert ada.get("/admin/audit/").status_code == 200
+
+
 def test_a_form_outlasts_viewing_as_a_tenant_in_another_tab(ada, each_form):
     for name, case, form in each_form:
         ada.press("View", "/admin/users/", namespaces="vision")
