@@ -16,6 +16,7 @@ from dashboard.access import audit, lockout
 from dashboard.access.accounts import admin_exists, note_new_password, user_named
 from dashboard.access.credentials import find_link, redeem_link, start_session
 from dashboard.access.middleware import Request, end_view_as
+from dashboard.models import Role
 from dashboard.views.guards import signed_in_user
 from dashboard.views.posting import done, posting, sent
 
@@ -82,13 +83,14 @@ class SignIn(LoginView):
 def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     """Signs in by a one-time link. Only the button uses it up, so a chat program that fetches a preview does not."""
     link = find_link(secret)
+    opens_demo = settings.DEMO and link is not None and link.user.role == Role.ADMIN
     if link and request.method == "POST":
         if redeem_link(link):
             start_session(request, link.user, "by one-time link")
             request.session[_CAME_BY_LINK] = True
-            return redirect("password" if settings.PASSWORDS and not settings.DEMO else "overview")
+            return redirect("password" if settings.PASSWORDS and not opens_demo else "overview")
         link = None
-    context = {"link": link, "demo": settings.DEMO, "passwords": settings.PASSWORDS}
+    context = {"link": link, "demo": opens_demo, "passwords": settings.PASSWORDS}
     return render(request, "accounts/link.html", context, status=200 if link else 404)
 
 

@@ -35,6 +35,14 @@ def test_the_link_works_once_and_leads_to_a_password(client):
     assert Client().post("/sign-in/", {"username": "admin", "password": "a long enough one"}).url == "/"
 
 
+def test_in_the_demo_only_an_admins_link_skips_the_password(client, settings):
+    settings.DEMO = True
+    User.objects.create(username="tina", role="tenant")
+
+    assert client.post(link_path()).url == "/"
+    assert Client().post(link_path("tina")).url == "/password/"
+
+
 def test_a_link_ends_when_it_is_replaced_or_old(client):
     first, second = link_path(), link_path()
     assert client.post(first).status_code == 404
