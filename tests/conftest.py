@@ -10,6 +10,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """Spares the cycle collector the modules and the thousands of test cases, which live to the end."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.fixture(autouse=True)
 def _environment_is_restored():
     """The command line turns its flags into environment variables, and the cycle collector off."""

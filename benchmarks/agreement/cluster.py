@@ -101,7 +101,7 @@ class Cluster:
         self.kubeconfig = kubeconfig.absolute()
         self._credentials = kubeconfig_credentials(str(self.kubeconfig))
         self._transport = HttpTransport(lambda: self._credentials)
-        self._pool = make_pool(self._credentials.tls, self._credentials.proxy)
+        self._pool = make_pool(self._credentials.server, self._credentials.tls, self._credentials.proxy)
         self._served: dict[str, dict[str, Json]] = {}
 
     def settings(self) -> Settings:

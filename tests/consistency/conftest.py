@@ -51,7 +51,9 @@ def reader(**rights):
 
 
 @pytest.fixture(
-    scope="module", params=["demo", *sorted(RECORDINGS)], ids=lambda source: str(source).removeprefix(f"{SHARED}/")
+    scope="module",
+    params=["demo", *(pytest.param(path, marks=pytest.mark.recorded) for path in sorted(RECORDINGS))],
+    ids=lambda source: str(source).removeprefix(f"{SHARED}/"),
 )
 def site(request, django_db_setup, django_db_blocker, tmp_path_factory):
     with django_db_blocker.unblock(), transaction.atomic():

@@ -92,7 +92,8 @@ def addresses(templates):
     """With the team that each is about, if any."""
     ids = {"user": User.objects.get_or_create(username="someone")[0].pk, "token": Token.objects.order_by("pk")[0].pk}
     ids["channel"] = Channel.objects.get_or_create(name="someone's")[0].pk
-    ids |= _finished_runs()
+    if any(f"{{{kind.name}}}" in each for each in templates for kind in (PREVIEW, LINT)):
+        ids |= _finished_runs()
     jobs = Job.objects.order_by("name").values_list("namespace", "name", "key")
     found = {
         each.format(ns=ns, name=name, key=key, **ids): ns if re.search("{ns|{key", each) else None

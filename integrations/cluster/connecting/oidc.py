@@ -147,7 +147,7 @@ def _ask(
         raise ClusterError("The identity provider's address is not a URL. Check idp-issuer-url in the kubeconfig.")
     proxy = proxy_for(url)
     provider = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]} (the identity provider)"
-    with make_pool(tls, proxy) as pool, network_faults(provider, proxy):
+    with make_pool(url, tls, proxy) as pool, network_faults(provider, proxy):
         reply = pool.request(
             "POST" if form else "GET",
             url,

@@ -56,15 +56,16 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def make_pool(tls: Tls, proxy: Proxy | None) -> urllib3.PoolManager:
-    """Makes a pool of connections. None is opened until a request is sent."""
-    context = tls.context()
-    options: dict[str, Any] = {
-        "maxsize": CONNECTIONS,
-        "ssl_context": context,
-        "cert_reqs": context.verify_mode,
-        "server_hostname": tls.server_name or None,
-    }
+def make_pool(server: str, tls: Tls, proxy: Proxy | None) -> urllib3.PoolManager:
+    """Makes a pool of connections to a server. None is opened until a request is sent."""
+    options: dict[str, Any] = {"maxsize": CONNECTIONS}
+    if urlsplit(server).scheme == "https":  # loading the system's authorities takes as long as a small poll
+        context = tls.context()
+        options |= {
+            "ssl_context": context,
+            "cert_reqs": context.verify_mode,
+            "server_hostname": tls.server_name or None,
+        }
     if not tls.verify:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     if proxy is None:

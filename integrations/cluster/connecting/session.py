@@ -38,7 +38,9 @@ class Session:
         self._failure = ""  # of the latest renewal
         self._retry_at = 0.0
         credentials = load_credentials()
-        self.latest = Link(credentials, make_pool(credentials.tls, credentials.proxy), time.monotonic())
+        self.latest = Link(
+            credentials, make_pool(credentials.server, credentials.tls, credentials.proxy), time.monotonic()
+        )
 
     def link(self) -> Link:
         """What to send the next request with."""
@@ -70,5 +72,5 @@ class Session:
                 "Name the cluster with --context, and start again."
             )
         connects_alike = (new.tls, new.proxy) == (old.tls, old.proxy)
-        pool = spent.pool if connects_alike else make_pool(new.tls, new.proxy)
+        pool = spent.pool if connects_alike else make_pool(new.server, new.tls, new.proxy)
         return Link(new, pool, time.monotonic())
