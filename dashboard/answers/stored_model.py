@@ -53,7 +53,7 @@ class _ClusterModels:
         self._insights: dict[tuple[str, bool], _KeptInsight] = {}  # by the job's key, and whether for an admin
 
     def load(self, cluster: Cluster, about: About) -> tuple[_Basis, Snapshot]:
-        with self._lock:
+        with self._lock, collecting_afterwards():
             snapshot = load_snapshot(self._snapshots, cluster, _backlog_needed(cluster, about))
             source_states = {key: (source.known, source.current) for key, source in snapshot.sources.items()}
             return _Basis(self._snapshots.digests, source_states), snapshot

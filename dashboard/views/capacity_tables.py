@@ -9,9 +9,9 @@ from dashboard.records.tally import Key, Tallies, Tally, total_of
 from dashboard.views.bars import Segment, segments
 from dashboard.wording.capacity import Measure, change_words, flavor_words, number
 from dashboard.wording.conclusions import other_demands
+from dashboard.wording.flavors import outside_note
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import is_any
-from integrations.yunikorn.api import FLAVOR as YUNIKORN
 
 Row = dict[str, Any]
 
@@ -127,7 +127,7 @@ class Tables:
             **{name: measure.hours(getattr(total, name)) for name in _IN_HOURS},
             "borrowing": "" if is_sum or self.now.by != "queue" else self._borrowing_words(key, total),
             "nodes_known": total.node_seconds == measure.covered,
-            "is_yunikorn": key.flavor == YUNIKORN,
+            "outside_note": outside_note(key.flavor),
             "change": change_words(total.reserved, before),
             "before": measure.hours(before) if before else "",
             "peak": number(measure.amount(total.peak)).removesuffix(".0"),

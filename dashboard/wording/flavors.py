@@ -23,3 +23,8 @@ def flavor_label(name: str) -> str:
 
 def flavor_names(asks: Iterable[Ask]) -> list[str]:
     return [ask.flavor for ask in asks if is_flavor(ask.flavor)]
+
+
+def outside_note(name: str) -> str:
+    """What the use outside queues is made of, where that is not plain."""
+    return "other schedulers' pods" if name == YUNIKORN else ""
