@@ -10,7 +10,7 @@ run: .venv/installed
 	$(BIN)/queuesight serve --open $(ARGS)
 
 # On SQLite, or on Postgres if DATABASE_URL is set. With REDIS_URL too, Celery is tested.
-# Four at a time even on two cores, since the tests of faults mostly wait. Reordered, those would all come last.
+# Four at a time even on two cores, since the tests of faults mostly wait. tests/conftest.py sets their order.
 test: .venv/installed-dev $(if $(shell command -v npm),$(PROVIDER)/node_modules)
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 

@@ -10,6 +10,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Spreads the files that start whole servers among the others, so that few run at once and none runs last."""
+    files = list(dict.fromkeys(item.path for item in items))
+    heavy = [path for path in files if path.parent.name in ("running", "faults")]
+    light = [path for path in files if path not in heavy]
+    places = {path: index / len(light) for index, path in enumerate(light)}
+    places |= {path: 0.7 * index / len(heavy) for index, path in enumerate(heavy)}
+    items.sort(key=lambda item: (places[item.path], item.path))
+
+
 def pytest_collection_finish():
     """Spares the cycle collector the modules and the thousands of test cases, which live to the end."""
     gc.collect()

@@ -88,8 +88,17 @@ class Rig:
         """There is no beat yet: each worker asks for a round as it starts."""
         for name in self._workers:
             eventually((self.folder / f"{name}.alive").exists)
-        ended = "SELECT count(*) FROM dashboard_turn WHERE due_since IS NULL AND NOT running"
-        eventually(lambda: self.one(ended) == len(self._names))
+        eventually(self._has_ended_round)
+
+    def _has_ended_round(self):
+        """Turns expire while one worker polls many clusters, so this asks again, as beat would."""
+        turns = self.sql("SELECT due_since IS NOT NULL, running FROM dashboard_turn")
+        if any(running for _, running in turns):
+            return False
+        if any(is_due for is_due, _ in turns):
+            self._celery.send_task("dashboard.turn")
+            return False
+        return len(turns) == len(self._names)
 
     def _start_pooler(self):
         """Puts PgBouncer before Postgres, at its least forgiving: two sessions, each wiped after every transaction."""

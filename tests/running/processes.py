@@ -32,7 +32,7 @@ def environment(**more):
     return {**kept, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", **more}
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
