@@ -22,6 +22,8 @@ from tests.dashboard.reading import body, text
 from tests.dashboard.routes import ROUTES, addresses
 from tests.webhook import Webhook
 
+pytestmark = pytest.mark.slow
+
 NEW_PASSWORD = {"old_password": "correct horse", "new_password1": "a longer one", "new_password2": "a longer one"}
 ADDRESS = "json://127.0.0.1/s3cret"  # nothing is sent to it
 

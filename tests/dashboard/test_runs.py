@@ -26,6 +26,8 @@ from tests.dashboard.runs import PREVIEW_PAGE, previewed, work_off
 from tests.kueue.setups import ALL, JOB, configured, live
 from tests.kueue.test_preview import configuration
 
+pytestmark = pytest.mark.slow
+
 UPGRADE = {"version": "0.99.0"}
 JOB_TEXT = json.dumps(job_manifest("vision", {GPU: 1}))
 

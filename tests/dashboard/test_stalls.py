@@ -14,6 +14,8 @@ from dashboard.sync.poller import Poller
 from tests.clusters import one_team
 from tests.running.processes import eventually
 
+pytestmark = pytest.mark.slow
+
 POLLER_BLAMED = "the poller, or Celery"
 
 
