@@ -53,9 +53,9 @@ class Tables:
         for flavor, total in now.by_flavor.items():
             if not flavor and now.by == "namespace":  # it only has nodes
                 continue
-            if not (any(_amounts(total, 0).values()) or now.beyond_quota_on(flavor)):
-                continue
             beyond_quota = now.beyond_quota_on(flavor)
+            if not (any(_amounts(total, 0).values()) or beyond_quota):
+                continue
             shared = now.shared_with(flavor)
             row = self._sums(total, now.idle_on(flavor)) | {
                 "name": flavor_words(flavor, vocabulary_of(self.scope)),

@@ -147,6 +147,8 @@ class Queueing:
 
     def _lacks_nodes_far_back(self, applicant: Applicant) -> bool:
         """Whether a Workload that has quota finds no nodes, and is too far from its turn for victims to be sought."""
+        if not self._has_topology(applicant.queue):
+            return False
         if applicant.node not in self._fronts:
             line = self.lines.in_order(applicant.queue, self.leaving_victims)
             self._fronts[applicant.node] = {workload.metadata.uid for workload in line[:FRONT_OF_LINE]}
@@ -159,12 +161,14 @@ class Queueing:
 
     def _is_worth_trying(self, head: Applicant) -> bool:
         """Whether trying a head that lacks quota could show more than that: victims, nodes or a false fit."""
-        spec = head.queue.spec
         return (
             self.prospects.could_start(head)
-            or avoids_borrowing(self.ledger.settings, spec.flavor_fungibility)
-            or any(self.ledger.flavors[name].spec.topology_name for name in spec.flavor_names)
+            or avoids_borrowing(self.ledger.settings, head.queue.spec.flavor_fungibility)
+            or self._has_topology(head.queue)
         )
+
+    def _has_topology(self, queue: ClusterQueue) -> bool:
+        return any(self.ledger.flavors[name].spec.topology_name for name in queue.spec.flavor_names)
 
     def _not_admitted(
         self, decision: Decision, leaving: list[Holder], has_quota: bool, *, is_behind_head: bool
