@@ -21,6 +21,15 @@ def by_importance(resource: str) -> tuple[bool, bool, bool, str]:
     return not is_device(resource), resource != "cpu", resource != "memory", resource
 
 
+def unit_of(resource: str) -> tuple[str, int]:
+    """The name of the unit in which a resource is counted and priced, and the amount that makes one such unit."""
+    if resource == "cpu":
+        return "cores", 1000
+    if is_bytes(resource):
+        return "GiB", 2**30
+    return "units", 1
+
+
 def _decimal(value: float, places: int) -> str:
     return f"{value:,.{places}f}".rstrip("0").rstrip(".")
 

@@ -11,8 +11,8 @@ from dashboard.history.figures import evidence_for, figures
 from dashboard.models.bulk import batches
 from dashboard.records.periods import HOUR, Period, iso
 from dashboard.records.tally import By, Key, Tally, totals_by
-from dashboard.wording.capacity import unit_of
 from integrations.any_flavor import ANY_FLAVOR, is_any
+from integrations.units import unit_of
 
 _KEYS_AT_ONCE = 300
 _NO_KEY = Key(queue="", pool="", namespace="", team="", flavor="", resource="")

@@ -2,6 +2,7 @@
 
 from dashboard.models.accounts import AuditEntry, FailedSignIn, Grant, Role, SignInLink, Submission, Token, User
 from dashboard.models.history import Estimate, History, Interval, PastJob, QueueChange, Total
+from dashboard.models.money import Budget, Price
 from dashboard.models.notifications import Channel, Notice, StartRequest
 from dashboard.models.polling import Cluster, StoredSource
 from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Job, Member, Namespace, Placement, Queue
@@ -11,6 +12,7 @@ from dashboard.models.turns import Turn
 
 __all__ = [
     "AuditEntry",
+    "Budget",
     "Channel",
     "Cluster",
     "CoveredObject",
@@ -29,6 +31,7 @@ __all__ = [
     "Notice",
     "PastJob",
     "Placement",
+    "Price",
     "Queue",
     "QueueChange",
     "Role",

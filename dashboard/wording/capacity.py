@@ -6,17 +6,8 @@ from dashboard.records.periods import HOUR
 from dashboard.wording.vocabulary import Vocabulary
 from integrations.any_flavor import ANY_FLAVOR, flavors_in, is_any
 from integrations.cluster.quantity import is_bytes
-from integrations.units import listing, noun
+from integrations.units import listing, noun, unit_of
 from integrations.yunikorn.api import FLAVOR as YUNIKORN
-
-
-def unit_of(resource: str) -> tuple[str, int]:
-    """The name of the unit in which the CSV counts a resource, and the amount that makes one such unit."""
-    if resource == "cpu":
-        return "cores", 1000
-    if is_bytes(resource):
-        return "GiB", 2**30
-    return "units", 1
 
 
 def number(value: float) -> str:
