@@ -155,7 +155,10 @@ class ChangedJobs:
 
     def _apply(self, sighting: Sighting, changes: SpanChanges) -> None:
         team = self._teams.get(sighting.ref.namespace, "")
-        self.histories[sighting.key] = apply_sighting(self.histories.get(sighting.key), sighting, team, changes)
+        reported = self._jobs.get(sighting.key)
+        submitter = reported.submitter if reported else ""
+        history = self.histories.get(sighting.key)
+        self.histories[sighting.key] = apply_sighting(history, sighting, team, changes, submitter)
 
     def _refs_with_workload(self) -> set[Ref]:
         """The objects that have a Workload. That takes a pass over all jobs, so it is done only if a held one went."""
@@ -193,7 +196,7 @@ class ChangedJobs:
 def _digest_of(job: Job, teams: Mapping[str, str]) -> str:
     """A digest of all in a report's job that matters to history. If it changes, the job is looked at again."""
     fields = job.status, job.cause, job.queue, job.since, job.requests, job.holds, job.preemptions, job.ref
-    encoded = msgspec.json.encode((fields, job.repeats, teams.get(job.ref.namespace)))
+    encoded = msgspec.json.encode((fields, job.repeats, job.submitter, teams.get(job.ref.namespace)))
     return blake2b(encoded, digest_size=8).hexdigest()
 
 

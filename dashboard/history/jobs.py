@@ -13,6 +13,7 @@ from integrations.any_flavor import ANY_FLAVOR
 from integrations.report import Ask, Ref
 
 MAX_ENTRIES = 100
+MAX_SUBMITTER_LENGTH = 300  # an annotation may have 256 KiB, which every total would repeat
 _NOT_YET_EVALUATED = "not-yet-evaluated"
 _PART_WITH_A_DIGIT = re.compile(r"[-.][^-.]*\d[^-.]*")
 
@@ -22,13 +23,16 @@ def family_of(ref: Ref) -> str:
     return f"{ref.namespace}/{ref.kind}/{_PART_WITH_A_DIGIT.sub('', ref.name)}"
 
 
-def apply_sighting(job: JobHistory | None, sighting: Sighting, team: str, changes: SpanChanges) -> JobHistory:
+def apply_sighting(
+    job: JobHistory | None, sighting: Sighting, team: str, changes: SpanChanges, submitter: str = ""
+) -> JobHistory:
     """Brings a job's history up to this version of it, in place. With no history yet, it makes one."""
     if job is None:
-        job = JobHistory(key=sighting.key, ref=sighting.ref, created=sighting.created, team=team)
+        job = JobHistory(key=sighting.key, ref=sighting.ref, created=sighting.created, team=team, submitter=submitter)
         update = _Update(job, sighting, team, changes)
         update.begin()
     else:
+        job.submitter = submitter or job.submitter  # the pod that named it may have gone
         update = _Update(job, sighting, team, changes)
         update.undo_false_end()
     if job.ended is None:
@@ -137,6 +141,7 @@ class _Writer:
                     queue=job.queue,
                     namespace=job.ref.namespace,
                     team=job.team,
+                    submitter=job.submitter.lower()[:MAX_SUBMITTER_LENGTH],
                     cause=cause,
                     short=short,
                     seconds=seconds,

@@ -41,6 +41,7 @@ class JobHistory(msgspec.Struct, omit_defaults=True):
     version: int = 0
     queue: str = ""
     team: str = ""  # its namespace's team label
+    submitter: str = ""  # the last that it was seen to have
     priority: int = 0
     requests: Amounts = {}
     limit_seconds: int | None = None

@@ -43,6 +43,7 @@ class Span(Row, frozen=True):
     cohort: str = ""  # of quota
     namespace: str = ""
     team: str = ""
+    submitter: str = ""  # in lower case
     cause: str = ""  # of a wait
     short: tuple[str, ...] = ()  # the resources of which too little was free during a wait
     seconds: int = 0  # the wait before a start, or the run before a preemption
