@@ -20,7 +20,7 @@ from integrations.report import (
     Report,
     Summary,
 )
-from integrations.whatif import Forecast
+from integrations.whatif import Forecast, Successors
 from integrations.yunikorn.api import ANY_POD
 
 
@@ -54,6 +54,15 @@ def merged_forecast(first: Forecast, second: Forecast) -> Forecast:
     if passes_first and second.outcome != "admitted":
         return replace(second, also=first)
     return replace(first, also=second)
+
+
+def merged_successors(first: Successors, second: Successors) -> Successors:
+    """Those that either scheduler would start. What is uncertain under one is so in all."""
+    return Successors(
+        starts=tuple(dict.fromkeys((*first.starts, *second.starts))),
+        preempts=tuple(dict.fromkeys((*first.preempts, *second.preempts))),
+        uncertainty=first.uncertainty or second.uncertainty,
+    )
 
 
 def _merged_summary(first: Summary, second: Summary) -> Summary:

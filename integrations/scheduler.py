@@ -17,8 +17,8 @@ from integrations.kinds.jobs import JobKind, Role
 from integrations.kinds.ownership import Ownership
 from integrations.problems import Problem
 from integrations.remarks import Remark
-from integrations.report import Blocker, CoveredObject, Job, Report, SourceHealth
-from integrations.whatif import Forecast, Insight, Preview
+from integrations.report import Blocker, CoveredObject, Job, Ref, Report, SourceHealth
+from integrations.whatif import Forecast, Insight, Preview, Successors
 
 
 class NewJob(Protocol):
@@ -164,6 +164,12 @@ class Scheduler(Protocol):
 
     def insight(self, job: Job, *, admin: bool) -> Insight:
         """Reasons and fixes for one of its own jobs."""
+
+    def successors(self, refs: Sequence[Ref], seconds: float) -> dict[Ref, Successors]:
+        """Who would start if a top-level object ended, for each of these that holds any of its quota.
+
+        Each is judged alone, in this order, until so many seconds of processor time are spent.
+        """
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:
         """The namespaces whose backlog can bear on a job, or on new jobs in some namespaces."""

@@ -15,14 +15,14 @@ from integrations.cluster.recording import Recording, replies_of
 from integrations.cluster.snapshot import Snapshot
 from integrations.kinds.family import Relative
 from integrations.kueue.scheduler import ConfiguredKinds, KueueScheduler
-from integrations.merging import merged, merged_forecast
+from integrations.merging import merged, merged_forecast, merged_successors
 from integrations.progress import checkpoint
 from integrations.remarks import Remark, errors_among, remarks_on
-from integrations.report import CoveredObject, Job, Report, SourceHealth
+from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, Review, Scheduler
 from integrations.validation.objects import makes_pods, object_problems
 from integrations.validation.shapes import with_rules
-from integrations.whatif import Forecast, Insight, Preview, Refusal
+from integrations.whatif import Forecast, Insight, Preview, Refusal, Successors
 from integrations.yunikorn.scheduler import YuniKornScheduler
 
 _SUPPORTED: tuple[type[Scheduler], ...] = (KueueScheduler, YuniKornScheduler)
@@ -112,6 +112,18 @@ class Schedulers:
         """Reasons and fixes for a job, from the scheduler that has it."""
         scheduler = self.named(job.scheduler)
         return scheduler.insight(job, admin=admin) if scheduler else Insight()
+
+    def successors(self, refs: Sequence[Ref], seconds: float) -> dict[Ref, Successors]:
+        """For each of these top-level objects, the waiting jobs that would start if it alone ended.
+
+        They are worked out in this order. Once so many seconds of processor time are spent, the rest say so.
+        """
+        answers: dict[Ref, Successors] = {}
+        for scheduler in self.installed:
+            for ref, answer in scheduler.successors(refs, seconds).items():
+                earlier = answers.get(ref)
+                answers[ref] = merged_successors(earlier, answer) if earlier else answer
+        return {ref: answers.get(ref) or Successors(uncertainty="outside-quota") for ref in refs}
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:
         """The namespaces whose backlog can bear on a job, or on new jobs in some namespaces.

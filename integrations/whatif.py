@@ -178,6 +178,18 @@ class Insight(Row, frozen=True):
     admin_has_fix: bool = False  # for a viewer who is not shown an admin's fixes
 
 
+# Why other jobs might start than those that the model names.
+Uncertainty = Literal["", "unmodelled", "unread", "out-of-time", "outside-quota", "scheduler"]
+
+
+class Successors(Row, frozen=True):
+    """The waiting jobs that would get quota if one running job ended, and that would not get it anyway."""
+
+    starts: tuple[Ref, ...] = ()
+    preempts: tuple[Ref, ...] = ()  # running jobs that those would preempt, for the rest of what they need
+    uncertainty: Uncertainty = ""
+
+
 class CellChange(Row, frozen=True):
     """New jobs of one kind, in one namespace, that would get another verdict."""
 

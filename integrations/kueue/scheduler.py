@@ -32,10 +32,11 @@ from integrations.kueue.whatif.parts import forecast_of
 from integrations.kueue.whatif.preview import preview
 from integrations.kueue.whatif.review import TreeReview, concerns_kueue
 from integrations.kueue.whatif.submission import Submission, submission_of
+from integrations.kueue.whatif.successors import successors
 from integrations.problems import Problem
-from integrations.report import CoveredObject, Job, Report, SourceHealth
+from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, NewJob, Review, example_kinds
-from integrations.whatif import Forecast, Insight, Preview
+from integrations.whatif import Forecast, Insight, Preview, Successors
 
 DEFAULT_ORIGIN = "multikueue"
 
@@ -152,6 +153,10 @@ class KueueScheduler:
     def insight(self, job: Job, *, admin: bool) -> Insight:
         """The reasons for a job's state, and the fixes that would start it. Only an admin gets an admin's fixes."""
         return insight(self._forecaster, job, admin=admin)
+
+    def successors(self, refs: Sequence[Ref], seconds: float) -> dict[Ref, Successors]:
+        """Who would get quota if a top-level object ended, for each of these that has a reservation."""
+        return successors(self._forecaster, refs, seconds)
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:
         """The namespaces whose waiting jobs can bear on a job, or on new jobs in some namespaces."""

@@ -27,7 +27,7 @@ from integrations.remarks import remarks_on, without_errors
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, EarlierScheduler, NewJob, Review, example_kinds
 from integrations.validation.objects import object_problems
-from integrations.whatif import Forecast, Insight, Preview
+from integrations.whatif import Forecast, Insight, Preview, Successors
 from integrations.yunikorn import api, reading
 from integrations.yunikorn.releases import NEWEST, Release, release_named
 
@@ -141,6 +141,17 @@ class YuniKornScheduler:
         from integrations.yunikorn.fixes import insight
 
         return insight(self.model, job, admin=admin)
+
+    def successors(self, refs: Sequence[Ref], seconds: float) -> dict[Ref, Successors]:
+        """For each of these that has pods here: that none would start if no pod waits, and otherwise no answer.
+
+        The model cannot take pods out of the scheduler's own figures for queues, users and nodes.
+        """
+        state = self.model.state
+        pods_by_ref = {owner.ref: pods for owner, pods in state.owners_and_pods.values()}
+        has_waiting = any(not (pod.spec.node_name or pod.ended) for pods in pods_by_ref.values() for pod in pods)
+        answer = Successors(uncertainty="scheduler" if has_waiting else "")
+        return {ref: answer for ref in refs if ref in pods_by_ref}
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:
         """The namespaces whose backlog can bear on a job or on some namespaces, which is only their own.

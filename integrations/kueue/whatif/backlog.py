@@ -47,14 +47,18 @@ def namespaces_near(state: State, about: Job | Collection[str]) -> set[str]:
 
 def narrowed(state: State, job: Job) -> Snapshot:
     """The snapshot with only the Workloads and ClusterQueues that can bear on the job, or on a fix for it."""
+    return part_with(state, _queues_near(state, job), job.ref.namespace)
+
+
+def part_with(state: State, near: set[str], namespace: str = "") -> Snapshot:
+    """The snapshot with only what bears on these queues, which must be whole cohort trees, or on the namespace."""
     snapshot = state.snapshot
-    near = _queues_near(state, job)
     queue_name_of = state.queue_name_of  # looked up once, for a loop over every Workload
     workloads = {
         key: workload
         for key, workload in snapshot.source(api.WORKLOADS).items.items()
         if queue_name_of(workload) in near
-        or workload.metadata.namespace == job.ref.namespace
+        or workload.metadata.namespace == namespace
         or (workload.status.admission and _matters_beyond_its_tree(state, workload))
     }
     admissions = (workload.status.admission for workload in workloads.values())
@@ -100,10 +104,10 @@ def _queues_near(state: State, about: Job | Collection[str]) -> set[str]:
             names.update(open_queues(state, about.ref.namespace, about.local_queue))
         elif about.cause == "cluster-queue-missing":
             names.update(open_queues(state, about.ref.namespace, about.queue))
-    return names | _queues_in_same_trees(state, names)
+    return names | queues_in_same_trees(state, names)
 
 
-def _queues_in_same_trees(state: State, names: set[str]) -> set[str]:
+def queues_in_same_trees(state: State, names: set[str]) -> set[str]:
     """Every ClusterQueue in the cohort tree of any of these. One that has no cohort is left out."""
     parents = {cohort.metadata.name: cohort.spec.parent_cohort for cohort in state.snapshot.items(api.COHORTS)}
     cohort_of = {queue.metadata.name: queue.spec.parent_cohort for queue in state.snapshot.items(api.CLUSTER_QUEUES)}
