@@ -43,6 +43,8 @@ class Sighting(Row, frozen=True):
     queue: str = ""
     priority: int = 0
     requests: Amounts = {}
+    local_queue: str = ""
+    shape: bytes = b""  # all that a replay needs of its pods, as its scheduler encodes that
     limit_seconds: int | None = None  # the longest that its present or next attempt may run
     orphaned: bool = False  # its owner has gone, so `ref` may not be the top-level object any more
     # While it waits:

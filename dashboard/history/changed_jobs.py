@@ -50,6 +50,7 @@ class PastJobRow(NamedTuple):
     running_since: int | None
     waited_seconds: int | None
     repeats: bool
+    shape: str
 
 
 class ChangedJobs:
@@ -67,6 +68,7 @@ class ChangedJobs:
         previous: JobDigests | None,
     ) -> None:
         self.histories: dict[str, JobHistory] = {}  # by key, once they are updated
+        self.shapes: dict[str, bytes] = {}  # by key, those that a job has newly taken
         self._cluster = cluster
         self._report = report
         self._activities = activities
@@ -158,7 +160,11 @@ class ChangedJobs:
         reported = self._jobs.get(sighting.key)
         submitter = reported.submitter if reported else ""
         history = self.histories.get(sighting.key)
-        self.histories[sighting.key] = apply_sighting(history, sighting, team, changes, submitter)
+        shape_before = history.shape if history else ""
+        history = apply_sighting(history, sighting, team, changes, submitter)
+        self.histories[sighting.key] = history
+        if history.shape != shape_before:
+            self.shapes[history.shape] = sighting.shape
 
     def _refs_with_workload(self) -> set[Ref]:
         """The objects that have a Workload. That takes a pass over all jobs, so it is done only if a held one went."""
@@ -190,6 +196,7 @@ class ChangedJobs:
             running_since=history.running_since,
             waited_seconds=history.waited_seconds,
             repeats=history.repeats,
+            shape=history.shape,
         )
 
 

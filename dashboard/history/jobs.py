@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from dashboard.history.shapes import shape_key
 from dashboard.history.span_changes import SpanChanges
 from dashboard.records.job_history import Entry, Event, JobHistory
 from dashboard.records.spans import Kind, Span
@@ -335,6 +336,9 @@ class _Update:
         job.without_workload = sighting.without_workload
         if not (job.has_run and job.requests):  # what it asks for shrinks as its pods finish
             job.requests = sighting.requests
+        job.local_queue = sighting.local_queue
+        if sighting.shape and not (job.has_run and job.shape):
+            job.shape = shape_key(sighting.shape)
         if sighting.guessed:  # of a version between two polls, the owners, namespace and LocalQueue may have gone
             job.queue = sighting.queue or job.queue
             return

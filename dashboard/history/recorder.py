@@ -12,6 +12,7 @@ import msgspec
 from dashboard.history.changed_jobs import ChangedJobs, JobDigests, PastJobRow
 from dashboard.history.charging import Charging
 from dashboard.history.levels import LevelsUpdate, extend_evidence
+from dashboard.history.shapes import write_shapes
 from dashboard.history.span_changes import SpanChanges
 from dashboard.history.withdrawal import withdraw
 from dashboard.models import Cluster, History, Interval, PastJob, QueueChange
@@ -73,6 +74,7 @@ class Additions:
         if has_two_schedulers:
             self._recharged = Charging(cluster, jobs.histories, self._changes).charge_once()
         self._job_rows = jobs.rows(self._changes.now)
+        self._shapes = jobs.shapes
         self.job_digests = jobs.digests()
 
     def write(self) -> None:
@@ -84,6 +86,7 @@ class Additions:
         withdraw(cluster_id, self._changes.withdrawn)
         intervals = (_interval_row(cluster_id, key, span) for key, span in self._changes.written.items())
         write_rows(Interval, _INTERVAL_COLUMNS, intervals, unique=_UNIQUE)
+        write_shapes(cluster_id, self._shapes, self._changes.now)
         write_rows(PastJob, PastJobRow._fields, self._job_rows, unique=_UNIQUE)
         if self._recharged:
             PastJob.objects.bulk_update(self._recharged, ["data"], batch_size=200)

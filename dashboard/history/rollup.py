@@ -15,7 +15,7 @@ from dashboard.history.evidence import Evidence
 from dashboard.history.figures import COUNTED_KINDS, spans_in
 from dashboard.history.recorder import SETTLING_SECONDS
 from dashboard.history.stored_totals import TOTAL_COLUMNS, read_totals, total_row
-from dashboard.models import Estimate, History, Interval, PastJob, QueueChange, Total
+from dashboard.models import Estimate, History, Interval, JobShape, PastJob, QueueChange, Total
 from dashboard.models.bulk import write_rows
 from dashboard.records.periods import DAY, HOUR, Period, after, floor, months_before
 from dashboard.records.spans import EVIDENCE
@@ -125,12 +125,15 @@ def _advance_retention(history: History) -> None:
 def _expired(history: History) -> list[models.QuerySet[Any]]:
     """The rows, of any cluster, that are older than this history keeps."""
     totals = Total.objects.filter(grouping__in=GROUPINGS)
+    # A job that is younger has dated its shape anew, so only the few old ones need be looked at.
+    old_jobs = PastJob.objects.filter(cluster_id=history.cluster_id, created__lt=history.exact_from)
     return [
         Interval.objects.filter(kind__in=COUNTED_KINDS, end__lt=history.exact_from),
         Interval.objects.filter(kind__in=EVIDENCE, end__lt=history.kept_from),
         totals.filter(grain="hour", start__lt=history.exact_from),
         totals.filter(grain__in=("day", "month"), start__lt=history.kept_from),
         PastJob.objects.filter(gone_at__lt=history.exact_from),
+        JobShape.objects.filter(named_at__lt=history.exact_from).exclude(key__in=old_jobs.values("shape")),
         QueueChange.objects.filter(at__lt=history.exact_from),
         Estimate.objects.filter(made_at__lt=history.exact_from),
     ]

@@ -122,6 +122,7 @@ class PastJob(ReportRow):
     running_since = models.BigIntegerField(null=True)
     waited_seconds = models.BigIntegerField(null=True)
     repeats = models.BooleanField(db_default=False)
+    shape = models.TextField(db_default="")  # the key of a JobShape
 
     class Meta(ReportRow.Meta):
         indexes = [
@@ -142,6 +143,21 @@ class PastJob(ReportRow):
     @cached_property
     def record(self) -> JobHistory:
         return msgspec.json.decode(self.data, type=JobHistory)
+
+
+class JobShape(models.Model):
+    """The pod sets that some jobs had in common."""
+
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, db_index=False)
+    key = models.TextField()
+    data = models.BinaryField()  # as JSON
+    named_at = models.BigIntegerField()  # when a job last took it
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="job_shape_key")]
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class QueueChange(models.Model):

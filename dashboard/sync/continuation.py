@@ -11,6 +11,7 @@ from dashboard.models import (
     Estimate,
     History,
     Interval,
+    JobShape,
     Notice,
     PastJob,
     QueueChange,
@@ -87,10 +88,10 @@ def _join_histories(earlier: History, later: History) -> None:
     """Moves the earlier history's rows to the later one's cluster. Where both have a key, the later row stays."""
     # An hour, a day or a month may span both, so the later one's totals are rolled up again from its intervals.
     Total.objects.filter(cluster=later.cluster_id).delete()
-    for keyed in (Interval, PastJob):
+    for keyed in (Interval, PastJob, JobShape):
         taken = keyed.objects.filter(cluster=later.cluster_id).values("key")
         keyed.objects.filter(cluster=earlier.cluster_id, key__in=taken).delete()
-    for model in (Interval, PastJob, Total, QueueChange, Estimate):
+    for model in (Interval, PastJob, JobShape, Total, QueueChange, Estimate):
         model.objects.filter(cluster=earlier.cluster_id).update(cluster=later.cluster_id)
     later.began = earlier.began
     later.rolled_until = earlier.rolled_until

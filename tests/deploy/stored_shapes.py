@@ -26,6 +26,7 @@ def stored_types():
     from dashboard.records.spans import Span
     from dashboard.records.tally import Detail
     from integrations import report
+    from integrations.kueue.api import PodSet
 
     return {
         "Cluster.failures": list[report.SourceHealth],
@@ -37,6 +38,7 @@ def stored_types():
         "History.levels": Levels,
         "Interval.data": Span,
         "Job.data": report.Job,
+        "JobShape.data": tuple[PodSet, ...],
         "Member.data": report.Member,
         "Namespace.data": report.NamespaceCoverage,
         "PastJob.data": JobHistory,

@@ -17,6 +17,7 @@ from integrations.kueue.model.requests import Requests
 from integrations.kueue.multikueue.api import ORIGIN
 from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.reporting.deletions import DeletionClock, version_of
+from integrations.kueue.simulation.shapes import encode_shape
 from integrations.kueue.state import State
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.rows import by_flavor
@@ -31,6 +32,7 @@ class Sightings:
         self._requests = Requests(state)
         self._multikueue = multikueue
         self._queues = {queue.name: queue for queue in report.queues if not queue.is_group}
+        self._shapes: dict[int, bytes] = {}  # by the id of the pod sets, which the snapshot keeps alive
 
     def of_job(self, job: Job) -> Sighting | None:
         """A job of the report as it is now, with the cause that was worked out for it. None if it is not Kueue's."""
@@ -101,6 +103,8 @@ class Sightings:
             queue=self._state.queue_name_of(workload),
             priority=workload.spec.priority,
             requests=requests,
+            local_queue=workload.spec.queue_name,
+            shape=self._shape(workload),
             limit_seconds=workload.seconds_left,
             holds=by_flavor(reserved_usage(workload, admission)) if admission else (),
             reserved_at=(_time(reserved) or created) if admission else None,
@@ -112,6 +116,13 @@ class Sightings:
             finished_at=(_time(finished) or epoch(self._state.now)) if finished else None,
             outcome=finished.reason if finished else "",
         )
+
+    def _shape(self, workload: Workload) -> bytes:
+        """The encoded pod sets. Equal ones are nearly always one object, so few are encoded."""
+        pod_sets = workload.spec.pod_sets
+        if id(pod_sets) not in self._shapes:
+            self._shapes[id(pod_sets)] = encode_shape(pod_sets)
+        return self._shapes[id(pod_sets)]
 
     def _job_ref(self, meta: Meta) -> Ref:
         """The job behind a Workload, which may have been deleted since."""
