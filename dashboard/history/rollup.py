@@ -15,6 +15,7 @@ from dashboard.history.evidence import Evidence
 from dashboard.history.figures import COUNTED_KINDS, spans_in
 from dashboard.history.recorder import SETTLING_SECONDS
 from dashboard.history.stored_totals import TOTAL_COLUMNS, read_totals, total_row
+from dashboard.history.use.rollup import expired_use
 from dashboard.models import Estimate, History, Interval, JobShape, PastJob, QueueChange, Total
 from dashboard.models.bulk import write_rows
 from dashboard.records.periods import DAY, HOUR, Period, after, floor, months_before
@@ -136,4 +137,5 @@ def _expired(history: History) -> list[models.QuerySet[Any]]:
         JobShape.objects.filter(named_at__lt=history.exact_from).exclude(key__in=old_jobs.values("shape")),
         QueueChange.objects.filter(at__lt=history.exact_from),
         Estimate.objects.filter(made_at__lt=history.exact_from),
+        *expired_use(history),
     ]

@@ -7,6 +7,7 @@ from django.conf import settings
 from dashboard.config.failures import attempt
 from dashboard.history.estimates import estimate, score
 from dashboard.history.rollup import prune, roll_up
+from dashboard.history.use.rollup import roll_up_use
 from dashboard.models import History
 from dashboard.records.periods import DAY
 from integrations.activity import epoch
@@ -25,6 +26,7 @@ def roll_up_all() -> None:
     """Rolls up and prunes each cluster's history, each for a limited time. A step that fails stops no other."""
     for history in _histories():
         attempt(partial(roll_up, history, ROLL_SECONDS))
+        attempt(partial(roll_up_use, history, ROLL_SECONDS))
         attempt(partial(prune, history, PRUNE_SECONDS))
 
 

@@ -9,6 +9,7 @@ from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Jo
 from dashboard.models.runs import Heartbeat, Run, RunState
 from dashboard.models.tenancy import Tenancy
 from dashboard.models.turns import Turn
+from dashboard.models.use import HolderPod, JobUse, UseDay, UseProgress, UseTotal
 
 __all__ = [
     "AuditEntry",
@@ -24,9 +25,11 @@ __all__ = [
     "Grant",
     "Heartbeat",
     "History",
+    "HolderPod",
     "Interval",
     "Job",
     "JobShape",
+    "JobUse",
     "Member",
     "Namespace",
     "Notice",
@@ -46,5 +49,8 @@ __all__ = [
     "Token",
     "Total",
     "Turn",
+    "UseDay",
+    "UseProgress",
+    "UseTotal",
     "User",
 ]

@@ -27,6 +27,9 @@ def stored_types():
     from dashboard.records.tally import Detail
     from integrations import report
     from integrations.kueue.api import PodSet
+    from integrations.usage.pods import GpuPod
+    from integrations.usage.present import PresentUse
+    from integrations.usage.series import Series
 
     return {
         "Cluster.failures": list[report.SourceHealth],
@@ -36,9 +39,11 @@ def stored_types():
         "Finding.data": report.Finding,
         "Flavor.data": report.Flavor,
         "History.levels": Levels,
+        "HolderPod.data": GpuPod,
         "Interval.data": Span,
         "Job.data": report.Job,
         "JobShape.data": tuple[PodSet, ...],
+        "JobUse.data": PresentUse,
         "Member.data": report.Member,
         "Namespace.data": report.NamespaceCoverage,
         "PastJob.data": JobHistory,
@@ -47,6 +52,8 @@ def stored_types():
         "QueueChange.data": Alteration,
         "StartRequest.ref": report.Ref,
         "Total.detail": Detail,
+        "UseDay.data": Series,
+        "UseProgress.remarks": list[report.Check],
     }
 
 
