@@ -95,7 +95,7 @@ def _copy_rows(model: type[Model], times: int, *, where: str, order: str) -> Non
 
 def _value_in_copy(column: str) -> str:
     """The SQL for a column of copy number `n`. A name gets that number as a suffix, unless it is empty."""
-    if column in ("queue", "namespace", "key"):
+    if column in ("queue", "namespace", "key", "job"):
         return f"""CASE WHEN "{column}" = '' THEN '' ELSE "{column}" || '-' || n END"""
     return f'"{column}"'
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from dashboard.history.job_columns import account_columns, note_report
 from dashboard.history.jobs import apply_sighting, family_of, note_disappearance
 from dashboard.history.span_changes import SpanChanges
 from dashboard.models import Cluster, PastJob
 from dashboard.models.bulk import batches, storable
-from dashboard.records.job_history import JobHistory, Standing
-from integrations.activity import Activity, Sighting, epoch
+from dashboard.records.job_history import JobHistory
+from integrations.activity import Activity, Sighting
 from integrations.report import Job, Ref, Report
 from integrations.units import is_device
 
@@ -51,6 +52,13 @@ class PastJobRow(NamedTuple):
     waited_seconds: int | None
     repeats: bool
     shape: str
+    submitter: str
+    names: str
+    nodes: str
+    outcome: str
+    was_preempted: bool
+    ended: int | None
+    counterpart: str
 
 
 class ChangedJobs:
@@ -98,7 +106,7 @@ class ChangedJobs:
     def rows(self, now: int) -> list[tuple[Any, ...]]:
         """The rows that differ from the stored ones, with the columns of `PastJobRow`."""
         with_workload = self._refs_with_workload()
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for key, history in self.histories.items():
             data = msgspec.json.encode(history)
             digest = self._new_digests.get(key, "")
@@ -106,7 +114,8 @@ class ChangedJobs:
                 continue
             is_replaced = history.gone and history.role == "held" and history.ref in with_workload
             row = self._row(history, data, digest, "replaced" if is_replaced else history.state, now)
-            rows.append(tuple(map(storable, row)))
+            columns = PastJobRow._make(map(storable, row))
+            rows.append(columns._replace(names=row.names, nodes=row.nodes))  # in no index, so of any length
             if history.gone:
                 self._stored_digests.pop(storable(key), None)
             else:
@@ -152,8 +161,7 @@ class ChangedJobs:
                 if sighting := activity.sighting_of(job):
                     self._apply(sighting, changes)
             if history := self.histories.get(key):
-                history.reported = Standing(job.state, job.status, epoch(job.since))
-                history.repeats = job.repeats
+                note_report(history, job)
 
     def _apply(self, sighting: Sighting, changes: SpanChanges) -> None:
         team = self._teams.get(sighting.ref.namespace, "")
@@ -195,15 +203,17 @@ class ChangedJobs:
             waiting_since=history.waiting_since,
             running_since=history.running_since,
             waited_seconds=history.waited_seconds,
-            repeats=history.repeats,
             shape=history.shape,
+            **account_columns(history),
         )
 
 
 def _digest_of(job: Job, teams: Mapping[str, str]) -> str:
     """A digest of all in a report's job that matters to history. If it changes, the job is looked at again."""
     fields = job.status, job.cause, job.queue, job.since, job.requests, job.holds, job.preemptions, job.ref
-    encoded = msgspec.json.encode((fields, job.repeats, job.submitter, teams.get(job.ref.namespace)))
+    pods = [(pod.name, pod.node) for pod in job.pods]
+    others = job.repeats, job.counterpart, job.submitter, teams.get(job.ref.namespace)
+    encoded = msgspec.json.encode((fields, pods, others))
     return blake2b(encoded, digest_size=8).hexdigest()
 
 

@@ -19,13 +19,13 @@ from dashboard.models import Cluster, History, Interval, PastJob, QueueChange
 from dashboard.models.bulk import storable, write_rows
 from dashboard.records.levels import Levels
 from dashboard.records.periods import floor, moment
-from dashboard.records.spans import EVIDENCE, Span
+from dashboard.records.spans import EVIDENCE, Span, owner_of
 from integrations.activity import Activity
 from integrations.report import Report
 
 # A late event may be dated this far before the previous poll. Only what is older is rolled up.
 SETTLING_SECONDS = 600
-_INTERVAL_COLUMNS = ("cluster_id", "key", "kind", "queue", "namespace", "start", "end", "data")
+_INTERVAL_COLUMNS = ("cluster_id", "key", "kind", "queue", "namespace", "start", "end", "data", "job")
 _QUEUE_CHANGE_COLUMNS = ("cluster_id", "queue", "at", "data")
 _UNIQUE = ("cluster_id", "key")
 
@@ -138,6 +138,7 @@ def _interval_row(cluster_id: int, key: str, span: Span) -> tuple[Any, ...]:
         span.start,
         span.end,
         data,
+        storable(owner_of(key)) if span.kind == "reserved" else None,
     )
 
 

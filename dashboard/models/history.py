@@ -45,10 +45,15 @@ class Interval(models.Model):
     start = models.BigIntegerField()
     end = models.BigIntegerField()
     data = models.BinaryField()  # a Span, as JSON
+    # The key of a reservation's job. Any other kind has null, which keeps it out of the index.
+    job = models.TextField(null=True)  # noqa: DJ001
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="interval_key")]
-        indexes = [models.Index(fields=["cluster", "kind", "end"])]
+        indexes = [
+            models.Index(fields=["cluster", "kind", "end"]),
+            models.Index(fields=["cluster", "job"], condition=models.Q(job__isnull=False), name="interval_job"),
+        ]
 
     def __str__(self) -> str:
         return self.key
@@ -123,6 +128,13 @@ class PastJob(ReportRow):
     waited_seconds = models.BigIntegerField(null=True)
     repeats = models.BooleanField(db_default=False)
     shape = models.TextField(db_default="")  # the key of a JobShape
+    submitter = models.TextField(db_default="")  # in lower case
+    names = models.TextField(db_default="")  # of the job, its Workload and its pods, to search
+    nodes = models.TextField(db_default="")  # each with a space on both sides
+    outcome = models.CharField(max_length=16, db_default="")  # a Result, once it has ended
+    was_preempted = models.BooleanField(db_default=False)
+    ended = models.BigIntegerField(null=True)
+    counterpart = models.TextField(db_default="")  # if it `repeats`, the key of the row that stands for it
 
     class Meta(ReportRow.Meta):
         indexes = [

@@ -12,6 +12,9 @@ from integrations.report import FAILURES, Ask, Ref, Row, Status
 # A job is "lost" if it went while the cluster was not watched.
 Event = Literal["created", "waiting", "reserved", "admitted", "preempted", "evicted", "finished", "deleted", "lost"]
 
+# How a job ended. docs/commands.md defines each.
+Result = Literal["succeeded", "failed", "preempted", "abandoned", "deleted", "finished", "unknown"]
+
 
 class Entry(Row, frozen=True):
     """One line of a job's timeline."""
@@ -69,6 +72,11 @@ class JobHistory(msgspec.Struct, omit_defaults=True):
     without_workload: Amounts | None = None
     reported: Standing | None = None  # at the last poll that found it
     repeats: bool = False  # another scheduler's history of the same object is the one to list
+    counterpart: str = ""  # the key of the latest such history
+    pod_count: int = 0  # that `requests` is the sum over
+    pods: list[str] = []  # the names of those that a poll has seen, the latest last
+    nodes: list[str] = []  # that they were on, likewise
+    closing_message: str = ""  # of its Finished condition, as the cluster wrote it
 
     @property
     def standing(self) -> Standing | None:
@@ -106,3 +114,39 @@ class JobHistory(msgspec.Struct, omit_defaults=True):
         if self.ended is not None:
             return "finished" if self.outcome else "deleted"
         return "running" if self.admitted_at is not None and not self.cause else "waiting"
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in ("finished", "deleted")
+
+    @property
+    def last_stop(self) -> Entry | None:
+        """The eviction or preemption after which it never got quota again, if there was one."""
+        for entry in reversed(self.entries):
+            if entry.event in ("reserved", "admitted"):
+                return None
+            if entry.event in ("preempted", "evicted"):
+                return entry
+        return None
+
+    @property
+    def was_lost(self) -> bool:
+        """Whether it went between two polls that no watch joined, so that its last moments were not seen."""
+        return self.gone and self.entries[-1].event == "lost"
+
+    @property
+    def result(self) -> Result | None:
+        """How it ended, or None if it has not."""
+        if not self.is_over:
+            return None
+        if self.outcome == "Succeeded":
+            return "succeeded"
+        if not self.outcome and not self.has_run:
+            return "deleted" if self.role == "copy" else "abandoned"  # a manager takes back its spare copies
+        if not self.outcome and self.was_lost:
+            return "unknown"
+        if self.last_stop and self.last_stop.event == "preempted":
+            return "preempted"
+        if self.status == "failed":
+            return "failed"
+        return "finished" if self.outcome else "deleted"
