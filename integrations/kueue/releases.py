@@ -118,6 +118,8 @@ class Trait(Enum):
     NO_VICTIMS_RANKS_LAST = auto()
     # A head that loses its turn in a cycle goes on to the later flavors.
     KEEPS_SCAN_PROGRESS = auto()
+    # A head whose nodes an earlier head of the cycle took is given others at once.
+    PLACES_AGAIN_IN_CYCLE = auto()
     # Parked Workloads are returned to their queues up to a second after quota comes free.
     BATCHES_RETRIES = auto()
     # No quota is set aside for a head whose queue may reclaim from any borrower.
@@ -239,6 +241,7 @@ _TRAITS = {
     Trait.PREFERENCE_INVERTED: Span("0.15", before="0.16.2"),
     Trait.NO_VICTIMS_RANKS_LAST: Span("0.18.5 0.19.1"),
     Trait.KEEPS_SCAN_PROGRESS: Span("0.18.5 0.19.1"),
+    Trait.PLACES_AGAIN_IN_CYCLE: Span("0.19"),
     Trait.BATCHES_RETRIES: Span("0.15.5 0.16.2"),
     Trait.FLOW_CONTROL_V1BETA3: Span(before="0.11"),
     Trait.RECLAIMERS_HOLD_NOTHING: Span("0.10.4 0.11.2"),

@@ -13,9 +13,11 @@ from integrations.cluster.garbage import collecting_afterwards
 from integrations.cluster.recording import RecordedTransport
 from integrations.cluster.snapshot import Snapshot
 from integrations.kueue.jobs.ownership import Live
+from integrations.kueue.model.assignment import Assigner
 from integrations.kueue.model.playout import Deadline
-from integrations.kueue.model.scheduler import Decision, decide
-from integrations.kueue.waiting.prospects import Prospects
+from integrations.kueue.model.prospects import Prospects
+from integrations.kueue.model.remembered import RememberingAssigner
+from integrations.kueue.model.scheduler import decide
 from integrations.kueue.waiting.queued import Queueing
 from integrations.kueue.whatif import trial
 from integrations.kueue.whatif.forecast import Forecaster
@@ -137,10 +139,11 @@ def test_only_what_the_scheduler_would_refuse_is_skipped(seed, monkeypatch):
     with_skipping = (report_of(churn.builder), played(state))
     for name in queueing.lines.pending:
         for applicant in queueing.line(name):
-            assert queueing.prospects.could_start(applicant) or not decide(queueing.ledger, applicant).succeeds
+            could_start = queueing.prospects.could_start(applicant, queueing.fits.profile(applicant))
+            assert could_start or not decide(queueing.ledger, applicant).succeeds
 
-    monkeypatch.setattr(Prospects, "_may_start", lambda *_: True)
-    monkeypatch.setattr(Decision, "borrowing_levels", None)
+    monkeypatch.setattr(Prospects, "could_start", lambda *_: True)
+    monkeypatch.setattr(RememberingAssigner, "assign", Assigner.assign)
 
     assert (report_of(churn.builder), played(state)) == with_skipping
 
@@ -152,7 +155,6 @@ def test_trials_that_share_their_work_give_the_fixes_of_trials_that_do_not(seed,
     shared = [schedulers.insight(job) for job in jobs]
 
     monkeypatch.setattr(trial, "Forecaster", lambda state, _=None: Forecaster(state))
-    monkeypatch.setattr(Decision, "borrowing_levels", None)
 
     assert [Schedulers(schedulers.snapshot, schedulers.now).insight(job) for job in jobs] == shared
     assert any(answer.fixes for answer in shared)

@@ -13,10 +13,10 @@ from integrations.cluster.pods import Pod
 from integrations.kueue import labels
 from integrations.kueue.api import ClusterQueueSpec, LocalQueueSpec, Workload
 from integrations.kueue.jobs.ownership import Live
+from integrations.kueue.model.fit import Profile, Room
 from integrations.kueue.model.quota import Node, Usage
 from integrations.kueue.waiting import messages
 from integrations.kueue.waiting.ended import early_ending
-from integrations.kueue.waiting.fit import Profile, Room
 from integrations.kueue.waiting.holders import Holds
 from integrations.kueue.waiting.queued import Explanation
 from integrations.kueue.waiting.rows import Rows

@@ -5,7 +5,7 @@ This follows Kueue's `flavorassigner` package.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.kueue.api import ResourceFlavor, ResourceGroup
@@ -72,7 +72,7 @@ class Assignment:
     no_room: NoRoom | None = None
     placement: Placement = field(default_factory=dict)
 
-    @property
+    @cached_property
     def level(self) -> int:
         """The furthest up the cohort tree that any resource is borrowed; 0 if none is."""
         level = 0
@@ -106,8 +106,6 @@ class Assigner:
         self.settings = ledger.settings
         self.spec = applicant.queue.spec
         self.node = applicant.node
-        self._rank = ranking(self.settings, self.spec.flavor_fungibility)
-        self._covered = {name for group in self.spec.resource_groups for name in group.covered_resources}
         self._modes: dict[tuple[Key, int], GranularMode] = {}
 
     def uncovered(self) -> list[str]:
@@ -116,9 +114,8 @@ class Assigner:
             return []
         zero_is_fine = self.settings.has(Trait.IGNORES_ZERO_UNCOVERED)
         total = self.applicant.shape.total
-        return sorted(
-            name for name, amount in total.items() if name not in self._covered and (amount or not zero_is_fine)
-        )
+        covered = {name for group in self.spec.resource_groups for name in group.covered_resources}
+        return sorted(name for name, amount in total.items() if name not in covered and (amount or not zero_is_fine))
 
     def needs(self, counts: Sequence[int]) -> list[Need]:
         """Divide the Workload's request by pod set and resource group, given each pod set's number of pods."""
@@ -154,6 +151,12 @@ class Assigner:
 
         There is no backtracking: a later pod set gets what the earlier ones leave.
         """
+        assignment = self._assign_quota(counts, starts)
+        if assignment.mode is not Mode.NO_FIT:
+            self._check_topology(assignment)
+        return assignment
+
+    def _assign_quota(self, counts: Sequence[int], starts: Sequence[int]) -> Assignment:
         assignment = Assignment(tuple(counts), self.needs(counts))
         if self.uncovered():
             return assignment
@@ -171,12 +174,12 @@ class Assigner:
         assignment.short = _not_fitting(chosen)
         # Ranked by level first, a flavor can pass as fitting although one of its resources does not.
         assignment.mode = Mode.FIT if all(trial.worst.mode is Mode.FIT for trial in chosen) else Mode.PREEMPT
-        self._check_topology(assignment)
         return assignment
 
     def _choose_flavor(self, need: Need, earlier_usage: Usage, start: int) -> None:
         """Try flavors in order until one is good enough, or else take the best (Kueue's `findFlavorForPodSets`)."""
         names = [flavor.name for flavor in need.group.flavors]
+        rank = ranking(self.settings, self.spec.flavor_fungibility)
         for index in range(start, len(names)):
             trial = Trial(names[index], mismatch=self.mismatch(need, names[index]))
             need.trials.append(trial)
@@ -185,13 +188,13 @@ class Assigner:
             for resource, amount in need.amounts.items():
                 key = trial.flavor, resource
                 trial.resources[resource] = self._mode_of(key, amount + earlier_usage.get(key, 0))
-            trial.worst = min(trial.resources.values(), key=self._rank)
+            trial.worst = min(trial.resources.values(), key=rank)
             if ends_scan(self.settings, self.spec.flavor_fungibility, trial.worst):
                 need.chosen = trial
                 need.resume_at = (index + 1) % len(names) if self.settings.gate("FlavorFungibility") else 0
                 return
             best_so_far = need.chosen.worst if need.chosen else NO_FIT
-            if self._rank(trial.worst) > self._rank(best_so_far):
+            if rank(trial.worst) > rank(best_so_far):
                 need.chosen = trial
 
     def _mode_of(self, key: Key, amount: int) -> GranularMode:
@@ -263,6 +266,21 @@ class Assigner:
         assignment.mode = Mode.NO_FIT
         if not assignment.no_room and isinstance(placed_alone := placer.place(unoccupied), NoRoom):
             assignment.no_room = placed_alone
+
+    def has_its_nodes(self, assignment: Assignment) -> bool:
+        """Whether the very domains that an assignment was given still have room for it."""
+        for group in self._groups_to_place(assignment):
+            vacancies = self.ledger.occupancy.vacancies(self.ledger.topologies.tree(group.flavor))
+            for leaf_id, amounts in assignment.placement.items():
+                for free in map(vacancies.free_in, vacancies.tree.leaves_by_id.get(leaf_id, ())):
+                    if any(amount > free.get(resource, 0) for resource, amount in amounts.items()):
+                        return False
+        return True
+
+    def place(self, assignment: Assignment) -> Placement:
+        """The nodes that its flavors have for an assignment now. Empty if there are none."""
+        placed = Placer(self.ledger.topologies, self._groups_to_place(assignment)).place(self.ledger.occupancy)
+        return {} if isinstance(placed, NoRoom) else placed
 
     def fits_vacated_nodes(self, assignment: Assignment) -> bool:
         """Whether the pods would find nodes if no pod at all ran on them, Kueue's or not."""

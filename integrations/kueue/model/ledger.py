@@ -24,6 +24,7 @@ from integrations.kueue.state import State
 
 if TYPE_CHECKING:
     from integrations.kueue.model.candidates import Lineup, Reach
+    from integrations.kueue.model.prospects import Outlook
     from integrations.kueue.model.rankings import Rankings
 
 _MAX_BOOST_LENGTH = 11  # a 32-bit number with its sign
@@ -97,8 +98,12 @@ class Ledger:
         # By the name of their ClusterQueue. Each inner dictionary is an ordered set.
         self.holders: defaultdict[str, dict[Holder, None]] = defaultdict(dict)
         self.moves = 0  # how often a holder has been put in or taken out, which is most of what a search costs
+        self.changes = 0  # how often one has entered or left
+        self.admits_at: datetime | None = None  # the time, if whoever runs the scheduler has a clock of their own
+        self._by_priority: dict[Node, dict[int, Usage]] = {}  # of the queues that have been asked about
         self._weakest: dict[Node, Holder | None] = {}  # by queue
         self.lineups: dict[Node, dict[Reach, Lineup]] = {}  # likewise. Each lasts until the queue's holders change
+        self.outlooks: defaultdict[Node, dict[object, Outlook]] = defaultdict(dict)  # likewise
         self.rankings: dict[Node, Rankings] = {}  # by root. They follow changes by themselves
         self._initial_holders: dict[str, Holder] = self._read_holders(like._initial_holders if like else {})
         for holder in self._initial_holders.values():
@@ -205,6 +210,8 @@ class Ledger:
 
     def time_of_admission(self) -> datetime:
         """When a Workload that the model admits gets its quota. Any time after all the real ones ranks it alike."""
+        if self.admits_at:
+            return self.admits_at
         clock = self.state.clock
         return clock.at if clock.is_older(self._last_reserved_at) else clock.now()
 
@@ -241,18 +248,34 @@ class Ledger:
     def enter(self, holder: Holder) -> None:
         """Add a holder to its queue, and take its quota and nodes."""
         self.holders[holder.node.name][holder] = None
-        self._holders_changed(holder.node)
-        self.charge(holder)
+        self._holders_changed(holder, 1)
 
     def leave(self, holder: Holder) -> None:
         """Remove a holder from its queue, and free its quota and nodes."""
         del self.holders[holder.node.name][holder]
-        self._holders_changed(holder.node)
-        self.charge(holder, -1)
+        self._holders_changed(holder, -1)
 
-    def _holders_changed(self, queue: Node) -> None:
+    def _holders_changed(self, holder: Holder, sign: int) -> None:
+        queue = holder.node
+        self.changes += 1
         self._weakest.pop(queue, None)
         self.lineups.pop(queue, None)
+        self.outlooks.pop(queue, None)
+        if queue in self._by_priority:
+            add_into(self._by_priority[queue].setdefault(holder.priority, {}), holder.usage, sign)
+        self.charge(holder, sign)
+
+    def usage_below(self, queue: Node, priority: int) -> Usage:
+        """What the queue's holders of lower priorities hold in all."""
+        if queue not in self._by_priority:
+            self._by_priority[queue] = {}
+            for holder in self.holders.get(queue.name, ()):
+                add_into(self._by_priority[queue].setdefault(holder.priority, {}), holder.usage)
+        total: Usage = {}
+        for theirs, usage in self._by_priority[queue].items():
+            if theirs < priority:
+                add_into(total, usage)
+        return total
 
     def weakest_in(self, queue: Node) -> Holder | None:
         """The queue's holder that is easiest to evict. A policy that spares it spares them all."""

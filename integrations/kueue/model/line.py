@@ -1,68 +1,136 @@
-"""One queue's Workloads while cycles run: its head, and those that are parked until quota is freed."""
+"""One queue's waiting Workloads, kept in groups of those that are alike, so that a whole group is parked at once."""
 
-from collections import deque
-from collections.abc import Container, Iterator
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
+from math import inf
+from typing import NamedTuple
 
+from integrations.kueue.api import Workload
+from integrations.kueue.model.fit import Profile
 from integrations.kueue.model.ledger import Applicant
+from integrations.kueue.model.local_usage import LocalQueueKey, Standing, local_queue_of
+
+PREEMPTOR = -inf  # the rank of a Workload that stays first because it has preempted others
+
+
+class Entry(NamedTuple):
+    """A waiting Workload. The least is tried first."""
+
+    rank: float  # minus its priority
+    queued_at: datetime
+    serial: int  # settles ties, so no two in a line are equal
+    workload: Workload
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """Workloads of one shape and priority. Kueue gives them the same scheduling hash."""
+
+    sample: Applicant  # any one of them
+    profile: Profile | None  # None if they could not start even if nothing else ran
+    fails_in_one_cycle: bool  # if it fails at all, as it never has flavors left to try
+    likeness: Hashable
+    entries: list[Entry] = field(default_factory=list)  # in order
+
+    def applicant(self, entry: Entry) -> Applicant:
+        like = self.sample
+        return Applicant(entry.workload, like.queue, like.node, like.shape, like.priority, entry.queued_at)
+
+
+Turn = tuple[Entry, Group]  # a group, with the first of its Workloads that is not parked
 
 
 class Line:
-    """Takes Workloads from a queue only as they come to its head, since most never do."""
+    """A Workload that fails is parked until quota is freed. The head is the first that is not parked."""
 
-    def __init__(self, rest: Iterator[Applicant]) -> None:
-        self.head = next(rest, None)
-        self.starts: tuple[int, ...] = ()  # the flavors at which the head's next attempt starts
-        self._rest = rest
-        self._taken = deque[Applicant]()
-        self._parked: list[Applicant] = []
-        self._failed: set[object] = set()
+    def __init__(self, *, is_strict: bool, standings: Mapping[LocalQueueKey, Standing]) -> None:
+        """`standings` is empty unless the queue orders by usage. It may change at any time."""
+        self.is_strict = is_strict
+        self.groups: dict[Group, None] = {}  # an ordered set of those that have any Workloads
+        self.turns: list[Turn] = []  # in order, but for usage
+        self._standings = standings
+        self._failed: set[Hashable] = set()  # the likenesses that were parked as a whole since the last retry
+        self._preemptor: Turn | None = None
+        self._scan: tuple[Entry | None, tuple[int, ...]] = None, ()
 
-    def advance(self) -> None:
-        """Moves on to the next Workload that is not like one that has failed."""
-        self.starts = ()
-        self.head = self._next()
-        while self.head and _likeness(self.head) in self._failed:
-            self._parked.append(self.head)
-            self.head = self._next()
+    @property
+    def head(self) -> Turn:
+        """Only of a line that has turns."""
+        if self._standings:
+            return min(self.turns, key=self._usage_score)
+        return self.turns[0]
 
-    def park(self, head: Applicant, *, with_its_like: bool) -> None:
-        """Sets the head aside, and perhaps also each later Workload of the same shape and priority."""
-        self._parked.append(head)
-        if with_its_like:
-            self._failed.add(_likeness(head))
-        self.advance()
+    def _usage_score(self, turn: Turn) -> float:
+        standing = self._standings.get(local_queue_of(turn[0].workload))
+        return standing.score if standing else 0
 
-    def unpark(self, preemptors: Container[str]) -> None:
-        """Returns parked Workloads to the line. A head that is preempting stays first."""
-        if not self._parked:
+    def starts_of(self, entry: Entry) -> tuple[int, ...]:
+        """The flavors at which a Workload's next attempt starts."""
+        scanning, starts = self._scan
+        return starts if scanning is entry else ()
+
+    def scan_on(self, entry: Entry, starts: tuple[int, ...]) -> None:
+        self._scan = entry, starts
+
+    def add(self, entry: Entry, group: Group) -> None:
+        """Puts a Workload in its place. It is parked at once if its like have been."""
+        if not group.entries:
+            self.groups[group] = None
+        insort(group.entries, entry)
+        if group.likeness in self._failed:
             return
-        if self.head:
-            self._parked.insert(0 if self.head.workload.metadata.uid in preemptors else len(self._parked), self.head)
-        self._taken.extendleft(reversed(self._parked))
-        self._parked.clear()
+        turn = self._turn_of(group) if len(group.entries) > 1 else None
+        if turn is None or entry < turn[0]:
+            if turn:
+                self.turns.remove(turn)
+            insort(self.turns, (entry, group))
+
+    def add_parked(self, entries: list[Entry], group: Group) -> None:
+        """Takes in a backlog, which is in order. Nothing may be tried until `unpark`."""
+        group.entries = sorted([*group.entries, *entries]) if group.entries else entries.copy()
+        self.groups[group] = None
+
+    def _turn_of(self, group: Group) -> Turn | None:
+        return next((turn for turn in self.turns if turn[1] is group), None)
+
+    def remove(self, entry: Entry, group: Group) -> None:
+        if (entry, group) in self.turns:
+            self.park(entry, group)
+        del group.entries[bisect_left(group.entries, entry)]
+        if not group.entries:
+            del self.groups[group]
+        if self._preemptor and self._preemptor[0] is entry:
+            self._preemptor = None
+
+    def park(self, entry: Entry, group: Group) -> None:
+        """Gives the turn of a Workload to the next of its group."""
+        self.turns.remove((entry, group))
+        following = bisect_right(group.entries, entry)
+        if following < len(group.entries):
+            insort(self.turns, (group.entries[following], group))
+
+    def park_with_its_like(self, group: Group) -> None:
+        self._failed.add(group.likeness)
+        self.turns = [turn for turn in self.turns if turn[1].likeness != group.likeness]
+
+    def park_all(self) -> None:
+        self.turns = []
+
+    def unpark(self) -> None:
         self._failed.clear()
-        self.advance()
+        self.turns = sorted([(group.entries[0], group) for group in self.groups])
 
-    def put_back(self, victim: Applicant, preemptors: Container[str]) -> None:
-        """Gives a preempted Workload its place by priority and age. A head that is preempting stays first."""
-        ahead = []
-        other = self.head
-        while other and (other.workload.metadata.uid in preemptors or _place(other) < _place(victim)):
-            ahead.append(other)
-            other = self._next()
-        behind = [other] if other else []
-        self._taken.extendleft(reversed([*ahead, victim, *behind]))
-        self.advance()
-
-    def _next(self) -> Applicant | None:
-        return self._taken.popleft() if self._taken else next(self._rest, None)
-
-
-def _place(applicant: Applicant) -> tuple[int, datetime]:
-    return -applicant.priority, applicant.queued_at
-
-
-def _likeness(applicant: Applicant) -> object:
-    """What is equal for Workloads that Kueue gives the same scheduling hash."""
-    return applicant.shape, applicant.priority
+    def keep_first(self, entry: Entry, group: Group) -> None:
+        """Makes a head that has preempted stay first until it is admitted, or until another preempts."""
+        self._scan = None, ()
+        if self.is_strict or entry.rank == PREEMPTOR:
+            return
+        if self._preemptor:
+            earlier, its_group = self._preemptor
+            self.remove(earlier, its_group)
+            self.add(earlier._replace(rank=-its_group.sample.priority), its_group)
+        self.remove(entry, group)
+        self._preemptor = entry._replace(rank=PREEMPTOR), group
+        self.add(*self._preemptor)

@@ -38,6 +38,10 @@ class Standing(NamedTuple):
     score: float  # the lower goes first; it is infinite, either way, at weight 0
 
 
+def local_queue_of(workload: Workload) -> LocalQueueKey:
+    return workload.metadata.namespace, workload.spec.queue_name
+
+
 def weight_of(local_queue: LocalQueue) -> float:
     return to_nanos(local_queue.spec.fair_sharing.weight) / NANO
 
@@ -70,6 +74,20 @@ def after_admission(state: State, standing: Standing, taken: Usage) -> Standing:
     return Standing(usage, standing.weight, _score(state, usage, standing.weight))
 
 
+def after_holding(state: State, standing: Standing, held: Usage, seconds: int) -> Standing:
+    """A LocalQueue's standing once it has held this quota for so long. Its usage moves towards what it holds."""
+    options = state.settings.usage_options
+    if options is None:
+        return standing
+    usage = standing.usage + _share_of(options, seconds) * (_weight_of_quota(options, held) - standing.usage)
+    return Standing(usage, standing.weight, _score(state, usage, standing.weight))
+
+
+def sampling_seconds(state: State) -> float:
+    options = state.settings.usage_options
+    return _seconds(options.usage_sampling_interval) if options else inf
+
+
 def _usage(options: UsageOptions, local_queue: LocalQueue, admissions: list[Reserved]) -> float:
     """The usage at Kueue's last sample, plus the entry penalty that it keeps in memory for each admission since."""
     sample = local_queue.status.fair_sharing.admission_fair_sharing_status
@@ -83,18 +101,22 @@ def _usage(options: UsageOptions, local_queue: LocalQueue, admissions: list[Rese
 
 def _entry_penalty(options: UsageOptions, taken: Usage) -> float:
     """What an admission adds to its LocalQueue's usage at once: as much as holding that quota for one sample would."""
-    units = ({resource: to_units(resource, amount)} for (_, resource), amount in taken.items())
-    return _share_of_one_sample(options) * sum(_weighted_sum(options, each) for each in units)
+    return _share_of(options, _seconds(options.usage_sampling_interval)) * _weight_of_quota(options, taken)
+
+
+def _weight_of_quota(options: UsageOptions, quota: Usage) -> float:
+    units = ({resource: to_units(resource, amount)} for (_, resource), amount in quota.items())
+    return sum(_weighted_sum(options, each) for each in units)
 
 
 def _weighted_sum(options: UsageOptions, units: Mapping[str, float]) -> float:
     return sum(options.resource_weights.get(resource, 1) * amount for resource, amount in sorted(units.items()))
 
 
-def _share_of_one_sample(options: UsageOptions) -> float:
-    """How much the newest sample counts for in the decaying average."""
+def _share_of(options: UsageOptions, seconds: float) -> float:
+    """How much the last so many seconds count for in the decaying average."""
     half_life = _seconds(options.usage_half_life_time)
-    return 1 - pow(0.5, _seconds(options.usage_sampling_interval) / half_life) if half_life else 0
+    return 1 - pow(0.5, seconds / half_life) if half_life else 0
 
 
 def _seconds(duration: str) -> float:

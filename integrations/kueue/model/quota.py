@@ -137,6 +137,13 @@ class Node:
     def available(self, key: Key) -> int:
         return max(0, self.balance(key))
 
+    def has_room(self, usage: Usage) -> bool:
+        """Whether all of this is available."""
+        for key, amount in usage.items():  # noqa: SIM110 (a loop takes half the time)
+            if amount and amount > self.balance(key):
+                return False
+        return True
+
     def potential(self, key: Key) -> int:
         """What would be available if nothing ran (Kueue's `potentialAvailable`)."""
         if self.limiter is None:

@@ -7,12 +7,11 @@ order (`turns.py`). It then admits each one, preempts for it, or keeps quota for
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from integrations.kueue.model.assignment import Assigner, Assignment
 from integrations.kueue.model.fungibility import Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
-from integrations.kueue.model.quota import Node, Usage
+from integrations.kueue.model.quota import Usage
 from integrations.kueue.releases import Trait
 
 MAX_ATTEMPTS = 32
@@ -60,37 +59,6 @@ class Decision:
         rules = self.applicant.queue.spec.checks
         return [rule.name for rule in rules if not rule.on_flavors or used.intersection(rule.on_flavors)]
 
-    @property
-    def borrowing_levels(self) -> list[int] | None:
-        """The level at which the Workload would borrow each amount now.
-
-        None unless it still fits and had no other choice.
-
-        While these levels stay the same, so does the decision, which need not be worked out again.
-        """
-        node = self.applicant.node
-        usage = self.assignment.usage
-        if not self._had_no_other_choice or _exceeds_available(node, usage):
-            return None
-        return [node.borrowing_level(key, amount) for key, amount in usage.items()]
-
-    @cached_property
-    def _had_no_other_choice(self) -> bool:
-        """Whether the Workload is admitted whole, to the first flavor that it matches, with no nodes to choose."""
-        assignment = self.assignment
-        if not self.admitted or assignment.placement or len(assignment.needs) != 1:
-            return False
-        [need] = assignment.needs
-        return (
-            sum(assignment.counts) == self.applicant.shape.pods
-            and not need.resumed
-            and all(trial.mismatch or trial is need.chosen for trial in need.trials)
-        )
-
-
-def _exceeds_available(node: Node, usage: Usage) -> bool:
-    return any(amount > node.available(key) for key, amount in usage.items())
-
 
 def decide(ledger: Ledger, applicant: Applicant, *, preempting: bool = True) -> Decision:
     """The first attempt that succeeds, or else the first of all."""
@@ -106,7 +74,7 @@ def attempts(ledger: Ledger, applicant: Applicant, *, preempting: bool = True) -
     assigner = Assigner(ledger, applicant, preempting=preempting)
     starts: tuple[int, ...] = ()
     for _ in range(MAX_ATTEMPTS):
-        decision = _attempt(assigner, starts)
+        decision = attempt(assigner, starts)
         yield decision
         starts = decision.next_starts
         if not starts:
@@ -130,13 +98,11 @@ def is_retried_for_ever(ledger: Ledger, applicant: Applicant) -> bool:
     return False
 
 
-def one_attempt(ledger: Ledger, applicant: Applicant, starts: Sequence[int]) -> Decision:
-    """What one cycle finds for a Workload, given the `next_starts` of its attempt in the cycle before."""
-    return _attempt(Assigner(ledger, applicant), starts)
+def attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:
+    """What one cycle finds for a Workload, given the `next_starts` of its attempt in the cycle before.
 
-
-def _attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:
-    """Try the whole Workload, and then with partial admission fewer pods (Kueue's `getInitialAssignments`)."""
+    It tries the whole Workload, and then with partial admission fewer pods (Kueue's `getInitialAssignments`).
+    """
     demands = assigner.applicant.shape.demands
     whole = _attempt_at_size(assigner, [demand.count for demand in demands], starts)
     optional_pods = sum(demand.count - demand.min_count for demand in demands)
@@ -166,7 +132,7 @@ def _attempt_at_size(assigner: Assigner, counts: Sequence[int], starts: Sequence
     }
     victims = assigner.victims(sought, assignment.short, assignment)
     with assigner.ledger.without(victims):
-        if victims and _exceeds_available(assigner.node, assignment.usage):
+        if victims and not assigner.node.has_room(assignment.usage):
             return Decision(assigner.applicant, assignment, frees_too_little=True)
     return Decision(assigner.applicant, assignment, victims)
 

@@ -30,7 +30,7 @@ class TraceJob(msgspec.Struct, frozen=True, gc=False):
     pod_sets: tuple[PodSet, ...]
     priority: int = 0
     flavors: tuple[tuple[str, str], ...] = ()  # resources, each with the only flavor that it may come from
-    held_until: int | None = None  # something that is not modelled keeps it out of its queue until then
+    held_until: int | None = None  # it joins its queue only then, along with all that are held until that second
     gives_up_at: int | None = None  # its owner deletes it then, if it is waiting
     returns: bool = True  # to its queue once preempted, as a lone pod does not
     running: Running | None = None
@@ -60,7 +60,7 @@ class Course(msgspec.Struct, gc=False):
     attempts: list[Attempt] = []
     finished: int | None = None
     gave_up: int | None = None  # when it was deleted while waiting, or preempted never to return
-    blockers: tuple[Blocker, ...] = ()  # why it still waits at the end, if it does
+    blockers: tuple[Blocker, ...] = ()  # why it still waits at the end, unless the run only watched for starts
 
     @property
     def started(self) -> int | None:

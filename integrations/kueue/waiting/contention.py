@@ -6,9 +6,10 @@ from math import inf
 
 from integrations.kueue.api import Workload
 from integrations.kueue.model.ledger import Applicant, Ledger
-from integrations.kueue.model.playout import Deadline, OutOfTime, Playout, play
+from integrations.kueue.model.playout import Deadline, OutOfTime, Playout
 from integrations.kueue.model.quota import Key, Node
 from integrations.kueue.model.scheduler import Decision
+from integrations.kueue.waiting.playing import play
 from integrations.kueue.waiting.queued import MAX_OTHERS, Queueing
 from integrations.report import Blocker, Ref
 
@@ -82,9 +83,8 @@ class Contention:
         if root not in self._playouts:
             after = self._after
             queues = [after.ledger.forest.queues[queue.name] for queue in root.queues()]
-            lines = {queue: after.candidates(queue) for queue in queues}
             try:
-                self._playouts[root] = play(after.ledger, lines, after.prospects, self._limit)
+                self._playouts[root] = play(after, queues, self._limit)
             except OutOfTime:
                 self._playouts[root] = None
             after.usage_changed()

@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 from itertools import chain
 from typing import NamedTuple
 
+from integrations.kueue.model.fit import Profile
 from integrations.kueue.model.ledger import Applicant, Holder
 from integrations.kueue.model.quota import Node
 from integrations.kueue.waiting.endings import has_time_limit, serves, will_time_out
-from integrations.kueue.waiting.fit import Profile
 from integrations.kueue.waiting.queued import Queueing
 from integrations.kueue.waiting.remainder import CHECK_PENDING, Hold, Lasting, LastingHolder, Remainder, hold_of
 from integrations.report import Job

@@ -9,9 +9,13 @@ from typing import NamedTuple
 
 from integrations.kueue import api
 from integrations.kueue.api import ClusterQueue, Workload
+from integrations.kueue.labels import REPLACED_SLICE
 from integrations.kueue.model.ledger import Ledger
+from integrations.kueue.model.line import PREEMPTOR, Entry
 from integrations.kueue.model.local_usage import LocalQueueKey, Standing
+from integrations.kueue.model.requests import Requests
 from integrations.kueue.sources.visibility import ORDERS
+from integrations.kueue.waiting.unqueued import is_plain
 
 
 class OrderInputs(NamedTuple):
@@ -29,6 +33,7 @@ class SortedLine(NamedTuple):
 
     inputs: OrderInputs
     workloads: list[Workload]
+    alike: dict[Requests, list[list[Entry]]]  # the same in groups, once asked for, by the shapes that were last used
 
 
 @dataclass(frozen=True)
@@ -110,8 +115,32 @@ class Lines:
             preemptors=staying_first,
         )
         if name not in self._sorted or self._sorted[name].inputs != inputs:
-            self._sorted[name] = SortedLine(inputs, self._sort(inputs))
+            self._sorted[name] = SortedLine(inputs, self._sort(inputs), {})
         return self._sorted[name].workloads
+
+    def alike(self, queue: ClusterQueue, preemptors: Collection[str]) -> list[list[Entry]]:
+        """A queue's line in groups, each of Workloads that only their places tell apart. Do not change the lists."""
+        self.in_order(queue, preemptors)
+        line = self._sorted[queue.metadata.name]
+        requests = self._ledger.requests
+        if requests not in line.alike:
+            line.alike.clear()
+            line.alike[requests] = self._grouped(line)
+        return line.alike[requests]
+
+    def _grouped(self, line: SortedLine) -> list[list[Entry]]:
+        ledger = self._ledger
+        groups: defaultdict[object, list[Entry]] = defaultdict(list)
+        for serial, workload in enumerate(line.workloads):
+            meta = workload.metadata
+            priority = ledger.priority(workload)
+            rank = PREEMPTOR if meta.uid in line.inputs.preemptors else -priority
+            is_like_others = (
+                is_plain(workload) and not workload.status.admission and REPLACED_SLICE not in meta.annotations
+            )
+            kind = (meta.namespace, workload.spec.queue_name, ledger.requests.shape(workload), priority)
+            groups[kind if is_like_others else serial].append(Entry(rank, ledger.queued_at(workload), serial, workload))
+        return [sorted(entries) for entries in groups.values()]
 
     def _sort(self, inputs: OrderInputs) -> list[Workload]:
         """Sorts by LocalQueue usage where that counts, then by priority and age. Kueue's positions settle ties."""

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from integrations.kueue.model.fit import Fits, Room
 from integrations.kueue.model.ledger import Applicant, Ledger
-from integrations.kueue.waiting.fit import Fits, Room
 from integrations.report import Blocker
 
 

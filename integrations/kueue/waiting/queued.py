@@ -9,17 +9,17 @@ from itertools import chain, takewhile
 
 from integrations.kueue.api import ClusterQueue, Workload
 from integrations.kueue.model.assignment import Assigner, Assignment
+from integrations.kueue.model.fit import Fits, smallest_size
 from integrations.kueue.model.fungibility import Mode, avoids_borrowing
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
+from integrations.kueue.model.prospects import Prospects
 from integrations.kueue.model.quota import Node
 from integrations.kueue.model.scheduler import Decision, attempts, decide, is_retried_for_ever
 from integrations.kueue.releases import Trait
 from integrations.kueue.state import State
 from integrations.kueue.waiting import messages
-from integrations.kueue.waiting.fit import Fits, smallest_size
 from integrations.kueue.waiting.lines import Lines
 from integrations.kueue.waiting.overtaking import with_overtakers
-from integrations.kueue.waiting.prospects import Prospects
 from integrations.kueue.waiting.queue_checks import namespace_refusal, unread_kind
 from integrations.kueue.waiting.reservations import Reservations
 from integrations.kueue.waiting.unplaced import UnplacedHolders
@@ -55,7 +55,7 @@ class Queueing:
         self.ledger: Ledger = Ledger(state, like.ledger if like else None)
         self.fits: Fits = Fits(self.ledger, like.fits if like else None)
         self.lines: Lines = Lines(self.ledger, like.lines if like else None)
-        self.prospects: Prospects = Prospects(self.ledger, self.fits, like.prospects if like else None)
+        self.prospects: Prospects = Prospects(self.ledger)
         self._unplaced_holders = UnplacedHolders(self.ledger)
         self._open_queues: dict[tuple[str, str], ClusterQueue | None] = {}  # by namespace and LocalQueue
         self._refusals: dict[tuple[str, str], Blocker | None] = {}  # by namespace and ClusterQueue
@@ -66,7 +66,7 @@ class Queueing:
 
     def usage_changed(self) -> None:
         """Forgets what was worked out from the ledger's usage."""
-        self.prospects.usage_changed()
+        self.fits.usage_changed()
         self._unplaced_holders.usage_changed()
         self._decisions.clear()
         self._reservations = Reservations(self.ledger)
@@ -162,7 +162,7 @@ class Queueing:
     def _is_worth_trying(self, head: Applicant) -> bool:
         """Whether trying a head that lacks quota could show more than that: victims, nodes or a false fit."""
         return (
-            self.prospects.could_start(head)
+            self.prospects.could_start(head, self.fits.profile(head))
             or avoids_borrowing(self.ledger.settings, head.queue.spec.flavor_fungibility)
             or self._has_topology(head.queue)
         )
@@ -313,23 +313,13 @@ class Queueing:
         if queue is None or name in self.ledger.faults:
             return
         for workload in self.lines.in_order(queue, self.leaving_victims):
-            is_queued = self._open_queue(workload) or not unqueued(self.ledger, workload)
-            if is_queued and not self.refusal(workload.metadata.namespace, queue):
+            if self.is_tried(workload, queue):
                 yield self.ledger.applicant(workload, queue)
 
-    def candidates(self, node: Node) -> Iterator[Applicant]:
-        """A queue's line, for cycles to run on. In a StrictFIFO queue the first that can never start ends it."""
-        queue = self.state.cluster_queue(node.name)
-        if queue is None or node.name not in self.lines.pending:
-            return iter(())
-        self.prospects.expect(queue, self.lines.in_order(queue, self.leaving_victims))
-
-        def could_ever_start(applicant: Applicant) -> bool:
-            return not self.fits.never(applicant)
-
-        if queue.spec.strict:
-            return takewhile(could_ever_start, self.line(node.name))
-        return self.line(node.name)
+    def is_tried(self, workload: Workload, queue: ClusterQueue) -> bool:
+        """Whether nothing keeps a pending Workload from its queue's head."""
+        is_queued = self._open_queue(workload) or not unqueued(self.ledger, workload)
+        return bool(is_queued) and not self.refusal(workload.metadata.namespace, queue)
 
     @cached_property
     def victim_seekers(self) -> set[str]:

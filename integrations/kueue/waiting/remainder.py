@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterable, Set
 from itertools import chain, islice
 from typing import Literal, NamedTuple
 
+from integrations.kueue.model.fit import Profile, Room
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Key, Node
 from integrations.kueue.model.requests import Shape
 from integrations.kueue.model.scheduler import decide
-from integrations.kueue.waiting.fit import Profile, Room
 from integrations.kueue.waiting.queued import MAX_OTHERS, Queueing
 from integrations.report import Job, Ref
 

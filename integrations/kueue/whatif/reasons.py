@@ -10,11 +10,11 @@ from integrations.cluster.quantity import Amounts, add_into
 from integrations.kueue.api import Workload
 from integrations.kueue.model.assignment import Assigner, Need, Trial
 from integrations.kueue.model.candidates import may_evict
+from integrations.kueue.model.fit import Fits
 from integrations.kueue.model.fungibility import Mode
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Key, Node
 from integrations.kueue.model.scheduler import Decision, decide
-from integrations.kueue.waiting.fit import Fits
 from integrations.kueue.waiting.queued import Explanation
 from integrations.report import Ask
 from integrations.whatif import FlavorChoice, Holding

@@ -18,9 +18,10 @@ from integrations.kueue.api import ClusterQueue, Workload
 from integrations.kueue.jobs.frameworks import DEPLOYMENT
 from integrations.kueue.jobs.ownership import Live
 from integrations.kueue.model.ledger import Applicant, Ledger
-from integrations.kueue.model.playout import Deadline, Playout, play
+from integrations.kueue.model.playout import Deadline, Playout
 from integrations.kueue.model.quota import Node
 from integrations.kueue.waiting.held import manifest_fault, stranded
+from integrations.kueue.waiting.playing import play
 from integrations.kueue.waiting.queued import Explanation, Queueing
 from integrations.kueue.whatif.backlog import narrowed
 from integrations.kueue.whatif.forecast import MAX_REPLICAS, Forecaster
@@ -43,8 +44,7 @@ def play_out(
     queues = _queues_in_play(queueing, near)
     playout = Playout()
     while True:
-        lines = {queue: _still_waiting(queueing.candidates(queue), playout) for queue in queues}
-        play(queueing.ledger, lines, queueing.prospects, deadline, playout)
+        play(queueing, queues, deadline, playout)
         has_advanced = rollout is not None and rollout.advance(queueing.ledger, playout)
         queueing.usage_changed()
         if not has_advanced:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -37,6 +38,24 @@ class Profile:
     asks: tuple[Ask, ...]
     choices: list[Choice]
     blockers: tuple[Blocker, ...]
+
+    @cached_property
+    def options(self) -> list[list[Usage]]:
+        """For each choice, what it would take on each of its flavors. Devices, which mostly run out first, lead."""
+        options = []
+        for amounts, flavors in self.choices:
+            names = sorted((name for name, amount in amounts.items() if amount), key=lambda name: "/" not in name)
+            options.append([{(flavor, name): amounts[name] for name in names} for flavor in flavors])
+        return options
+
+    @cached_property
+    def layout(self) -> str:
+        """What is equal for profiles that differ only in their `sizes`."""
+        return repr([(list(amounts), flavors) for amounts, flavors in self.choices])
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return [amount for amounts, _ in self.choices for amount in amounts.values()]
 
 
 class Room:
