@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import time
 import urllib.request
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -23,13 +24,39 @@ from django.utils import timezone
 from benchmarks.measure import QUEUESIGHT, free_port
 from dashboard.cli.database import database
 from dashboard.cli.migrating import apply_migrations
-from dashboard.demo.simulation import Family, Simulation, Team
-from dashboard.records.periods import DAY, HOUR, floor, iso, moment, months_before
-from integrations.activity import Activity
+from dashboard.demo.builder import Builder
+from dashboard.demo.cluster import gpu_quota, gpus
+from dashboard.demo.playback import Playback, state_of
+from dashboard.demo.workload import Family, made_up_jobs, pods
+from dashboard.records.periods import DAY, Period, floor, iso, moment, months_before
+from integrations.kueue.simulation.simulator import Simulator
+from integrations.kueue.state import State
 from integrations.report import Report, Summary
+from integrations.schedulers import Schedulers
 
 SIMULATED = 10
 FLAVORS = ("h100", "a100", "l4", "gb200")
+
+
+def _teams(now: datetime) -> tuple[State, list[Family]]:
+    """Queues of 16 GPUs in one cohort, and the jobs that keep each of them 40 to 90% busy."""
+    rng = random.Random(1)
+    cluster = Builder(now)
+    families = []
+    for flavor in FLAVORS:
+        cluster.flavor(flavor)
+    for number in range(SIMULATED):
+        team = f"team-{number}"
+        cluster.namespace(team)
+        cluster.local_queue(team, "main", f"queue-{number}")
+        cluster.cluster_queue(f"queue-{number}", {FLAVORS[number % 4]: gpu_quota(16)}, cohort="pool")
+        per_day = 13.5 * rng.uniform(0.4, 0.9)
+        families += [
+            Family(team, "train", pods(1, gpus(8)), 0.3 * per_day, median_hours=6, spread=0.8),
+            Family(team, "tune", pods(1, gpus(2)), per_day, median_hours=3, spread=0.6),
+            Family(team, "test", pods(1, gpus(1)), per_day, median_hours=1, spread=0.6),
+        ]
+    return state_of(cluster), families
 
 
 def simulate(start: int, end: int) -> None:
@@ -37,29 +64,14 @@ def simulate(start: int, end: int) -> None:
     from dashboard.history.recorder import Additions
     from dashboard.history.rollup import prune, roll_up
 
-    rng = random.Random(1)
-    beside = {"cpu": 6000.0, "memory": 48.0 * 2**30}
-    families = [Family("train", 8, 6 * HOUR, 0.8, weight=0.3), Family("tune", 2, 3 * HOUR), Family("test", 1, HOUR)]
-    teams = [
-        Team(
-            f"queue-{n}",
-            f"team-{n}",
-            "nvidia.com/gpu",
-            {FLAVORS[n % 4]: 16},
-            families,
-            rng.uniform(0.4, 0.9),
-            beside,
-            "pool",
-        )
-        for n in range(SIMULATED)
-    ]
+    state, families = _teams(moment(start))
+    jobs = made_up_jobs(families, Period(start, end), seed=1)
+    playback = Playback(state, jobs, Simulator(state).run(jobs, until=end).courses)
+    queues = [queue for queue in Schedulers(state.snapshot, state.now).analyse().queues if not queue.is_group]
     cluster = models.Cluster.objects.create(name="default", polled_at=timezone.now(), read_at=moment(end), frozen=True)
-    simulation = Simulation(teams, start, 1)
     for now in (*range(start, end, 10 * DAY), end):
-        between = simulation.run(now)
-        live = {job.key: (job, seen) for job, seen in simulation.jobs()}
-        report = Report(moment(now), Summary(), [job for job, _ in live.values()], simulation.queues())
-        activity = Activity(now, True, lambda job, found=live: found[job.key][1], between)  # type: ignore[misc]
+        live, activity = playback.poll(now)
+        report = Report(moment(now), Summary(), live, queues)
         with transaction.atomic():
             Additions(cluster, report, [activity], {}).write()
         history = models.History.objects.get()

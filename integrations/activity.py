@@ -41,6 +41,7 @@ class Sighting(Row, frozen=True):
     role: Role = "own"
     version: int = 0  # rises with each write, if the scheduler has such a number
     queue: str = ""
+    submitter: str = ""  # for a job that no report has; otherwise the report's is used
     priority: int = 0
     requests: Amounts = {}
     local_queue: str = ""

@@ -166,7 +166,7 @@ class ChangedJobs:
     def _apply(self, sighting: Sighting, changes: SpanChanges) -> None:
         team = self._teams.get(sighting.ref.namespace, "")
         reported = self._jobs.get(sighting.key)
-        submitter = reported.submitter if reported else ""
+        submitter = reported.submitter if reported else sighting.submitter
         history = self.histories.get(sighting.key)
         shape_before = history.shape if history else ""
         history = apply_sighting(history, sighting, team, changes, submitter)

@@ -10,69 +10,87 @@ import pytest
 from django.db import transaction
 
 from dashboard import models
-from dashboard.demo.simulation import Family, Simulation, Team
+from dashboard.demo.builder import resource_groups
+from dashboard.demo.playback import Playback
+from dashboard.demo.workload import Family, made_up_jobs, pods
 from dashboard.history import recorder
 from dashboard.history.figures import Only, evidence_for, figures
 from dashboard.history.recorder import Additions
 from dashboard.history.rollup import roll_up
 from dashboard.records.periods import DAY, HOUR, Period, moment, pieces
 from dashboard.records.tally import GROUPINGS, SUMS, total_of
-from integrations.activity import Activity, epoch
+from integrations.activity import epoch
+from integrations.kueue.api import CLUSTER_QUEUES
+from integrations.kueue.simulation.records import Change
+from integrations.kueue.simulation.simulator import Simulator
 from integrations.report import Report, Summary
-from tests.clusters import GPU
+from tests.clusters import GPU, cluster, report_of, state_of
 
 START = epoch(datetime(2026, 1, 30, 21, 17, 3, tzinfo=UTC))  # so that a month ends
 END = START + 3 * DAY
 SEEDS = range(4)
 
 
-def random_team(rng, index):
-    return Team(
-        queue=f"q{index}",
-        namespace=f"ns{index}",
-        resource=GPU,
-        nominal={flavor: rng.randint(4, 12) for flavor in rng.sample(["a", "b"], rng.randint(1, 2))},
-        families=[random_family(rng), random_family(rng)],
-        load=rng.uniform(0.4, 1.6),
-        beside={"memory": 3 * 2**30},
-        pool="pool",
-        strict=rng.random() < 0.3,
-        reclaims=rng.random() < 0.7,
-    )
+def random_quotas(rng, flavors):
+    return {flavor: {GPU: rng.randint(4, 12), "memory": "1Ti"} for flavor in flavors}
 
 
-def random_family(rng):
+def random_family(rng, namespace, name, **spec):
+    size = rng.randint(1, 4)
     return Family(
-        name="job",
-        size=rng.randint(1, 4),
-        median_seconds=rng.uniform(1, 4) * HOUR,
+        namespace=namespace,
+        name=name,
+        pod_sets=pods(size, {GPU: 1, "memory": "3Gi"}, **spec),
+        per_day=2 if spec else rng.uniform(10, 40) / size,
+        median_hours=rng.uniform(1, 4),
         spread=1,
         priority=rng.randint(0, 1),
-        mistaken=0.05,
+        patience_hours=3 if spec else 40,
     )
+
+
+def random_cluster(rng):
+    """Three teams in a cohort: their set-up, their flavors, and the jobs that they submit."""
+    builder = cluster("a", "b")
+    flavors = {f"q{index}": rng.sample(["a", "b"], rng.randint(1, 2)) for index in range(3)}
+    families = []
+    for index, queue in enumerate(flavors):
+        namespace = f"ns{index}"
+        builder.namespace(namespace)
+        builder.local_queue(namespace, "main", queue)
+        builder.cluster_queue(
+            queue,
+            random_quotas(rng, flavors[queue]),
+            cohort="pool",
+            queueingStrategy="StrictFIFO" if rng.random() < 0.3 else "BestEffortFIFO",
+            preemption={"reclaimWithinCohort": "Any" if rng.random() < 0.7 else "Never"},
+        )
+        families += [random_family(rng, namespace, "train"), random_family(rng, namespace, "tune")]
+        families.append(random_family(rng, namespace, "mistaken", nodeSelector={"model": "c"}))
+    return builder, flavors, families
 
 
 def random_polls(seed, *, outages=False):
     """(report, activity) for each poll of a random cluster in which quota changes."""
     rng = random.Random(seed)
-    teams = [random_team(rng, index) for index in range(3)]
-    simulation = Simulation(teams, START, seed)
+    builder, flavors, families = random_cluster(rng)
+    first = state_of(builder)
+    queues = report_of(builder).queues
+    queues_at = {}
+    changes = []
     for at in sorted({START, END, *(rng.randrange(START, END) for _ in range(14))}):
-        between = simulation.run(at)
-        present = list(simulation.jobs())
-        sightings = {job.key: sighting for job, sighting in present}
         if rng.random() < 0.3:
-            nominal = rng.choice(teams).nominal
-            nominal[next(iter(nominal))] = rng.randint(4, 12)
-        continuous = not outages or rng.random() < 0.7
-        report = Report(moment(at), Summary(), [job for job, _ in present], simulation.queues())
-        activity = Activity(
-            at=at,
-            continuous=continuous,
-            sighting_of=lambda job, sightings=sightings: sightings[job.key],
-            between=between if continuous else (),
-        )
-        yield report, activity
+            name = rng.choice(list(flavors))
+            spec = builder.find(CLUSTER_QUEUES, name)["spec"]
+            spec["resourceGroups"] = resource_groups(random_quotas(rng, flavors[name]))
+            changes.append(Change(at, state_of(builder)))
+            queues = report_of(builder).queues
+        queues_at[at] = [queue for queue in queues if not queue.is_group]
+    jobs = made_up_jobs(families, Period(START, END), seed)
+    playback = Playback(first, jobs, Simulator(first).run(jobs, changes=changes, until=END).courses)
+    for at, queues in queues_at.items():
+        present, activity = playback.poll(at, continuous=not outages or at == END or rng.random() < 0.7)
+        yield Report(moment(at), Summary(), present, queues), activity
 
 
 def record(polls, name="default"):
@@ -82,8 +100,12 @@ def record(polls, name="default"):
     return models.History.objects.get(cluster=cluster)
 
 
-def random_period(rng):
-    return Period(*sorted(rng.sample(range(START - HOUR, END + HOUR), 2)))
+def random_period(rng, history):
+    """One that does not end in a gap, where it is unknown what was still waiting."""
+    while True:
+        period = Period(*sorted(rng.sample(range(START - HOUR, END + HOUR), 2)))
+        if period.end > END or evidence_for(history, period).covered(period.end - 1, period.end):
+            return period
 
 
 def assert_same(one, other):
@@ -194,7 +216,7 @@ def test_the_totals_balance_through_outages(db, seed, monkeypatch):
     monkeypatch.setattr("dashboard.history.levels.LONGEST_ESTIMATE_SECONDS", 4 * HOUR)
     history = record(random_polls(seed, outages=True))
     rng = random.Random(seed)
-    periods = [Period(START - DAY, END + DAY), *(random_period(rng) for _ in range(3))]
+    periods = [Period(START - DAY, END + DAY), *(random_period(rng, history) for _ in range(3))]
     from_intervals = {(period, by): figures(history, by, period, Only())[0] for period in periods for by in GROUPINGS}
     for by, only in (("namespace", Only(namespace={"ns0", "ns2"})), ("queue", Only(queue={"q1"}))):
         assert figures(history, by, periods[0], only) == [dict(only.within(from_intervals[periods[0], by]))]
