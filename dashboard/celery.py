@@ -102,7 +102,7 @@ def start_chores() -> None:
     from dashboard.sync.heartbeats import note_worker
 
     attempt(partial(note_worker, CHORES))
-    for chore in (send_notices, roll_up_history, renew_estimates):
+    for chore in (send_notices, collect_use, roll_up_history, renew_estimates):
         chore.delay()
 
 
@@ -111,6 +111,13 @@ def send_notices() -> None:
     from dashboard.notify.delivery import notify
 
     attempt(notify)
+
+
+@app.task(name="dashboard.use", queue=CHORES)
+def collect_use() -> None:
+    from dashboard.sync.collector import collect_all
+
+    attempt(collect_all)
 
 
 @app.task(name="dashboard.roll-ups", queue=CHORES)

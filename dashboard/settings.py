@@ -32,7 +32,7 @@ DEMO: bool = OPTIONS["demo"]
 CONVENTIONS = Conventions(
     group_label=environment.label_key("QUEUESIGHT_GROUP_LABEL", "queuesight/group"),
     role_bindings=environment.switch("QUEUESIGHT_ROLE_BINDINGS", default=False),
-    submitter_key=environment.label_key("QUEUESIGHT_SUBMITTER_KEY", "queuesight/submitter"),
+    submitter_key=environment.submitter_key(),
 )
 PROVIDER = identity.configured_provider()
 PASSWORDS = environment.switch("QUEUESIGHT_PASSWORDS", default=True)

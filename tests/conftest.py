@@ -41,5 +41,7 @@ def _environment_is_restored():
 def _totals_are_forgotten():
     """They are cached by a cluster's number and time, which tests repeat."""
     from dashboard.history.figures import _from_intervals
+    from dashboard.history.use.totals import _from_series
 
     _from_intervals.cache_clear()
+    _from_series.cache_clear()

@@ -15,7 +15,8 @@ from integrations.cluster.errors import QueuesightError
 
 def _export(arguments: argparse.Namespace) -> None:
     """Turns flags into environment variables, which Django's settings and child processes read."""
-    given = [option for option in (*options.CLUSTER, *options.SERVER) if getattr(arguments, option.name, None)]
+    flags = (*options.CLUSTER, *options.PROMETHEUS, *options.SERVER)
+    given = [option for option in flags if getattr(arguments, option.name, None)]
     if any(option in given for option in options.SOURCES):  # a flag overrides a variable that names another source
         for option in options.SOURCES:
             os.environ.pop(option.variable, None)

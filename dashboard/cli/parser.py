@@ -50,8 +50,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version('queuesight')}")
     commands = _Commands(parser)
-    commands.add("serve", "server", "run the dashboard and its poller", (*options.CLUSTER, *options.SERVER))
+    server_options = (*options.CLUSTER, *options.PROMETHEUS, *options.SERVER)
+    commands.add("serve", "server", "run the dashboard and its poller", server_options)
     _add_reading_commands(commands)
+    _add_usage(commands)
     _add_lint(commands)
     _add_rbac(commands)
     _add_token(commands)
@@ -98,6 +100,12 @@ def _add_reading_commands(commands: _Commands) -> None:
     record.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="where to save it, such as cluster.json.gz"
     )
+
+
+def _add_usage(commands: _Commands) -> None:
+    purpose = "say how busy each running job's GPUs are, the most idle first"
+    usage = commands.add("usage", "usage", purpose, (*options.CLUSTER, *options.PROMETHEUS))
+    usage.add_argument("-o", "--output", choices=("text", "json"), default="text", help="the format (default: text)")
 
 
 def _add_lint(commands: _Commands) -> None:

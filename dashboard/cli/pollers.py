@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 import django
 from django.conf import settings
@@ -18,6 +19,7 @@ from dashboard.config.failures import attempt
 from dashboard.config.processes import exit_with
 
 RESTART_SECONDS = 2
+COLLECTOR_LOOKS_SECONDS = 2  # for whether it is due
 
 logger = logging.getLogger("dashboard.cli.pollers")
 
@@ -58,12 +60,14 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
     settings.STARTED_AT = started_at  # a poller that is started again is still the same server's
     from dashboard.history.upkeep import keep_up
     from dashboard.notify.delivery import notify
+    from dashboard.sync.collector import collect
     from dashboard.sync.poller import configured_poller
 
     is_first_cluster = cluster == next(iter(settings.CLUSTERS))
     if is_first_cluster:  # its poller does this work for all of them
         for work in (keep_up, notify):
             threading.Thread(target=_repeat, args=(work,), daemon=True).start()
+    threading.Thread(target=_repeat, args=(partial(collect, cluster), COLLECTOR_LOOKS_SECONDS), daemon=True).start()
     has_polled = False
 
     def poll() -> None:
@@ -76,10 +80,10 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
     _repeat(poll)
 
 
-def _repeat(work: Callable[[], object]) -> None:
-    """Does the work once in each poll interval, for ever, whether or not it fails."""
+def _repeat(work: Callable[[], object], seconds: float = 0) -> None:
+    """Does the work once in so many seconds, or else in each poll interval, for ever, whether or not it fails."""
     while True:
-        due = time.monotonic() + settings.POLL_SECONDS
+        due = time.monotonic() + (seconds or settings.POLL_SECONDS)
         attempt(work)
         close_old_connections()
         time.sleep(max(0.1, due - time.monotonic()))

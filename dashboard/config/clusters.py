@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dashboard.config import options
+from dashboard.config import options, prometheus
 from integrations.cluster.errors import QueuesightError, one_line
 from integrations.cluster.yamltext import MAX_BYTES, load_documents
 
@@ -14,9 +14,14 @@ MAX_CLUSTERS = 100
 NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _NAME_RULE = "up to 63 lower-case letters, digits, dashes and dots"
 # What an entry of the list may set, by its key there, which is the flag without its dashes.
-_OPTIONS = {option.flag.removeprefix("--"): option for option in options.CLUSTER if option.name != "demo"}
+_OPTIONS = {
+    option.flag.removeprefix("--"): option
+    for option in (*options.CLUSTER, *options.PROMETHEUS)
+    if option.name != "demo"
+}
 _KEYS = (*_OPTIONS, "multikueue-name")
-_PATH_KEYS = ("kubeconfig", "recording")
+_PATH_KEYS = ("kubeconfig", "recording", *(key for key in _OPTIONS if key.endswith("-file")))
+_NO_PROMETHEUS = {option.name: "" for option in (*options.PROMETHEUS, *options.PROMETHEUS_SECRETS)}
 _ONE_CLUSTER_OPTIONS = ("in_cluster", "recording", "demo", "context", "yunikorn_url")
 
 Values = dict[str, Any]  # of options, by name
@@ -32,6 +37,17 @@ class _Entry(NamedTuple):
 
 def configured(values: Mapping[str, Any], only_name: str) -> dict[str, Values]:
     """Returns each cluster's options, by name. Without a list there is one cluster, which is called `only_name`."""
+    clusters = _listed(values, only_name)
+    for name, cluster_values in clusters.items():
+        try:
+            if cluster_values["prometheus_url"]:
+                prometheus.endpoint_of(cluster_values)
+        except QueuesightError as error:
+            raise QueuesightError(f"{name}: {error}" if len(clusters) > 1 else str(error)) from None
+    return clusters
+
+
+def _listed(values: Mapping[str, Any], only_name: str) -> dict[str, Values]:
     list_options = [name for name in ("clusters", "contexts") if values[name]]
     if not list_options:
         return {only_name: {**values, "multikueue_name": only_name}}
@@ -59,7 +75,9 @@ def _by_name(entries: Iterator[_Entry], shared: Mapping[str, Any]) -> dict[str, 
             raise QueuesightError(f"{entry.where}: the name {entry.name} is used twice.")
         if len(clusters) == MAX_CLUSTERS:
             raise QueuesightError(f"{entry.where}: there are more than {MAX_CLUSTERS} clusters, the limit.")
-        clusters[entry.name] = {**shared, "multikueue_name": entry.name, **entry.values}
+        # The shared credentials are never sent to a Prometheus that an entry names for itself.
+        inherited = {**shared, **_NO_PROMETHEUS} if "prometheus_url" in entry.values else shared
+        clusters[entry.name] = {**inherited, "multikueue_name": entry.name, **entry.values}
     return clusters
 
 

@@ -48,6 +48,11 @@ def label_key(name: str, default: str) -> str:
     return key
 
 
+def submitter_key() -> str:
+    """The label or annotation that says who submitted a job."""
+    return label_key("QUEUESIGHT_SUBMITTER_KEY", "queuesight/submitter")
+
+
 def web_address(name: str, url: str, example: str) -> SplitResult:
     """Splits an http or https address, and refuses one with a user name, a query or a fragment."""
     refusal = QueuesightError(f"{name} must look like {example}, not {redacted(url)!r}.")

@@ -126,6 +126,19 @@ CLUSTER = (
     YUNIKORN_VERSION,
     Option("yunikorn_url", "YuniKorn's REST API (default: through the service proxy)", parse=_address, metavar="URL"),
 )
+# Of `serve` and `usage`, and also each cluster's own. None has a parser, whose errors would repeat a secret.
+PROMETHEUS = (
+    Option("prometheus_url", "a Prometheus that scrapes the GPUs' exporter, to measure their use", metavar="URL"),
+    Option("prometheus_selector", 'this cluster\'s labels there, such as cluster="east"', metavar="LABELS"),
+    Option("prometheus_token_file", "a bearer token for it (or set QUEUESIGHT_PROMETHEUS_TOKEN)", metavar="FILE"),
+    Option("prometheus_username", "a user name for it, for basic authentication"),
+    Option("prometheus_password_file", "that user's password (or set QUEUESIGHT_PROMETHEUS_PASSWORD)", metavar="FILE"),
+    Option("prometheus_ca_file", "the authority of its certificate, as PEM", metavar="FILE"),
+    Option("prometheus_headers", "extra headers for it, such as 'X-Scope-OrgID: research'", metavar="LIST"),
+    Option("prometheus_headers_file", "or a file with one on each line", metavar="FILE"),
+)
+# These are only variables, since other users of a machine can see a command's flags.
+PROMETHEUS_SECRETS = (Option("prometheus_token", "a bearer token"), Option("prometheus_password", "a password"))
 DATA_DIR = Option(
     "data_dir", "where the database and the secret key are kept (default: ~/.local/share/queuesight)", metavar="DIR"
 )
@@ -145,7 +158,9 @@ SERVER = (
 
 
 def from_environment() -> dict[str, Any]:
-    values = {option.name: option.from_environment() for option in (*CLUSTER, *SERVER)}
+    values = {
+        option.name: option.from_environment() for option in (*CLUSTER, *PROMETHEUS, *PROMETHEUS_SECRETS, *SERVER)
+    }
     sources = [option.variable for option in SOURCES if values[option.name]]
     if len(sources) > 1:
         raise QueuesightError(f"{' and '.join(sources)} each name a cluster. Set only one.")

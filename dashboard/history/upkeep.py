@@ -33,13 +33,13 @@ def roll_up_all() -> None:
 def estimate_all() -> None:
     """Scores and renews each cluster's estimates, for a limited time."""
     for history in _histories():
-        if _is_being_simulated(history):
+        if is_being_simulated(history):
             continue
         attempt(partial(score, history.cluster, history.through))
         attempt(partial(estimate, history.cluster, history, ESTIMATE_SECONDS))
 
 
-def _is_being_simulated(history: History) -> bool:
+def is_being_simulated(history: History) -> bool:
     """Whether the demo's past has yet to reach today. An estimate dated that far back would count as a miss."""
     polled_at = history.cluster.polled_at
     return history.simulated and polled_at is not None and history.through < epoch(polled_at) - DAY

@@ -15,6 +15,8 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("read_until", models.BigIntegerField()),
+                ("unread_from", models.BigIntegerField(null=True)),
+                ("unread_until", models.BigIntegerField(null=True)),
                 ("rolled_until", models.BigIntegerField()),
                 ("blank_since", models.BigIntegerField(null=True)),
                 ("due_at", models.DateTimeField()),

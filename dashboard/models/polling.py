@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from dashboard.config.prometheus import measures_use
 from integrations.report import SourceHealth, Summary
 
 
@@ -60,6 +61,11 @@ class Cluster(models.Model):
     @property
     def options(self) -> dict[str, Any]:
         return dict(settings.CLUSTERS.get(self.name, settings.OPTIONS))
+
+    @property
+    def measures_use(self) -> bool:
+        """Whether it has a Prometheus, from which the use of its GPUs is read."""
+        return self.is_polled and measures_use(self.options)
 
     @cached_property
     def about(self) -> Summary:

@@ -15,7 +15,9 @@ class UseProgress(models.Model):
     """How far a cluster's Prometheus has been read, and how the latest attempt went."""
 
     cluster = models.OneToOneField(Cluster, on_delete=models.CASCADE)
-    read_until = models.BigIntegerField()
+    read_until = models.BigIntegerField()  # 0 until it has first answered
+    unread_from = models.BigIntegerField(null=True)  # a stretch before that which has yet to be read
+    unread_until = models.BigIntegerField(null=True)
     rolled_until = models.BigIntegerField()  # totals are stored for every whole hour, day and month before this
     blank_since = models.BigIntegerField(null=True)  # from when it has had no samples. They may yet arrive
     # By this server's clock. Whoever moves it on has the turn, and may store for as long as nobody else has moved it.

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from dashboard.access.places import follow_renaming
 from dashboard.history.recorder import Additions
+from dashboard.history.use.joining import join_use
 from dashboard.models import (
     Cluster,
     Estimate,
@@ -39,6 +40,7 @@ def continue_cluster(old: Cluster, new: Cluster) -> None:
         if earlier and later:
             _end_history(old, earlier)
             _join_histories(earlier, later)
+            join_use(old.pk, new.pk)
         _hand_over_notices(old, new)
         follow_renaming(old.name, new.name)
         old.delete()

@@ -20,6 +20,7 @@ from dashboard.sync.lease import lease
 from dashboard.sync.naming import OtherClusterError, claim, is_same, release_if_moved, was_read_by
 from dashboard.sync.outcome import Attempt
 from dashboard.sync.simulated import simulate_history
+from dashboard.sync.simulated_use import simulate_pods
 from dashboard.sync.store import Store
 from dashboard.sync.tenancies import teams_by_namespace
 from integrations.cluster.errors import ClusterError, QueuesightError, one_line
@@ -133,6 +134,7 @@ class Poller:
         """Makes up the demo's past, at its first poll only."""
         if self._simulate:
             simulate_history(cluster, analysis.report, analysis.activities, teams_by_namespace(analysis.snapshot))
+            simulate_pods(cluster, analysis.report)
             self._simulate = False
 
     def _fail(self, attempt: Attempt, error: Exception) -> None:

@@ -10,6 +10,7 @@ from dashboard.history.changed_jobs import JobDigests
 from dashboard.history.recorder import Additions
 from dashboard.models import Cluster, Job
 from dashboard.sync.clocks import Clocks
+from dashboard.sync.gpu_pods import KnownPods, pod_changes
 from dashboard.sync.outcome import Attempt
 from dashboard.sync.rows import Changes, StoredRecords, changes_for
 from dashboard.sync.snapshots import SnapshotStore
@@ -27,6 +28,7 @@ class _LastWrite:
     polled_at: datetime
     records: StoredRecords
     job_digests: JobDigests | None
+    pods: KnownPods | None
 
 
 class Store:
@@ -54,6 +56,7 @@ class Store:
         job_changes = next(table for table in changes if table.model is Job)
         teams = teams_by_namespace(analysis.snapshot)
         additions = Additions(cluster, report, clocks.activities, teams, _with_changed_jobs(job_digests, job_changes))
+        pods = pod_changes(cluster, analysis, self._last_write.pods if self._last_write else None, job_changes.touched)
 
         polled_at = timezone.now()
         with transaction.atomic():
@@ -65,11 +68,12 @@ class Store:
             for table in changes:
                 table.write()
             additions.write()
+            pods.write()
             follow_tenancies(cluster, analysis.snapshot)
             self._statistics.note(jobs_written=len(job_changes.rows), job_count=len(report.jobs))
 
         records = {table.model: table.records for table in changes}
-        self._last_write = _LastWrite(polled_at, records, additions.job_digests)
+        self._last_write = _LastWrite(polled_at, records, additions.job_digests, pods.known)
         return True
 
     def _known_records(self, cluster: Cluster) -> StoredRecords | None:

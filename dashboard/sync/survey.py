@@ -21,6 +21,7 @@ from integrations.observe import read_cluster
 from integrations.outages import ESSENTIAL, FOR_EVER, Loss, forget_forbidden, losses
 from integrations.people import with_people
 from integrations.report import Report, SourceHealth
+from integrations.scheduler import ClusterKinds
 from integrations.schedulers import Schedulers
 from integrations.units import listing
 
@@ -42,6 +43,7 @@ class Survey(NamedTuple):
     """All that one poll found, ready to be stored."""
 
     snapshot: Snapshot
+    kinds: ClusterKinds
     report: Report
     activities: Sequence[Activity]
     origin: str  # of a MultiKueue manager
@@ -98,6 +100,7 @@ def analyse(cluster: Cluster, transport: Transport, snapshot: Snapshot) -> Surve
     report.findings += unreadable_group_lists(snapshot)
     return Survey(
         snapshot=snapshot,
+        kinds=schedulers.kinds,
         report=report,
         activities=schedulers.activities(report),
         origin=schedulers.origin if report.summary.dispatches else "",

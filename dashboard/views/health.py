@@ -7,6 +7,7 @@ from dashboard import models
 from dashboard.access.middleware import Request
 from dashboard.answers.findings import matching_findings
 from dashboard.answers.runs import background_workers
+from dashboard.answers.use_health import use_checks
 from dashboard.history.estimates import track_record
 from dashboard.sync.workforce import current_workforce
 from dashboard.views.guards import require_admin
@@ -28,6 +29,7 @@ def health(request: Request) -> HttpResponse:
         "channels": channels_with_counts(),
         "history": models.History.objects.filter(cluster_id=request.cluster.pk).defer("levels").first(),
         "estimates": track_record(request.cluster) if request.cluster.pk else (0, 0),
+        "checks": [*request.cluster.about.checks, *use_checks(request.cluster)],
         "poll_seconds": settings.POLL_SECONDS,
         "workforce": current_workforce(),
         "background_workers": background_workers(),

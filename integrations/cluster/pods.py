@@ -210,6 +210,7 @@ class PodStatus(Conditions, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     reason: str = ""
     message: str = ""
+    start_time: datetime | None = None  # when its kubelet took it, and gave it its devices
 
 
 class Pod(Object, frozen=True):

@@ -9,7 +9,8 @@ Unknown = Literal[
     "",
     "unread",  # Prometheus has not answered lately
     "starting",  # its pods are too new to have samples
-    "no-samples",  # no recent sample names its pods
+    "no-samples",  # its nodes have no recent samples
+    "unnamed",  # they have, but those do not name its pods
     "partly",  # only some of its devices have samples, and those are idle
     "shared",  # its GPU is time-sliced, and the exporter names another of that GPU's pods
     "partition",  # AMD's exporter measures only the first partition of a GPU

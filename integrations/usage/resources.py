@@ -9,7 +9,7 @@ _GPU = re.compile(
     (.*[/-])?gpus?                               # nvidia.com/gpu, amd.com/gpu, and most names for DRA's devices
     | gpu\.(nvidia|amd)\.com                     # DRA's device classes
     | nvidia\.com/mig-.+
-    | nvidia\.com/(gpu-)?([a-z]+-)*[a-z]{1,3}\d+[a-z]?(-[a-z0-9]+)*  # renamed after a model, such as a100 or tesla-t4
+    | nvidia\.com/([a-z]+[-_])*(g?[abhltv]|g[dv]|rtx)-?[1-9]\d*[a-z]?([-_][a-z0-9]+)*  # a model, such as a100
     | amd\.com/[a-z]px[_-]nps\d                  # a partition
     | gpu\.intel\.com/(i915|xe)
     """,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 FULLY_BUSY = 1000
+GAP_SECONDS = 600  # without samples, as while an exporter restarts, that do not end a stretch of idleness
 
 # What all of a job's devices did in one step.
 NO_SAMPLES = 0
@@ -33,7 +34,7 @@ class Use(NamedTuple):
 
 
 class Series(msgspec.Struct, array_like=True, gc=False):
-    """Three lists with a value for each step from `start`, which is a multiple of `step`.
+    """Three lists with a value for each step from `start`.
 
     They are small whole numbers, so that a day's series is stored in about a kilobyte.
     """
@@ -55,7 +56,7 @@ class Series(msgspec.Struct, array_like=True, gc=False):
         return self.start + self.step * len(self.states)
 
     def within(self, start: int, end: int) -> "Series":
-        """The steps between two multiples of `step`."""
+        """The steps between two times, each of which is at the edge of a step."""
         start = max(start, self.start)
         steps = slice((start - self.start) // self.step, max(0, (end - self.start) // self.step))
         return Series(start, self.step, self.devices[steps], self.busy[steps], self.states[steps])
@@ -82,6 +83,18 @@ class Series(msgspec.Struct, array_like=True, gc=False):
                 joined.busy[index] = busy
                 joined.states[index] = state
         return joined
+
+    def idle_since(self, now: int) -> int | None:
+        """From when all devices have been idle. It is `now` if one is active, and None if that is not known."""
+        states = bytes(self.states).replace(bytes([PARTLY_IDLE]), bytes([NO_SAMPLES]))
+        known = states.rstrip(bytes([NO_SAMPLES]))
+        if not known or now - (self.start + len(known) * self.step) > GAP_SECONDS:
+            return None
+        if known[-1] == ACTIVE:
+            return now
+        long_gap = bytes([NO_SAMPLES]) * (GAP_SECONDS // self.step + 1)
+        last_break = max(known.rfind(ACTIVE), known.rfind(long_gap))
+        return self.start + known.index(IDLE, last_break + 1) * self.step
 
     def use_between(self, start: int, end: int, most_devices: int) -> Use:
         """What was measured and used from one second to another, of no more devices at a time than `most_devices`."""

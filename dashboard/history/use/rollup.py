@@ -1,6 +1,6 @@
 """Rolls use up into hours, days and months, and says which of its rows are too old to keep.
 
-It has its own place in time, apart from that of reserved hours, because samples can arrive days after a poll.
+It has its own place in time, which is set back when samples arrive for hours that have been rolled up.
 """
 
 import time
@@ -17,8 +17,6 @@ from dashboard.models import History, HolderPod, PastJob, UseDay, UseProgress, U
 from dashboard.models.bulk import storable, write_rows
 from dashboard.records.periods import Period, after, floor
 
-# Each collection reads this much again, for samples that came late and reservations that a poll has dated back.
-REREAD_SECONDS = 600
 _COLUMNS = ("cluster_id", "grain", "start", "end", *UseKey._fields, "measured", "used")
 
 
@@ -26,8 +24,7 @@ def roll_up_use(history: History, seconds: float = inf) -> None:
     """Stores the totals of the hours that have settled, a day at most in each transaction, until the time is up."""
     deadline = time.monotonic() + seconds
     while progress := UseProgress.objects.filter(cluster_id=history.cluster_id).first():
-        settled_until = min(history.rolled_until, floor("hour", progress.read_until - REREAD_SECONDS))
-        period = Period(progress.rolled_until, min(settled_until, after("day", progress.rolled_until)))
+        period = Period(progress.rolled_until, min(history.rolled_until, after("day", progress.rolled_until)))
         if period.seconds <= 0 or not _roll_up_some(progress, period) or time.monotonic() > deadline:
             return
 
@@ -37,8 +34,13 @@ def _roll_up_some(progress: UseProgress, period: Period) -> bool:
     cluster_id = progress.cluster_id
     rows = _hour_rows(cluster_id, period)
     with transaction.atomic():
-        unchanged = UseProgress.objects.filter(pk=progress.pk, rolled_until=period.start, read_until__gte=period.end)
-        if not unchanged.filter(blank_since=progress.blank_since).update(rolled_until=period.end):
+        unchanged = UseProgress.objects.filter(
+            pk=progress.pk,
+            rolled_until=period.start,
+            read_until=progress.read_until,
+            unread_until=progress.unread_until,
+        )
+        if not unchanged.update(rolled_until=period.end):
             return False
         write_rows(UseTotal, _COLUMNS, rows)
         for grain, finer in (("day", "hour"), ("month", "day")):

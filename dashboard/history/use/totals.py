@@ -69,7 +69,7 @@ def _not_rolled_up(
     history: History, progress: UseProgress, all_pieces: list[Piece], by: Sequence[str], allowed: Allowed
 ) -> Iterator[tuple[int, UseKey, Use]]:
     """The use of the pieces that have no stored totals, each with its start."""
-    version = history.pk, history.through, progress.collected_at
+    version = history.pk, history.through, progress.collected_at, progress.unread_until
     for piece in all_pieces:
         period = Period(max(piece.period.start, history.exact_from), min(piece.period.end, progress.read_until))
         if piece.grain or period.seconds <= 0:
