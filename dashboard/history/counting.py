@@ -17,9 +17,14 @@ from integrations.cluster.quantity import Amounts, add_into
 WAIT_DIGITS = 3
 
 
-def tally(spans: Iterable[Span], start: int, end: int, evidence: Evidence) -> dict[By, Tallies]:
-    """The totals of one period, in each grouping. Only the seconds that the evidence covers count."""
-    counter = _Counter(start, end, evidence)
+def tally(
+    spans: Iterable[Span], start: int, end: int, evidence: Evidence, *, sums_only: bool = False
+) -> dict[By, Tallies]:
+    """The totals of one period, in each grouping. Only the seconds that the evidence covers count.
+
+    `sums_only` is several times as quick, and leaves out peaks, levels, and what was borrowed or unused.
+    """
+    counter = _Counter(start, end, evidence, sums_only=sums_only)
     if evidence.covered(start, end):
         for span in spans:
             counter.count(span)
@@ -58,7 +63,8 @@ class _Backlog(NamedTuple):
 class _Counter:
     """Takes a period's spans one at a time, and then gives its totals, once."""
 
-    def __init__(self, start: int, end: int, evidence: Evidence) -> None:
+    def __init__(self, start: int, end: int, evidence: Evidence, *, sums_only: bool) -> None:
+        self._sums_only = sums_only
         self._start = start
         self._end = end
         has_no_gaps = evidence.covered(start, end) == end - start
@@ -114,7 +120,11 @@ class _Counter:
             return
         for resource, amount in span.amounts.items():
             key = _key_of(span, resource)
-            if span.kind == "reserved":
+            if self._sums_only and span.kind == "reserved":
+                self._by_namespace[key].reserved += amount * seconds
+            elif self._sums_only and span.kind == "quota":
+                self._by_queue[key].nominal += amount * seconds
+            elif span.kind == "reserved":
                 timeline = self._namespace_timelines[key]
                 timeline[start].reserved += amount
                 timeline[end].reserved -= amount

@@ -1,0 +1,140 @@
+"""Replays one period of history: as it was, and under any number of changes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from dashboard.records.replays import Trust
+from dashboard.replay.accounting import Books, main_resource
+from dashboard.replay.past import Past
+from dashboard.replay.results import Replay
+from dashboard.replay.rewinding import MAX_STAGES, Rewinder, quota_spans
+from dashboard.replay.trees import reached_queues
+from dashboard.replay.trust import ON_TIME_SECONDS, far_teams, start_errors, verdict_on
+from integrations.cluster.pods import request_amounts
+from integrations.kueue import api
+from integrations.kueue.api import PodSet
+from integrations.kueue.simulation.records import Change, Loop, Simulation, TraceJob
+from integrations.kueue.simulation.shapes import plain_pod_sets
+from integrations.kueue.simulation.simulator import Simulator
+from integrations.kueue.state import State
+
+
+class Replayer:
+    """Takes today's set-up. `on_progress` is told how many jobs the replay under way has submitted, and of how many."""
+
+    def __init__(self, state: State, past: Past, on_progress: Callable[[int, int], None] | None = None) -> None:
+        self._state = state
+        self._past = past
+        self._on_progress = on_progress
+        self._rewinder = Rewinder(state, past)
+        self.jobs = list(self._routed_jobs())
+        self._stages = self._rewinder.stages(state)
+        self._books = Books(
+            jobs=self.jobs,
+            teams=[recorded.team for recorded in past.jobs],
+            period=past.period,
+            evidence=past.evidence,
+            resource=self._main_resource(),
+            prices=past.prices,
+            started_before=frozenset(index for index, recorded in enumerate(past.jobs) if recorded.has_started),
+            check_seconds={index: each.check_seconds for index, each in enumerate(past.jobs) if each.check_seconds},
+        )
+
+    @cached_property
+    def baseline(self) -> Replay:
+        """The period with no change."""
+        return Replay.of(self._books, self._play(self._stages, self.jobs), quota_spans(self._stages))
+
+    def replay(self, changed: State) -> Replay:
+        """The period under a changed copy of today's set-up."""
+        stages = self._rewinder.stages(changed)
+        queues = reached_queues(self._stages, stages)
+        simulation = self._play(stages, self.jobs) if queues is None else self._play_only(stages, queues)
+        return Replay.of(self._books, simulation, quota_spans(stages))
+
+    @cached_property
+    def trust(self) -> Trust:
+        past = self._past
+        baseline = self.baseline
+        actual = self._books.summary([recorded.real for recorded in past.jobs], past.totals, past.quota)
+        errors = start_errors(past, baseline.simulation.courses)
+        return Trust(
+            period=past.period,
+            actual=actual,
+            replayed=baseline.summary,
+            verdict=verdict_on(actual, baseline.summary),
+            far_teams=far_teams(actual, baseline.summary),
+            really_started=len(errors),
+            on_time=sum(error is not None and error <= ON_TIME_SECONDS for error in errors),
+            assumed=past.assumed,
+            unmodelled=[*baseline.simulation.unmodelled, *self._unknowns()],
+            unknown_seconds=past.period.seconds - past.evidence.covered(*past.period),
+            estimated_seconds=past.evidence.estimated(*past.period),
+            quota_changes=len(self._rewinder.moments),
+            policy_changes=sum(change.topic in ("policy", "configuration") for change in past.alterations),
+        )
+
+    def _unknowns(self) -> Iterator[str]:
+        """Codes for what the set-up of the period lacks."""
+        queues = self._state.snapshot.source(api.CLUSTER_QUEUES).items
+        if not self._state.settings.known:
+            yield "configuration-unknown"
+        if any(span.queue and span.queue not in queues for span in self._past.quota):
+            yield "deleted-queues"
+        if len(self._rewinder.moments) >= MAX_STAGES:
+            yield "many-changes"
+
+    def _play(self, stages: Sequence[Change], jobs: Sequence[TraceJob]) -> Simulation:
+        def report(done: int) -> None:
+            if self._on_progress:
+                self._on_progress(done, len(jobs))
+
+        first, *later = stages
+        return Simulator(first.state).run(jobs, changes=later, until=self._past.period.end, on_progress=report)
+
+    def _play_only(self, stages: Sequence[Change], queues: set[str]) -> Simulation:
+        """Plays the jobs of these ClusterQueues. All others go as they do with no change."""
+        whole = self.baseline.simulation
+        indexes = [index for index, recorded in enumerate(self._past.jobs) if recorded.real.queue in queues]
+        part = self._play(stages, [self.jobs[index] for index in indexes])
+        courses = list(whole.courses)
+        for index, course in zip(indexes, part.courses, strict=True):
+            courses[index] = course
+            for attempt in course.attempts:
+                if attempt.preempted_by is not None:
+                    attempt.preempted_by = indexes[attempt.preempted_by]
+        loops = [loop for loop in whole.loops if self._past.jobs[loop.jobs[0]].real.queue not in queues]
+        loops += [Loop(loop.at, tuple(indexes[index] for index in loop.jobs)) for loop in part.loops]
+        return Simulation(courses, whole.ended, sorted(loops), sorted({*whole.unmodelled, *part.unmodelled}))
+
+    def _routed_jobs(self) -> Iterator[TraceJob]:
+        """The jobs, each with a LocalQueue that leads where it went."""
+        routes: dict[tuple[str, str, str], str] = {}
+        untransformed: dict[int, tuple[PodSet, ...]] = {}  # by the id of made-up pod sets
+        for recorded in self._past.jobs:
+            job = recorded.job
+            route = job.namespace, job.local_queue, recorded.real.queue
+            if route not in routes:
+                routes[route] = self._rewinder.local_queue_of(*route)
+            if not recorded.has_shape and id(job.pod_sets) not in untransformed:
+                untransformed[id(job.pod_sets)] = self._without_outputs(job.pod_sets)
+            pod_sets = untransformed.get(id(job.pod_sets), job.pod_sets)
+            yield replace(job, local_queue=routes[route], pod_sets=pod_sets)
+
+    def _without_outputs(self, pod_sets: tuple[PodSet, ...]) -> tuple[PodSet, ...]:
+        """A job's totals include what Kueue's transformations added, which they would now add again."""
+        [pod_set] = pod_sets
+        amounts = request_amounts(pod_set.template.spec)
+        rules = self._state.settings.config.resources.transformations
+        outputs = {name for rule in rules if rule.input in amounts for name in rule.outputs if name != rule.input}
+        return plain_pod_sets(pod_set.count, {name: amounts[name] for name in amounts if name not in outputs})
+
+    def _main_resource(self) -> str:
+        amounts: Counter[str] = Counter()
+        for tallies in self._past.totals:
+            for key, total in tallies.items():
+                amounts[key.resource] += round(total.reserved + total.unmet_quota)
+        return main_resource(amounts)

@@ -1,0 +1,47 @@
+"""Finds the queues whose jobs a change of set-up can reach, so that the others need not be played again."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from integrations.cluster.snapshot import Resource
+from integrations.kueue import api
+from integrations.kueue.simulation.records import Change
+from integrations.kueue.state import State
+
+_Node = tuple[str, str]  # the kind and the name of a ClusterQueue or a cohort
+_TREE_KINDS: tuple[Resource[Any], ...] = (api.CLUSTER_QUEUES, api.COHORTS)
+
+
+def reached_queues(before: Sequence[Change], after: Sequence[Change]) -> set[str] | None:
+    """The ClusterQueues that at any time share a tree with something that differs. None if any job may be reached."""
+    neighbours: defaultdict[_Node, set[_Node]] = defaultdict(set)
+    to_visit: list[_Node] = []
+    for (_, old), (_, new) in zip(before, after, strict=True):
+        if _differs_beyond_trees(old, new):
+            return None
+        for kind in _TREE_KINDS:
+            old_items = old.snapshot.source(kind).items
+            new_items = new.snapshot.source(kind).items
+            for name, item in (*old_items.items(), *new_items.items()):
+                if old_items.get(name) != new_items.get(name):
+                    to_visit.append((kind.kind, name))
+                if parent := item.spec.parent_cohort:
+                    neighbours[kind.kind, name].add((api.COHORTS.kind, parent))
+                    neighbours[api.COHORTS.kind, parent].add((kind.kind, name))
+    reached: set[_Node] = set()
+    while to_visit:
+        node = to_visit.pop()
+        reached.add(node)
+        to_visit += neighbours[node] - reached
+    return {name for kind, name in reached if kind == api.CLUSTER_QUEUES.kind}
+
+
+def _differs_beyond_trees(old: State, new: State) -> bool:
+    """Whether anything else differs, or trees may share nodes."""
+    if old.settings != new.settings or any(flavor.spec.topology_name for flavor in new.snapshot.items(api.FLAVORS)):
+        return True
+    old_sources = old.snapshot.sources
+    new_sources = new.snapshot.sources
+    others = (old_sources.keys() | new_sources.keys()) - {kind.key for kind in _TREE_KINDS}
+    return any(old_sources.get(key) != new_sources.get(key) for key in others)

@@ -1,0 +1,1 @@
+from tests.history.conftest import admin, both, serve, stage  # noqa: F401
