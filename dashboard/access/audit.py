@@ -1,4 +1,4 @@
-"""The record of sign-ins, grants, tokens and exports."""
+"""The record of sign-ins, grants, tokens, prices and exports."""
 
 from datetime import timedelta
 
@@ -30,6 +30,10 @@ ACTIONS = {
     "channel-added": "Added a notification channel",
     "channel-changed": "Changed a notification channel",
     "channel-removed": "Removed a notification channel",
+    "price-set": "Set a price",
+    "price-removed": "Removed a price",
+    "budget-set": "Set a budget",
+    "budget-removed": "Removed a budget",
     "cluster-set-aside": "Set a cluster aside",
     "cluster-continued": "Said that a cluster continues another",
     "exported": "Exported",

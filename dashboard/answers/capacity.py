@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from django import forms
 
@@ -10,10 +10,12 @@ from dashboard import models
 from dashboard.answers.errors import BadFilterError
 from dashboard.answers.filters import Filters, given, one_of
 from dashboard.history.figures import Only, queues_with_flavor
+from dashboard.history.prices import prices_of
 from dashboard.history.recorder import SETTLING_SECONDS
 from dashboard.records.periods import DAY, HOUR, STEPS, Period, floor, iso, months_before
+from dashboard.records.prices import PriceList
 from dashboard.records.scope import Scope
-from dashboard.records.tally import GROUPINGS, By
+from dashboard.records.tally import BY_OWNER, By
 from integrations.activity import epoch
 
 PRESETS = {
@@ -48,10 +50,11 @@ class MomentField(forms.CharField):
 class CapacityFilter(forms.Form):
     to = MomentField(required=False, max_length=40)
     period = one_of(PRESETS)
-    by = one_of(GROUPINGS)
+    by = one_of(get_args(By))
     step = one_of(STEPS)
     queue = forms.CharField(required=False, max_length=253)
     namespace = forms.CharField(required=False, max_length=253)
+    team = forms.CharField(required=False, max_length=253)
     flavor = forms.CharField(required=False, max_length=253)
     resource = forms.CharField(required=False, max_length=320)
 
@@ -70,6 +73,7 @@ class Question:
     only: Only
     whole: By  # the coarsest grouping that the filters can be applied to
     shared: bool  # a tenant's view of queues: quota and use, but nothing about others' jobs
+    prices: PriceList
 
 
 def history_of(cluster: models.Cluster) -> models.History:
@@ -106,7 +110,7 @@ def question_of(scope: Scope, cluster: models.Cluster, wanted: Filters) -> Quest
     period = _period(history, wanted)
     if wanted["step"] == "hour":
         _refuse_hours_of_old_days(history, period)
-    only = _allowed(scope, cluster, by).narrowed(**given(wanted, "queue", "namespace", "resource"))
+    only = _allowed(scope, cluster, by).narrowed(**given(wanted, "queue", "namespace", "team", "resource"))
     if flavor := wanted["flavor"]:
         only = replace(only, flavor={flavor}, queues_with_flavor=queues_with_flavor(history, period, flavor))
     return Question(
@@ -116,24 +120,34 @@ def question_of(scope: Scope, cluster: models.Cluster, wanted: Filters) -> Quest
         only=only,
         whole=_coarsest_grouping(only),
         shared=by == "queue" and not scope.sees_all_queues,
+        prices=prices_of(cluster.pk),
     )
 
 
 def _grouping(scope: Scope, wanted: Filters) -> By:
     """What to group the totals by. Refuses a grouping that the other filters or the scope rule out."""
-    by: By = wanted["by"] or ("namespace" if wanted["namespace"] else "queue")
-    if wanted["namespace"] and by != "namespace":
-        raise BadFilterError("The filter “namespace” needs by=namespace: quota belongs to queues.", "by")
+    owner_filters = given(wanted, "namespace", "team")
+    by: By = wanted["by"] or ("namespace" if owner_filters else "queue")
+    if owner_filters and by not in BY_OWNER:
+        name = next(iter(owner_filters))
+        raise BadFilterError(
+            f"The filter “{name}” needs by=namespace, team or submitter: quota belongs to queues.", "by"
+        )
+    if by == "submitter" and scope.reviews and not scope.sees_jobs:
+        raise BadFilterError("The filter “by” is wrong. A reviewer sees no jobs, nor who submitted them.", "by")
     if by == "flavor" and (wanted["queue"] or not scope.sees_all_queues):
         raise BadFilterError("The filter “by” is wrong. A flavor totals every queue, so use queue or namespace.", "by")
     return by
 
 
 def _allowed(scope: Scope, cluster: models.Cluster, by: By) -> Only:
-    """The totals that a viewer may see. A tenant has their namespaces or queues, for as long as they were theirs."""
-    if scope.sees_all_queues:
+    """The totals that a viewer may see. A tenant has their namespaces or queues, for as long as they were theirs.
+
+    A person's name comes from their jobs, so a reviewer has submitters only as far as a tenant would.
+    """
+    if scope.is_admin or (scope.reviews and by != "submitter"):
         return Only()
-    if by == "namespace":
+    if by in BY_OWNER:
         return Only(namespace=scope.namespaces, since=scope.history_from)
     queues = models.Queue.objects.visible_to(scope, cluster).values_list("name", flat=True)
     return Only(queue=set(queues), since=queue_history_from(scope, cluster))
@@ -141,7 +155,7 @@ def _allowed(scope: Scope, cluster: models.Cluster, by: By) -> Only:
 
 def _coarsest_grouping(only: Only) -> By:
     """The grouping with the fewest rows to which this filter can still be applied."""
-    if only.namespace is not None:
+    if only.namespace is not None or only.team is not None:
         return "namespace"
     if only.queue is not None:
         return "queue"

@@ -1,16 +1,19 @@
-"""The rows of capacity.csv. The column names are a contract: add, but never rename or remove."""
+"""The rows of capacity.csv and cost.csv. The column names are a contract: add, but never rename or remove."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
 from dashboard.answers.capacity import Question
+from dashboard.answers.capacity_figures import accounts_for, team_bills, totals_for
 from dashboard.history.evidence import Evidence
-from dashboard.history.figures import evidence_for, figures
+from dashboard.history.figures import evidence_for
 from dashboard.models.bulk import batches
 from dashboard.records.periods import HOUR, Period, iso
-from dashboard.records.tally import By, Key, Tally, totals_by
+from dashboard.records.prices import Bill, Cost, Rate
+from dashboard.records.tally import BY_OWNER, By, Key, Tally, totals_by
 from integrations.any_flavor import ANY_FLAVOR, is_any
 from integrations.units import unit_of
 
@@ -34,10 +37,16 @@ _JOBS = (
     "unmet_quota_hours",
     "unmet_other_hours",
 )
-_LAST = ("observed_seconds", "estimated_seconds", "gap_seconds", "unmet_short_hours")
+_EVIDENCE = ("observed_seconds", "estimated_seconds", "gap_seconds")
+_LAST = (*_EVIDENCE, "unmet_short_hours")
+_COST = ("cost", "currency", "idle_cost", "preempted_cost")
+_USE_AND_COST = ("used_hours", "measured_hours", *_COST, "unpriced_hours")
+COST_COLUMNS = (*_FIRST, "team", *_COST, "lacks_prices", *_EVIDENCE)
 COLUMNS: dict[By, tuple[str, ...]] = {
     "queue": (*_FIRST, *_QUEUE, *_RESOURCE, *_QUOTA, *_JOBS, *_LAST),
     "namespace": (*_FIRST, "namespace", "team", *_QUEUE, *_RESOURCE, *_RESERVED, *_JOBS, *_LAST),
+    "team": (*_FIRST, "team", *_QUEUE, *_RESOURCE, "reserved_hours", *_JOBS, *_LAST),
+    "submitter": (*_FIRST, "submitter", "namespace", "team", "cluster_queue", *_RESOURCE, *_RESERVED, *_JOBS, *_LAST),
     "flavor": (*_FIRST, *_RESOURCE, *_QUOTA, *_JOBS, "allocatable_hours", "unmanaged_hours", *_LAST),
 }
 
@@ -47,8 +56,8 @@ def columns_for(questions: Sequence[Question]) -> tuple[str, ...]:
     by = questions[0].by
     under_both: tuple[str, ...] = ()
     if any(question.history.cluster.about.others for question in questions):
-        under_both = ("charged_in_kueue_hours",) if by == "namespace" else ("charged_in_kueue_hours", "idle_hours")
-    return (*COLUMNS[by], *under_both, "unmet_too_big_hours")
+        under_both = ("charged_in_kueue_hours",) if by in BY_OWNER else ("charged_in_kueue_hours", "idle_hours")
+    return (*COLUMNS[by], *under_both, "unmet_too_big_hours", *_USE_AND_COST)
 
 
 def capacity_rows(
@@ -70,10 +79,32 @@ def capacity_rows(
             cells = step_cells | _name_cells(key)
             cells["cohort"] = (total.cohort or key.pool) if cohorts else ""
             if covered:
-                cells |= _use_cells(total, key.resource, covered)
+                bill = total.bill or _empty_bill(question.prices.rate_at(key.flavor, key.resource, period.end - 1))
+                cells |= _quota_cells(total, key.resource, covered) | _cost_cells(bill, key.resource)
                 if not question.shared:
-                    cells |= _demand_cells(total, key.resource, end_known)
+                    cells |= _demand_cells(total, key.resource, end_known) | _waste_cells(total, bill, key.resource)
             yield list(map(cells.get, columns))
+
+
+def cost_rows(question: Question, cluster: str, step: str) -> Iterator[list[Any]]:
+    """A row for each team and currency in each step. A step in which nothing is known to be reserved has one row."""
+    evidence = evidence_for(question.history, question.period)
+    for period in map(Period._make, pairwise(question.period.edges(step))):
+        step_cells = _step_cells(cluster, period, evidence)
+        bills = team_bills(replace(question, period=period))
+        if not bills:
+            yield list(map(step_cells.get, COST_COLUMNS))
+        for team, bill in bills.items():
+            for currency in sorted(bill.reserved.amounts) or [""]:
+                cells = step_cells | {
+                    "team": team,
+                    "cost": _decimal(bill.reserved.amounts.get(currency)),
+                    "currency": currency,
+                    "idle_cost": _decimal(bill.idle.amounts.get(currency)),
+                    "preempted_cost": _decimal(bill.preempted.amounts.get(currency)),
+                    "lacks_prices": "true" if bill.reserved.lacks_prices else "false",
+                }
+                yield list(map(cells.get, COST_COLUMNS))
 
 
 def _row_key(key: Key) -> Key:
@@ -83,21 +114,22 @@ def _row_key(key: Key) -> Key:
 
 def _keys(question: Question, period: Period) -> list[Key]:
     """The keys that have a row in a period, in the order of the rows."""
-    [totals] = figures(question.history, question.by, period, question.only, detail=False)
-    totals = totals_by(totals, _row_key)
+    totals = totals_by(totals_for(replace(question, period=period)), _row_key)
     keys = list(totals)
     if question.shared:  # what another team merely asked for is none of a tenant's business
         keys = [key for key, total in totals.items() if total.nominal or total.reserved or total.elsewhere]
-    return sorted(keys, key=lambda key: (key.namespace, key))
+    return sorted(keys, key=lambda key: (key.submitter, key.namespace or key.team, key))
 
 
 def _totals(question: Question, period: Period) -> Iterator[tuple[Key, Tally]]:
     """Yields a period's totals. They are loaded a few at a time, since each has every distinct wait in it."""
     for batch in batches(_keys(question, period), _KEYS_AT_ONCE):
         only = replace(question.only, queue={key.queue for key in batch})
-        if question.by == "namespace":
+        if question.by == "team":
+            only = replace(only, team={key.team for key in batch})
+        elif question.by in BY_OWNER:
             only = replace(only, namespace={key.namespace for key in batch})
-        [totals] = figures(question.history, question.by, period, only)
+        totals = accounts_for(replace(question, period=period, only=only), detail=True)
         if any(is_any(key.flavor) for key in totals):
             totals = totals_by(totals, _row_key)
         yield from ((key, totals[key]) for key in batch if key in totals)
@@ -122,13 +154,18 @@ def _name_cells(key: Key) -> dict[str, Any]:
     return {**key._asdict(), "cluster_queue": key.queue, "unit": unit_name if key.resource else ""}
 
 
-def _hours(amount_seconds: float, resource: str) -> str:
+def _decimal(value: float | None) -> Decimal | None:
+    """A figure to six decimals, which it keeps when it is written as text."""
+    return None if value is None else Decimal(f"{value:.6f}")
+
+
+def _hours(amount_seconds: float, resource: str) -> Decimal | None:
     _, unit = unit_of(resource)
-    return f"{amount_seconds / unit / HOUR:.6f}"
+    return _decimal(amount_seconds / unit / HOUR)
 
 
-def _use_cells(total: Tally, resource: str, covered: int) -> dict[str, Any]:
-    """The cells about quota and its use. Those about nodes are empty unless they were known throughout."""
+def _quota_cells(total: Tally, resource: str, covered: int) -> dict[str, Any]:
+    """The cells about quota and reservations. Those about nodes are empty unless they were known throughout."""
     _, unit = unit_of(resource)
     nodes_known = total.node_seconds == covered
     return {
@@ -138,8 +175,8 @@ def _use_cells(total: Tally, resource: str, covered: int) -> dict[str, Any]:
         "unused_hours": _hours(total.unused, resource),
         "charged_in_kueue_hours": _hours(total.elsewhere, resource),
         "idle_hours": _hours(total.idle, resource),
-        "peak_reserved": f"{total.peak / unit:.6f}",
-        "p95_reserved": f"{total.high_level(covered) / unit:.6f}",
+        "peak_reserved": _decimal(total.peak / unit),
+        "p95_reserved": _decimal(total.high_level(covered) / unit),
         "allocatable_hours": _hours(total.allocatable, resource) if nodes_known else None,
         "unmanaged_hours": _hours(total.unmanaged, resource) if nodes_known else None,
     }
@@ -160,4 +197,29 @@ def _demand_cells(total: Tally, resource: str, end_known: bool) -> dict[str, Any
         "unmet_other_hours": _hours(total.unmet_other, resource),
         "unmet_short_hours": _hours(total.unmet_short, resource),
         "unmet_too_big_hours": _hours(total.unmet_too_big, resource),
+    }
+
+
+def _empty_bill(rate: Rate | None) -> Bill:
+    """The bill for reserving nothing. It is zero only where there is a price."""
+    nothing = rate.cost_of(0) if rate else Cost()
+    return Bill(reserved=nothing, preempted=nothing)
+
+
+def _cost_cells(bill: Bill, resource: str) -> dict[str, Any]:
+    return {
+        "cost": _decimal(bill.reserved.amount),
+        "currency": bill.reserved.currency,
+        "unpriced_hours": _hours(bill.unpriced, resource),
+    }
+
+
+def _waste_cells(total: Tally, bill: Bill, resource: str) -> dict[str, Any]:
+    """The cells about use, and about the cost of what bought nothing. That is given only in the row's one currency."""
+    currency = bill.reserved.currency
+    return {
+        "used_hours": _hours(total.used, resource) if total.measured else None,
+        "measured_hours": _hours(total.measured, resource) if total.measured else None,
+        "idle_cost": _decimal(bill.idle.amounts.get(currency)),
+        "preempted_cost": _decimal(bill.preempted.amounts.get(currency)),
     }

@@ -20,7 +20,7 @@ WAIT_DIGITS = 3
 def tally(
     spans: Iterable[Span], start: int, end: int, evidence: Evidence, *, sums_only: bool = False
 ) -> dict[By, Tallies]:
-    """The totals of one period, in each grouping. Only the seconds that the evidence covers count.
+    """The totals of one period by queue, namespace and flavor. Only the seconds that the evidence covers count.
 
     `sums_only` is several times as quick, and leaves out peaks, levels, and what was borrowed or unused.
     """
@@ -29,6 +29,19 @@ def tally(
         for span in spans:
             counter.count(span)
     return counter.totals()
+
+
+def tally_by_submitter(spans: Iterable[Span], start: int, end: int, evidence: Evidence) -> Tallies:
+    """The totals by namespace, split by submitter. Jobs that name none are together under "", so that all add up."""
+    spans_of: defaultdict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        if span.namespace:
+            spans_of[span.submitter].append(span)
+    return {
+        key._replace(submitter=submitter): total
+        for submitter, own_spans in spans_of.items()
+        for key, total in tally(own_spans, start, end, evidence)["namespace"].items()
+    }
 
 
 class _Change(msgspec.Struct, gc=False):

@@ -12,13 +12,13 @@ from typing import Any, get_args
 import msgspec
 from django.db.models import Q
 
-from dashboard.history.counting import tally
+from dashboard.history.counting import tally, tally_by_submitter
 from dashboard.history.evidence import Evidence
-from dashboard.history.stored_totals import read_totals, sum_totals
-from dashboard.models import History, Interval, Total
+from dashboard.history.stored_totals import read_totals, stored_totals, sum_totals
+from dashboard.models import History, Interval
 from dashboard.records.periods import Period, Piece, after, pieces
 from dashboard.records.spans import EVIDENCE, Kind, Span
-from dashboard.records.tally import By, Key, Tallies, Tally
+from dashboard.records.tally import BY_OWNER, By, Key, Tallies, Tally, totals_by
 from integrations.any_flavor import ANY_FLAVOR, NO_FLAVOR, flavors_in, is_any, mark_of
 
 COUNTED_KINDS = tuple(kind for kind in get_args(Kind) if kind not in EVIDENCE)
@@ -34,6 +34,7 @@ class Only:
 
     queue: Collection[str] | None = None
     namespace: Collection[str] | None = None
+    team: Collection[str] | None = None
     flavor: Collection[str] | None = None
     resource: Collection[str] | None = None
     # For some of those namespaces, or in totals by queue for some of those queues: the time from which it counts.
@@ -42,14 +43,14 @@ class Only:
     queues_with_flavor: Collection[str] = ()
 
     @property
-    def _allowed(self) -> dict[str, Collection[str]]:
+    def allowed(self) -> dict[str, Collection[str]]:
         """The allowed values of each field, other than the flavor, that is filtered."""
-        fields = {"queue": self.queue, "namespace": self.namespace, "resource": self.resource}
+        fields = {"queue": self.queue, "namespace": self.namespace, "team": self.team, "resource": self.resource}
         return {name: values for name, values in fields.items() if values is not None}
 
     def lookups(self) -> Q:
         """The same filter, as a condition for a query of stored totals."""
-        condition = Q(**{f"{name}__in": list(values) for name, values in self._allowed.items()})
+        condition = Q(**{f"{name}__in": list(values) for name, values in self.allowed.items()})
         if self.flavor is None:
             return condition
         of_flavor = Q(flavor__in=list(self.flavor)) | Q(flavor=ANY_FLAVOR, queue__in=list(self.queues_with_flavor))
@@ -61,7 +62,7 @@ class Only:
 
     def within(self, tallies: Tallies) -> Iterator[tuple[Key, Tally]]:
         """The totals whose keys pass the filter."""
-        allowed = self._allowed.items()
+        allowed = self.allowed.items()
         for key, total in tallies.items():
             if all(getattr(key, name) in values for name, values in allowed) and self._allows_flavor(key):
                 yield key, total
@@ -75,7 +76,7 @@ class Only:
 
     def narrowed(self, **wanted: str) -> "Only":
         """Narrows each field to the value given for it, or to nothing if that was not allowed. "" leaves it alone."""
-        allowed = self._allowed
+        allowed = self.allowed
         narrower: dict[str, Any] = {}
         for name, value in wanted.items():
             if value:
@@ -114,22 +115,36 @@ def queues_with_flavor(history: History, period: Period, flavor: str) -> set[str
 
 def figures(history: History, by: By, edges: Sequence[int], only: Only, *, detail: bool = True) -> list[Tallies]:
     """A set of totals for each step between the edges. Without `detail` they have no percentiles or causes."""
+    if by == "team":
+        return [by_team(step) for step in figures(history, "namespace", edges, only, detail=detail)]
     if by == "flavor" and only.queues_with_flavor:
         return _flavor_with_its_queues_demand(history, edges, only, detail=detail)
     if not only.since:
         return _StepTotals(history, by, edges, only).load(detail=detail)
-    grouped_by = "namespace" if by == "namespace" else "queue"
-    names_by_start: defaultdict[int, set[str]] = defaultdict(set)
-    for name in getattr(only, grouped_by):
-        names_by_start[_known_from(history, only.since.get(name, 0))].add(name)
     steps = [Tallies() for _ in edges[1:]]
-    for start, names in names_by_start.items():
-        later_edges = [max(edge, start) for edge in edges]
-        only_these = replace(only, namespace=names) if by == "namespace" else replace(only, queue=names)
+    for later_edges, only_these in by_start(history, by, edges, only):
         their_steps = _StepTotals(history, by, later_edges, only_these).load(detail=detail)
         for step, tallies in zip(steps, their_steps, strict=True):
             step |= tallies
     return steps
+
+
+def by_start(history: History, by: By, edges: Sequence[int], only: Only) -> Iterator[tuple[Sequence[int], Only]]:
+    """Splits a filter by `Only.since`. Each part comes with the edges, moved up to the time from which it counts."""
+    if not only.since:
+        yield edges, only
+        return
+    names_by_start: defaultdict[int, set[str]] = defaultdict(set)
+    for name in getattr(only, "namespace" if by in BY_OWNER else "queue"):
+        names_by_start[_known_from(history, only.since.get(name, 0))].add(name)
+    for start, names in names_by_start.items():
+        later_edges = [max(edge, start) for edge in edges]
+        yield later_edges, replace(only, namespace=names) if by in BY_OWNER else replace(only, queue=names)
+
+
+def by_team(by_namespace: Tallies) -> Tallies:
+    """Adds up each team's namespaces. Peaks and levels do not add up, so a team's mean nothing."""
+    return totals_by(by_namespace, lambda key: key._replace(namespace=""))
 
 
 def _flavor_with_its_queues_demand(
@@ -171,7 +186,7 @@ class _StepTotals:
 
     def _add_rolled_up(self, rolled_up: list[Piece], *, detail: bool) -> None:
         """Adds the stored totals of these pieces. For one step without detail, the database sums them."""
-        rows = Total.objects.filter(self._only.lookups(), cluster_id=self._history.cluster_id, grouping=self._by)
+        rows = stored_totals(self._history.cluster_id, self._by).filter(self._only.lookups())
         conditions = [Q(grain=grain, start__gte=period.start, start__lt=period.end) for grain, period in rolled_up]
         if detail or len(self._steps) > 1:
             for key, start, end, total in read_totals(rows.filter(reduce(or_, conditions))):
@@ -187,7 +202,8 @@ class _StepTotals:
         history = self._history
         for period in periods:
             version = history.pk, history.through, history.cluster.polled_at  # a poll may add to past seconds
-            totals = _from_intervals(history.cluster_id, period, _relevant_spans(self._by, self._only), version)
+            condition = _relevant_spans(self._by, self._only)
+            totals = _from_intervals(history.cluster_id, period, condition, self._by == "submitter", version)
             for key, total in self._only.within(totals[self._by]):
                 self._add(key, period.start, period.end, total)
 
@@ -217,16 +233,20 @@ def _split_by_source(edges: Sequence[int], rolled_until: int) -> tuple[list[Piec
 
 
 @lru_cache(maxsize=8)
-def _from_intervals(cluster_id: int, period: Period, condition: Q, _version: object) -> dict[By, Tallies]:
+def _from_intervals(
+    cluster_id: int, period: Period, condition: Q, by_submitter: bool, _version: object
+) -> dict[By, Tallies]:
     """Adds up a period's spans. `_version` is only for the cache, and must change whenever the spans may have."""
     evidence = Evidence(spans_in(cluster_id, period, EVIDENCE))
     spans = spans_in(cluster_id, period, COUNTED_KINDS, condition) if evidence.covered(*period) else ()
+    if by_submitter:
+        return {"submitter": tally_by_submitter(spans, period.start, period.end, evidence)}
     return tally(spans, period.start, period.end, evidence)
 
 
 def _relevant_spans(by: By, only: Only) -> Q:
     """Leaves out spans that cannot bear on these keys. A page's rows share the whole cluster's cached totals."""
-    if by == "namespace" and only.namespace is not None:
+    if by in BY_OWNER and only.namespace is not None:
         return Q(namespace__in=("", *sorted(only.namespace)))  # quota has no namespace, and gives a queue its cohort
     if by != "flavor" and only.queue and len(only.queue) == 1:
         return Q(queue__in=tuple(only.queue))

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from django.conf import settings
 from django.db import models, transaction
 
-from dashboard.history.counting import tally
+from dashboard.history.counting import tally, tally_by_submitter
 from dashboard.history.evidence import Evidence
 from dashboard.history.figures import COUNTED_KINDS, spans_in
 from dashboard.history.recorder import SETTLING_SECONDS
-from dashboard.history.stored_totals import TOTAL_COLUMNS, read_totals, total_row
+from dashboard.history.stored_totals import TOTAL_COLUMNS, read_totals, stored_totals, total_rows
 from dashboard.history.use.rollup import expired_use
 from dashboard.models import Estimate, History, Interval, JobShape, PastJob, QueueChange, Total
 from dashboard.models.bulk import write_rows
@@ -54,11 +54,11 @@ def _roll_up_some(history: History, period: Period) -> bool:
             transaction.set_rollback(True)
             return False
         for hour in hours:
-            for by, tallies in hour.totals.items():
-                _write(history, by, "hour", hour.period, tallies)
+            _write(history, "hour", hour.period, hour.totals)
         for grain, finer in (("day", "hour"), ("month", "day")):
             if floor(grain, end) == end:
-                _merge(history, grain, finer, Period(floor(grain, period.start), end))
+                whole = Period(floor(grain, period.start), end)
+                _write(history, grain, whole, {by: _merged(history, by, finer, whole) for by in GROUPINGS})
     history.rolled_until = end
     return True
 
@@ -76,27 +76,28 @@ def _hours(history: History, period: Period) -> Iterator[_Hour]:
     spans_counted = 0
     for start, end in pairwise(period.edges("hour")):
         in_hour = [span for span in spans if span.start < end and span.end >= start]
-        yield _Hour(Period(start, end), tally(in_hour, start, end, evidence))
+        totals = tally(in_hour, start, end, evidence)
+        has_submitters = any(span.submitter for span in in_hour)
+        totals["submitter"] = tally_by_submitter(in_hour, start, end, evidence) if has_submitters else {}
+        yield _Hour(Period(start, end), totals)
         spans_counted += len(in_hour)
         if spans_counted > _SPANS_AT_ONCE:
             return
 
 
-def _merge(history: History, grain: str, finer: str, period: Period) -> None:
-    """Stores the totals of a day or a month, from the stored ones of the finer grain."""
-    for by in GROUPINGS:
-        rows = Total.objects.filter(cluster_id=history.cluster_id, grouping=by, grain=finer)
-        merged: defaultdict[Key, Tally] = defaultdict(Tally)
-        for key, _, end, total in read_totals(rows.filter(start__gte=period.start, start__lt=period.end)):
-            if end != period.end:
-                total.still_waiting = 0
-            merged[key].add(total)
-        _write(history, by, grain, period, merged)
+def _merged(history: History, by: By, finer: str, period: Period) -> Tallies:
+    """The totals of a day or a month, from the stored ones of the finer grain."""
+    rows = stored_totals(history.cluster_id, by).filter(grain=finer, start__gte=period.start, start__lt=period.end)
+    merged: defaultdict[Key, Tally] = defaultdict(Tally)
+    for key, _, end, total in read_totals(rows):
+        if end != period.end:
+            total.still_waiting = 0
+        merged[key].add(total)
+    return merged
 
 
-def _write(history: History, by: By, grain: str, period: Period, tallies: Tallies) -> None:
-    rows = (total_row(history.cluster_id, by, grain, period, key, total) for key, total in tallies.items())
-    write_rows(Total, TOTAL_COLUMNS, rows)
+def _write(history: History, grain: str, period: Period, totals: dict[By, Tallies]) -> None:
+    write_rows(Total, TOTAL_COLUMNS, total_rows(history.cluster_id, grain, period, totals))
 
 
 def prune(history: History, seconds: float = inf) -> None:

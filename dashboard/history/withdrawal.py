@@ -6,7 +6,7 @@ from collections.abc import Collection
 import msgspec
 from django.db.models import F
 
-from dashboard.history.counting import tally
+from dashboard.history.counting import tally, tally_by_submitter
 from dashboard.history.evidence import Evidence
 from dashboard.history.figures import spans_in
 from dashboard.models import Interval, Total
@@ -39,5 +39,7 @@ def withdraw(cluster_id: int, keys: Collection[str]) -> None:
 
 def _counted(cluster_id: int, hour: Period, spans: list[Span]) -> Counter[tuple[By, Key]]:
     """What these abandonments added to each of the hour's totals."""
-    totals = tally(spans, hour.start, hour.end, Evidence(spans_in(cluster_id, hour, EVIDENCE)))
+    evidence = Evidence(spans_in(cluster_id, hour, EVIDENCE))
+    totals = tally(spans, hour.start, hour.end, evidence)
+    totals["submitter"] = tally_by_submitter(spans, hour.start, hour.end, evidence)
     return Counter({(by, key): total.abandoned for by, tallies in totals.items() for key, total in tallies.items()})

@@ -71,6 +71,7 @@ class Total(models.Model):
     team = models.TextField()
     flavor = models.TextField()
     resource = models.TextField()
+    submitter = models.TextField(db_default="")
     start = models.BigIntegerField()
     end = models.BigIntegerField()
     nominal = models.FloatField()
@@ -95,6 +96,7 @@ class Total(models.Model):
     still_waiting = models.IntegerField()
     cohort = models.TextField()
     detail = models.BinaryField()  # a Detail, as msgpack
+    is_split = models.BooleanField(db_default=False)  # a namespace's total, which is stored by submitter too
 
     class Meta:
         indexes = [

@@ -15,6 +15,7 @@ from dashboard.links.jobs import job_url
 from dashboard.models import Channel, Cluster, Notice
 from dashboard.models.bulk import batches, storable
 from dashboard.multikueue.copies import managers_of
+from dashboard.notify.budgets import budget_notices
 from dashboard.records.job_history import JobHistory
 from dashboard.records.lines import Lines
 from dashboard.records.periods import DAY
@@ -31,6 +32,7 @@ EVENTS = {
     "slow": "A job has waited too long",
     "preempted": "A job was preempted",
     "finding": "A new finding",
+    "budget": "A team is over its budget, or heading over it",
 }
 # What comes back within this time is the same event, so that a flapping one is not told again and again.
 QUIET = timedelta(hours=1)
@@ -130,6 +132,7 @@ class _Finder:
             "slow": self._slow_jobs,
             "preempted": self._preemptions,
             "finding": self._findings,
+            "budget": self._budgets,
         }
         return finders[event]()
 
@@ -190,6 +193,14 @@ class _Finder:
                 yield _Draft(subject, f"{finding.severity.capitalize()}: {worded_finding(finding).summary}", path)
 
         return _Occurrences(by_subject, drafts_for)
+
+    def _budgets(self) -> _Occurrences:
+        texts = budget_notices(self._channel, self._scope, self._cluster)
+
+        def drafts_for(subjects: list[str]) -> list[_Draft]:
+            return [_Draft(subject, texts[subject], reverse("budgets")) for subject in subjects]
+
+        return _Occurrences(texts, drafts_for)
 
 
 def _scope_of(channel: Channel, cluster: Cluster) -> Scope:

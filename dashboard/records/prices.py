@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -21,6 +21,8 @@ class Cost(msgspec.Struct, frozen=True, gc=False):
     lacks_prices: bool = False  # some of what it is the cost of had no price
 
     def __add__(self, more: "Cost") -> "Cost":
+        if not (more.amounts or more.lacks_prices):
+            return self
         amounts = dict(self.amounts)
         for currency, amount in more.amounts.items():
             amounts[currency] = amounts.get(currency, 0) + amount
@@ -35,6 +37,23 @@ class Cost(msgspec.Struct, frozen=True, gc=False):
     def currency(self) -> str:
         """Its currency, such as "EUR". Several are all named: "EUR USD"."""
         return " ".join(sorted(self.amounts))
+
+
+class Bill(msgspec.Struct, frozen=True, gc=False):
+    """What some reservations cost, and how much of that bought nothing. The two kinds of waste may overlap."""
+
+    reserved: Cost = Cost()
+    idle: Cost = Cost()  # of the measured time in which the devices were not busy
+    preempted: Cost = Cost()  # of the attempts that were interrupted
+    unpriced: float = 0  # what was reserved with no price, in amount-seconds
+
+    def __add__(self, more: "Bill") -> "Bill":
+        return Bill(
+            reserved=self.reserved + more.reserved,
+            idle=self.idle + more.idle,
+            preempted=self.preempted + more.preempted,
+            unpriced=self.unpriced + more.unpriced,
+        )
 
 
 class Rate(NamedTuple):
@@ -59,6 +78,16 @@ class PriceList:
         for rate in sorted(rates):
             by_subject[rate.flavor, rate.resource].append(rate)
         self._rates = dict(by_subject)  # by flavor and resource, in order of time
+
+    def __iter__(self) -> Iterator[Rate]:
+        """By flavor and resource, and then in order of time."""
+        return chain.from_iterable(self._rates.values())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PriceList) and self._rates == other._rates
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
 
     def __bool__(self) -> bool:
         return bool(self._rates)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from dashboard.records.tally import By, Key, Tallies, Tally, total_of, totals_by
+from dashboard.records.tally import BY_OWNER, By, Key, Tallies, Tally, total_of, totals_by
 from integrations.any_flavor import flavors_in, is_any
 from integrations.yunikorn.api import FLAVOR as YUNIKORN
 
@@ -14,7 +14,7 @@ def can_borrow(key: Key, total: Tally) -> bool:
 
 
 def group_of(key: Key, by: By) -> tuple[str, str]:
-    """The queue, cohort, namespace or flavor under which the table puts a row."""
+    """The queue, cohort, namespace, team, submitter or flavor under which the table puts a row."""
     return getattr(key, by), key.pool
 
 
@@ -26,6 +26,15 @@ class Review:
     tallies: Tallies  # in that grouping, or a coarser one
     covered: int  # the seconds of the period that are known
     is_one_queue: bool = False
+
+    @property
+    def has_quota(self) -> bool:
+        """Whether the table's rows own quota. Namespaces, teams and people own none."""
+        return self.by not in BY_OWNER
+
+    def scaled(self, amount: float, like: "Review") -> float:
+        """One of this period's amounts, as it would be over as many known seconds as the other period has."""
+        return amount * like.covered / self.covered
 
     @cached_property
     def by_flavor(self) -> dict[str, Tally]:

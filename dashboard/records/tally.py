@@ -9,10 +9,13 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
+from dashboard.records.prices import Bill
+
 GroupT = TypeVar("GroupT")
 ValueT = TypeVar("ValueT", int, float)
-By = Literal["queue", "namespace", "flavor"]
-GROUPINGS: tuple[By, ...] = ("queue", "namespace", "flavor")
+By = Literal["queue", "namespace", "team", "submitter", "flavor"]
+GROUPINGS: tuple[By, ...] = ("queue", "namespace", "flavor", "submitter")  # those stored. Teams are sums of namespaces
+BY_OWNER: tuple[By, ...] = ("namespace", "team", "submitter")  # those that say whose jobs they were, and own no quota
 
 
 class Key(NamedTuple):
@@ -24,12 +27,14 @@ class Key(NamedTuple):
     team: str
     flavor: str
     resource: str
+    submitter: str = ""
 
 
 class Tally(msgspec.Struct, gc=False):
     """The figures for one key in one period. docs/capacity.md defines them.
 
-    The order of the fields matters: those before `peak` are plain sums, and the last three are stored as `Detail`.
+    The order of the fields matters: those before `peak` are plain sums, the three after `cohort` are stored as
+    `Detail`, and the rest are not stored: `accounts` fills them in.
     """
 
     nominal: float = 0
@@ -56,6 +61,9 @@ class Tally(msgspec.Struct, gc=False):
     levels: dict[float, int] = {}  # the seconds spent at each amount reserved, other than zero
     waits: dict[int, int] = {}  # the number of starts after each wait
     causes: dict[str, float] = {}  # unmet demand, by cause
+    measured: float = 0  # the part of `reserved` in which the devices' use is known
+    used: float = 0  # the part of `measured` in which they were busy
+    bill: Bill | None = None
 
     def add(self, more: "Tally") -> None:
         """Adds another key's total, or a later period's. Whoever joins periods must correct `still_waiting`."""
@@ -68,6 +76,11 @@ class Tally(msgspec.Struct, gc=False):
         _add_weights(self.levels, more.levels)
         _add_weights(self.waits, more.waits)
         _add_weights(self.causes, more.causes)
+        if more.measured:
+            self.measured += more.measured
+            self.used += more.used
+        if more.bill:
+            self.bill = self.bill + more.bill if self.bill else more.bill
 
     @property
     def idle(self) -> float:

@@ -8,6 +8,7 @@ from dashboard.access.places import follow_renaming
 from dashboard.history.recorder import Additions
 from dashboard.history.use.joining import join_use
 from dashboard.models import (
+    Budget,
     Cluster,
     Estimate,
     History,
@@ -15,6 +16,7 @@ from dashboard.models import (
     JobShape,
     Notice,
     PastJob,
+    Price,
     QueueChange,
     StartRequest,
     Tenancy,
@@ -27,7 +29,7 @@ from integrations.report import Report, Summary
 
 
 def continue_cluster(old: Cluster, new: Cluster) -> None:
-    """Gives the old cluster's history, grants, tokens and channels to the new one, and forgets the old one."""
+    """Gives the old cluster's history, prices, budgets and access to the new one, and forgets the old one."""
     with transaction.atomic():
         # Raising the lease's number keeps a poll that is under way from being stored.
         Cluster.objects.filter(pk=new.pk).update(lease_number=F("lease_number") + 1, lease_until=None)
@@ -42,6 +44,7 @@ def continue_cluster(old: Cluster, new: Cluster) -> None:
             _join_histories(earlier, later)
             join_use(old.pk, new.pk)
         _hand_over_notices(old, new)
+        _hand_over_prices_and_budgets(old, new)
         follow_renaming(old.name, new.name)
         old.delete()
 
@@ -74,6 +77,18 @@ def _hand_over_notices(old: Cluster, new: Cluster) -> None:
     Notice.objects.filter(cluster=old).exclude(Exists(same_notice)).update(cluster=new)
     same_request = StartRequest.objects.filter(cluster=new, job=OuterRef("job"), user=OuterRef("user"))
     StartRequest.objects.filter(cluster=old).exclude(Exists(same_request)).update(cluster=new)
+
+
+def _hand_over_prices_and_budgets(old: Cluster, new: Cluster) -> None:
+    """Moves them to the new cluster. Where it has its own for the same thing, and the same day, that one stays."""
+    same_price = Price.objects.filter(
+        cluster=new, flavor=OuterRef("flavor"), resource=OuterRef("resource"), start=OuterRef("start")
+    )
+    Price.objects.filter(cluster=old).exclude(Exists(same_price)).update(cluster=new)
+    same_budget = Budget.objects.filter(
+        cluster=new, team=OuterRef("team"), resource=OuterRef("resource"), currency=OuterRef("currency")
+    )
+    Budget.objects.filter(cluster=old).exclude(Exists(same_budget)).update(cluster=new)
 
 
 def _end_history(old: Cluster, history: History) -> None:

@@ -21,37 +21,46 @@ from dashboard.answers.capacity import (
     queue_history_from,
 )
 from dashboard.answers.capacity_figures import (
+    accounts_for,
     grouped_rows,
     queue_changes,
     resources_in,
     stepped_totals,
+    team_bills,
     totals_for,
     totals_of_every_resource,
 )
 from dashboard.answers.errors import BadFilterError
 from dashboard.answers.filters import Filters, given
 from dashboard.answers.multikueue import capacity_elsewhere
+from dashboard.history.budgets import spendings
 from dashboard.history.figures import Only, evidence_for
 from dashboard.records.periods import Period, iso
+from dashboard.records.prices import Bill, PriceList
 from dashboard.records.quotas import main_quotas
 from dashboard.records.review import Review
-from dashboard.records.tally import Key, Tallies
-from dashboard.views.capacity_tables import Row, Tables
+from dashboard.records.scope import Scope
+from dashboard.records.tally import BY_OWNER, By, Key, Tallies, total_of
+from dashboard.views.capacity_tables import Row, Tables, team_totals
 from dashboard.views.charts import unmet_chart, use_chart, waits_chart
 from dashboard.views.filter_bar import FilterBar, date_box, menu
 from dashboard.views.page import naming, no_namespace, page, paginate, reading
+from dashboard.wording.budgets import budget_notice
 from dashboard.wording.capacity import Measure, flavor_words
 from dashboard.wording.conclusions import Conclusions
+from dashboard.wording.use_and_cost import use_and_cost_cards
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import flavors_in, is_any
 from integrations.report import Queue
 from integrations.units import by_importance, noun
+from integrations.usage.resources import is_gpu
 
-PAGE_SIZE = 30  # queues, namespaces or flavors, each with all its rows
+PAGE_SIZE = 30  # groups, such as queues, each with all its rows
 MAX_CHANGES = 30
+MAX_BUDGET_NOTICES = 2
 _DATES = ("from", "to")
 # How many of the table's columns are about use, by grouping. A row of shared demand has one note across them.
-_USE_COLUMNS = {"namespace": 5, "queue": 9, "flavor": 11}
+_USE_COLUMNS = {"namespace": 5, "team": 4, "submitter": 5, "queue": 9, "flavor": 11}
 
 
 class _Earlier(NamedTuple):
@@ -72,7 +81,7 @@ def capacity(request: Request) -> HttpResponse:
         problems = {name: f"The filter “{name}” is wrong. {errors[0]}" for name, errors in form.errors.items()}
         return _form_with_problems(request, problems)
     wanted = form.cleaned_data
-    if not scope.sees_all_queues:
+    if not scope.sees_all_queues and wanted["by"] not in BY_OWNER:
         wanted["by"] = "namespace"
     try:
         question = question_of(scope, request.cluster, wanted)
@@ -105,19 +114,32 @@ def _answer(request: Request, question: Question, wanted: Filters) -> dict[str, 
     resource = wanted["resource"] or next(iter(resources), "")
     chosen = {**wanted, "by": question.by, "resource": resource}
     csv_period = {"from": iso(period.start), "to": iso(period.end)}
+    filters = csv_period | given(chosen, "queue", "namespace", "team", "flavor")
+    over_budget = [spending for spending in spendings(request.scope, request.cluster) if spending.needs_notice]
+    over_budget.sort(key=lambda spending: spending.state != "over")
     context = {
         **_form(request, chosen, present),
         "period": period,
         "history": question.history,
         "evidence": {"observed": covered - estimated, "estimated": estimated, "gap": period.seconds - covered},
-        "csv": urlencode(csv_period | given(chosen, "by", "queue", "namespace", "flavor", "resource")),
+        "csv": urlencode(filters | given(chosen, "by", "resource")),
+        "workbook": urlencode(filters | given(chosen, "by")),
+        "cost_csv": urlencode(filters),
+        "budget_notices": list(map(budget_notice, over_budget[:MAX_BUDGET_NOTICES])),
+        "more_budget_notices": len(over_budget[MAX_BUDGET_NOTICES:]),
         "keeps_hours": keeps_hours(question.history, period),
         "team_label": settings.TEAM_LABEL,
         **capacity_elsewhere(request.scope, request.cluster, request.polled_clusters),
     }
     if covered and resource in resources:
         of_one_resource = replace(question, only=question.only.narrowed(resource=resource))
-        context |= _figures(request, of_one_resource, Measure(resource, covered))
+        of_every_resource = replace(question, only=replace(question.only, resource=None))
+        whole_bill = total_of(total for _, total in of_every_resource.only.within(present)).bill
+        context |= _figures(
+            request, of_one_resource, Measure(resource, covered), whole_bill if question.prices else None
+        )
+        if question.prices and question.by == "team":
+            context["team_totals"] = team_totals(team_bills(of_every_resource))
     return context
 
 
@@ -149,37 +171,51 @@ def _filter_bar(request: Request, chosen: Filters, resources: list[str], flavors
         "resource": menu("Resource", None, [(name, noun(name)) for name in resources]),
         "flavor": menu(vocabulary_of(request.scope).flavor.capitalize(), "All", flavors.items()),
     }
-    if request.scope.sees_all_queues and not chosen["namespace"]:
-        groupings = ["queue", "namespace"] if chosen["queue"] else ["queue", "namespace", "flavor"]
-        controls["by"] = menu("Group by", None, [(name, name.capitalize()) for name in groupings])
-    shown = {name: chosen[name] for name in (*controls, "queue", "namespace")}
+    groupings = _groupings(request.scope, chosen)
+    controls["by"] = menu("Group by", None, [(name, name.capitalize()) for name in groupings])
+    shown = {name: chosen[name] for name in (*controls, "queue", "namespace", "team")}
     period = "" if has_dates else chosen["period"] or DEFAULT_PRESET
     return FilterBar(request, {**shown, **dates, "period": period}, **controls)
 
 
-def _figures(request: Request, question: Question, measure: Measure) -> dict[str, Any]:
-    """The conclusions, the charts and the tables."""
-    stepped = stepped_totals(question.history, question.whole, question.period, question.only)
+def _groupings(scope: Scope, chosen: Filters) -> list[By]:
+    """Those that the viewer may have, and that go with the other filters."""
+    by_owner = [by for by in BY_OWNER if by != "submitter" or scope.sees_jobs]
+    if not scope.sees_all_queues or chosen["namespace"] or chosen["team"]:
+        return by_owner
+    return ["queue", *by_owner] if chosen["queue"] else ["queue", *by_owner, "flavor"]
+
+
+def _figures(request: Request, question: Question, measure: Measure, whole_bill: Bill | None) -> dict[str, Any]:
+    """The conclusions, the charts and the tables. `whole_bill` is for every resource, if there are prices."""
+    stepped = stepped_totals(question.history, question.whole, question.period, question.only, question.prices)
     now = Review(question.by, stepped.by_key, measure.covered, is_one_queue=question.whole == "queue")
     earlier = _comparable_period(question, now)
     tables = Tables(now, earlier.review if earlier else None, measure, request.scope)
     totals = totals_for(question)
     groups = grouped_rows(totals, question.by)
     shown = paginate(request, groups, max(1, len(groups)) if request.GET.get("rows") == "all" else PAGE_SIZE)
+    shows_use = bool(now.total.measured)
+    shows_cost = bool(question.prices)
     return {
         "measure": measure,
+        "has_quota": now.has_quota,
+        "shows_use": shows_use,
+        "shows_cost": shows_cost,
+        "could_be_measured": is_gpu(measure.resource),
+        "use_and_cost": use_and_cost_cards(now.total, whole_bill, measure),
         "earlier": earlier.period if earlier else None,
         "is_scaled": earlier is not None and earlier.review.covered != now.covered,
         "conclusions": Conclusions(now, tables.earlier, totals, measure, request.scope).cards(),
         "flavor_totals": tables.flavor_totals(),
         "grand_totals": tables.grand_totals(),
         "shows_taken": not now.is_one_queue or any(review.total.occupied for review in (now, tables.earlier or now)),
-        "shows_nodes": question.by != "namespace" and question.whole == "flavor",
+        "shows_nodes": now.has_quota and question.whole == "flavor",
         "use": use_chart(stepped, measure.resource, quota=question.whole != "namespace"),
         "waits": waits_chart(stepped),
         "unmet": unmet_chart(stepped, measure.resource),
         "causes": tables.causes(),
-        "use_columns": _USE_COLUMNS[question.by] + (1 if earlier else 0),
+        "use_columns": _USE_COLUMNS[question.by] + sum([earlier is not None, shows_use, shows_cost]),
         "page": shown,
         "rows": _table_rows(question, list(shown), totals, tables, earlier),
     }
@@ -200,11 +236,16 @@ def _table_rows(
 ) -> list[Row]:
     """The rows of one page. Percentiles, and the earlier period, are loaded only for what is on it."""
     only = question.only
-    if question.by != "flavor":
-        only = replace(only, queue={key.queue for keys in groups for key in keys})
-    detailed = totals_for(replace(question, only=only), detail=True)
-    if question.by == "namespace":  # it may have used other queues then
-        only = replace(question.only, namespace={keys[0].namespace for keys in groups})
+    if question.by == "queue":
+        only = replace(only, queue={keys[0].queue for keys in groups})
+    elif question.by == "team":
+        only = replace(only, team={keys[0].team for keys in groups})
+    elif question.by == "namespace":
+        only = replace(only, namespace={keys[0].namespace for keys in groups})
+    in_these_queues = only
+    if question.by != "flavor":  # which the database has an index for
+        in_these_queues = replace(only, queue={key.queue for keys in groups for key in keys})
+    detailed = accounts_for(replace(question, only=in_these_queues), detail=True)
     before = totals_for(replace(question, only=only, period=earlier.period)) if earlier else {}
     rows = []
     for keys in groups:
@@ -221,7 +262,7 @@ def queue_history(request: Request, queue: Queue) -> dict[str, Any]:
     changes = queue_changes(request.scope, request.cluster, queue.name, since, MAX_CHANGES)
     resource = min((quota.resource for quota in main_quotas(queue.quotas)), key=by_importance, default="")
     only = Only(queue={queue.name}, resource={resource}, since=since)
-    stepped = stepped_totals(history, "queue", preset_period(history, "30d"), only)
+    stepped = stepped_totals(history, "queue", preset_period(history, "30d"), only, PriceList(), with_use=False)
     chart = None
     if resource and not queue.delegates:
         chart = use_chart(stepped, resource, quota=True, marks=dict(changes))

@@ -1,15 +1,18 @@
 """The rows of the Capacity page's tables, with their figures as text."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dashboard.records.prices import Bill
 from dashboard.records.review import Review, can_borrow, group_of
 from dashboard.records.scope import Scope
 from dashboard.records.tally import Key, Tallies, Tally, total_of
 from dashboard.views.bars import Segment, segments
-from dashboard.wording.capacity import Measure, change_words, flavor_words, number
+from dashboard.wording.capacity import Measure, change_words, flavor_words, number, share_words
 from dashboard.wording.conclusions import other_demands
 from dashboard.wording.flavors import outside_note
+from dashboard.wording.money import cost_words
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import is_any
 
@@ -51,7 +54,7 @@ class Tables:
         now = self.now
         rows = []
         for flavor, total in now.by_flavor.items():
-            if not flavor and now.by == "namespace":  # it only has nodes
+            if not flavor and not now.has_quota:  # it only has nodes
                 continue
             beyond_quota = now.beyond_quota_on(flavor)
             if not (any(_amounts(total, 0).values()) or beyond_quota):
@@ -74,19 +77,23 @@ class Tables:
             self._sums(now.total, now.idle) | {"name": "Total"},
             means | {"name": f"{self.measure.units} on average"},
         ]
-        if self.earlier:
-            amounts = _amounts(self.earlier.total, self.earlier.idle)
-            hours = {name: self.measure.hours(self._scaled(amount)) for name, amount in amounts.items()}
+        if earlier := self.earlier:
+            amounts = _amounts(earlier.total, earlier.idle)
+            hours = {name: self.measure.hours(earlier.scaled(amount, like=now)) for name, amount in amounts.items()}
             rows.append(hours | {"name": "The period before"})
         return rows
 
     def _sums(self, total: Tally, idle: float) -> Row:
         hours = {name: self.measure.hours(amount) for name, amount in _amounts(total, idle).items()}
-        return {**hours, "total": total, "waits": total.usual_and_long_wait}
+        return {**hours, **self._use_and_cost(total), "total": total, "waits": total.usual_and_long_wait}
 
-    def _scaled(self, earlier_amount: float) -> float:
-        """An amount of the period before, as it would be over as many known seconds as this period has."""
-        return earlier_amount * self.now.covered / self.earlier.covered if self.earlier else 0
+    def _use_and_cost(self, total: Tally) -> Row:
+        """What was not measured is left empty."""
+        cells = _cost_cells(total.bill or Bill())
+        if total.measured:
+            cells["used"] = self.measure.hours(total.used)
+            cells["measured_share"] = share_words(total.measured, total.reserved)
+        return cells
 
     def causes(self) -> list[CauseRow]:
         """All unmet demand: first what lacked quota, then the rest by cause. Bars are measured against the largest."""
@@ -102,7 +109,7 @@ class Tables:
         return rows + [row(title, amount, "other", is_uncertain=uncertain) for title, amount, uncertain in demands]
 
     def group(self, totals: Tallies, earlier: Tallies) -> list[Row]:
-        """The rows of one queue, namespace or flavor, and where there are several, their sum."""
+        """The rows of one queue, namespace, team, submitter or flavor, and where there are several, their sum."""
         rows = [self._row(key, total, earlier.get(key, Tally()).reserved) for key, total in totals.items()]
         if len(rows) == 1:
             return rows
@@ -116,7 +123,7 @@ class Tables:
         measure = self.measure
         within_quota = total.reserved - total.borrowed
         parts = {"used": within_quota, "other": total.occupied, "idle": total.idle, "borrowed": total.borrowed}
-        before = self._scaled(reserved_before)
+        before = self.earlier.scaled(reserved_before, like=self.now) if self.earlier else 0
         return {
             "key": key,
             "total": total,
@@ -125,6 +132,7 @@ class Tables:
             "flavor": flavor_words(key.flavor, vocabulary_of(self.scope)),
             "segments": segments({kind: round(amount) for kind, amount in parts.items()}, round(sum(parts.values()))),
             **{name: measure.hours(getattr(total, name)) for name in _IN_HOURS},
+            **self._use_and_cost(total),
             "borrowing": "" if is_sum or self.now.by != "queue" else self._borrowing_words(key, total),
             "nodes_known": total.node_seconds == measure.covered,
             "outside_note": outside_note(key.flavor),
@@ -141,6 +149,28 @@ class Tables:
         if not can_borrow(key, total):
             return "no guarantee"
         return f"{total.borrowing_seconds / self.measure.covered:.0%} of the time"
+
+
+def team_totals(bills: Mapping[str, Bill]) -> Row:
+    """The table of what each team cost: the dearest first, where costs can be compared."""
+    whole = sum(bills.values(), Bill())
+    teams = list(bills)
+    if len(whole.reserved.amounts) == 1:
+        teams.sort(key=lambda team: -(bills[team].reserved.amount or 0))
+    return {
+        "rows": [{"name": team, **_cost_cells(bills[team])} for team in teams],
+        "total": {"name": "Total", **_cost_cells(whole)},
+        "lacks_prices": whole.reserved.lacks_prices,
+    }
+
+
+def _cost_cells(bill: Bill) -> Row:
+    return {
+        "cost": cost_words(bill.reserved),
+        "lacks_price": bill.reserved.lacks_prices and not bill.reserved.amounts,
+        "idle_cost": cost_words(bill.idle),
+        "preempted_cost": cost_words(bill.preempted),
+    }
 
 
 def _amounts(total: Tally, idle: float) -> dict[str, float]:

@@ -68,7 +68,9 @@ def use_chart(totals: SteppedTotals, resource: str, *, quota: bool, marks: Mappi
     if any(total.elsewhere for total in totals.by_step):
         elsewhere = _means(totals, resource, lambda total: total.elsewhere)
         series.append(Series("elsewhere", "Under both, charged in Kueue", elsewhere, line=True))
-    title = "Use against quota" if quota else "Reserved"
+    if any(total.measured for total in totals.by_step):
+        series.append(Series("busy", "Used, of what was measured", _used_means(totals, resource), line=True))
+    title = "Reserved against quota" if quota else "Reserved"
     return _Plot(totals, series).chart(title, f"{Measure(resource, 0).units}, mean", marks)
 
 
@@ -93,6 +95,12 @@ def _means(totals: SteppedTotals, resource: str, value_of: Callable[[Tally], flo
         covered = totals.evidence.covered(start, end)
         means.append(Measure(resource, covered).mean(value_of(total)) if covered else None)
     return means
+
+
+def _used_means(totals: SteppedTotals, resource: str) -> list[float | None]:
+    """For each step, how many devices were busy on average. None where nothing was measured."""
+    means = _means(totals, resource, lambda total: total.used)
+    return [mean if total.measured else None for mean, total in zip(means, totals.by_step, strict=True)]
 
 
 class _Plot:

@@ -1,15 +1,12 @@
 """CSV that a spreadsheet opens as it is. The column names, and their order, are a contract."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponseBase
 
 from dashboard import models
 from dashboard.access.middleware import Request, each_cluster
-from dashboard.answers.capacity import CapacityFilter, Question, question_of
-from dashboard.answers.capacity_table import capacity_rows, columns_for
 from dashboard.answers.coverage import (
     CoverageFilter,
     matching_cells,
@@ -17,19 +14,17 @@ from dashboard.answers.coverage import (
     matching_objects,
     refuse_unknown_integration,
 )
-from dashboard.answers.filters import Filters, given, refuse_unknown, require_jobs
+from dashboard.answers.filters import Filters, refuse_unknown, require_jobs
 from dashboard.answers.freshness import NOT_READ_YET, freshness, why_jobs_may_be_missing
 from dashboard.answers.listing import lines_for
 from dashboard.answers.queue_order import InQueueOrder
 from dashboard.answers.rows import waiting_row
 from dashboard.answers.waiting import WaitingFilter, matching_jobs
-from dashboard.records.periods import DAY, moment
 from dashboard.records.scope import Scope
 from dashboard.views.page import filters_of, reading
-from dashboard.views.spreadsheets import Rows, download
+from dashboard.views.spreadsheets import Rows, download, unavailable
 from dashboard.wording.coverage import deciding_rule, rule_words
 
-_LONGEST_NAME_PART = 30  # so that a file's whole name is within what file systems take
 # Each column, and the field of the JSON row that fills it.
 _WAITING_FIELDS = {
     "namespace": "namespace",
@@ -74,7 +69,7 @@ def waiting(request: Request) -> HttpResponseBase:
     wanted = filters_of(request, WaitingFilter)
     reason = why_jobs_may_be_missing([asked.cluster for asked in requests])
     if reason and not any(matching_jobs(asked.scope, asked.cluster, wanted).exists() for asked in requests):
-        return _unavailable(reason)
+        return unavailable(reason)
 
     def rows_of(scope: Scope, cluster: models.Cluster) -> Rows:
         return _waiting_rows(scope, cluster, wanted)
@@ -168,7 +163,7 @@ def _report_csv(
     requests = each_cluster(request)
     parts = [(asked.cluster, rows_of(asked.scope, asked.cluster)) for asked in requests if asked.cluster.read_at]
     if not parts:
-        return _unavailable(NOT_READ_YET)
+        return unavailable(NOT_READ_YET)
     left_out = [asked.cluster.name for asked in requests if not asked.cluster.read_at]
     if left_out:
         filename = f"{filename}-without-{'-'.join(left_out)[:200]}"
@@ -184,51 +179,3 @@ def _report_csv(
 
     header = ("cluster", *columns[:split], "read_at", *columns[split:], "stale", "unread")
     return download(request, filename, header, all_rows())
-
-
-@reading
-def capacity(request: Request) -> HttpResponseBase:
-    """Sends capacity figures. A cluster that is no longer polled is included for the periods in which it was."""
-    refuse_unknown(request.GET, CapacityFilter.base_fields)
-    wanted = filters_of(request, CapacityFilter)
-    requests = [request] if request.names_cluster else each_cluster(request, request.clusters or [request.cluster])
-    questions = [question_of(asked.scope, asked.cluster, wanted) for asked in requests]
-    if not any(asked.cluster.read_at for asked in requests):
-        return _unavailable(NOT_READ_YET)
-    columns = columns_for(questions)
-    step = wanted["step"] or "total"
-
-    def all_rows() -> Iterator[Sequence[Any]]:
-        for asked, question in zip(requests, questions, strict=True):
-            if len(requests) == 1 or _reaches_period(asked.cluster, question):
-                yield from capacity_rows(
-                    question, asked.cluster.name, step, columns, cohorts=asked.scope.sees_all_queues
-                )
-
-    cluster = requests[0].cluster.name if len(requests) == 1 else ""
-    return download(request, _capacity_filename(cluster, questions[0], wanted), columns, all_rows())
-
-
-def _capacity_filename(cluster: str, question: Question, wanted: Filters) -> str:
-    """A name that tells one download from another: capacity-east-by-queue-h100-2026-03-01-to-2026-04-01."""
-    start, end = (moment(edge).strftime("%Y-%m-%d-%H%M" if edge % DAY else "%Y-%m-%d") for edge in question.period)
-    filters = given(wanted, "namespace", "queue", "flavor", "resource").values()
-    parts = [
-        "capacity",
-        "simulated" if question.history.simulated else "",
-        cluster[:_LONGEST_NAME_PART],
-        f"by-{question.by}",
-        *(value[:_LONGEST_NAME_PART] for value in filters),
-        f"{start}-to-{end}",
-        "" if wanted["step"] in ("", "total") else f"each-{wanted['step']}",
-    ]
-    return re.sub(r"[^A-Za-z0-9]+", "-", " ".join(parts)).strip("-")
-
-
-def _reaches_period(cluster: models.Cluster, question: Question) -> bool:
-    """Whether a cluster is still polled, or was until after the period began."""
-    return cluster.is_polled or question.history.through > question.period.start
-
-
-def _unavailable(reason: str) -> HttpResponse:
-    return HttpResponse(f"{reason} An empty file would say that there is nothing.\n", "text/plain; charset=utf-8", 503)

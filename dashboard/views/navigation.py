@@ -52,7 +52,11 @@ SECTIONS = {
         Tab("Check a job", "check", _sees_jobs),
     ],
     "Queues": [Tab("Queues", "queues", _sees_queues, ("queue", "flavor"))],
-    "Capacity": [Tab("Capacity", "capacity", _sees_queues)],
+    "Capacity": [
+        Tab("Capacity", "capacity", _sees_queues),
+        Tab("Budgets", "budgets", _sees_queues),
+        Tab("Prices", "prices", _administers, ("remove-price",)),
+    ],
     "Set-up": [
         Tab("Coverage", "coverage", _sees_jobs, ("rules",)),
         Tab("Placement", "placement", _has_placements),

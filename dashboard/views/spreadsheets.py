@@ -8,7 +8,7 @@ from itertools import chain
 from numbers import Number
 from typing import Any
 
-from django.http import HttpResponseBase, StreamingHttpResponse
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from dashboard.access import audit
 from dashboard.access.middleware import Request
@@ -40,6 +40,10 @@ def download(request: Request, name: str, columns: Sequence[str], rows: Rows) ->
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     chunks = csv_chunks(chain([columns], rows))
     return StreamingHttpResponse(chunks, content_type="text/csv; charset=utf-8", headers=headers)
+
+
+def unavailable(reason: str) -> HttpResponse:
+    return HttpResponse(f"{reason} An empty file would say that there is nothing.\n", "text/plain; charset=utf-8", 503)
 
 
 def csv_chunks(rows: Rows) -> Iterator[str]:

@@ -36,6 +36,10 @@ class Measure(NamedTuple):
             return f"{self.resource}-hours"
         return f"{self.units.removesuffix('s')}-hours"
 
+    @property
+    def hour_name(self) -> str:
+        return self.hours_name.removesuffix("s")
+
     def amount(self, amount: float) -> float:
         """Converts a stored amount to the unit in which it is shown."""
         _, unit_size = unit_of(self.resource)
@@ -58,6 +62,14 @@ def change_words(now: float, earlier: float) -> str:
         return "none before" if now else "no change"
     share = now / earlier - 1
     return "no change" if abs(share) < 0.005 else f"{share:+,.0%}".replace("-", "\N{MINUS SIGN}")
+
+
+def share_words(part: float, whole: float) -> str:
+    """A share in percent, which is never rounded to none or to all."""
+    share = part / whole
+    if 0 < share < 0.005:
+        return "< 1%"
+    return "> 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
 
 
 def flavor_words(flavor: str, vocabulary: Vocabulary) -> str:

@@ -60,7 +60,7 @@ class Conclusions:
 
     def cards(self) -> list[Conclusion]:
         """Two about use, which depend on how the table is grouped, and two about unmet demand."""
-        if self._now.by == "namespace":  # a namespace owns no quota
+        if not self._now.has_quota:
             about_use = [self._reserved(), self._usual_wait()]
         elif self._now.by == "flavor":
             about_use = [self._idle(), self._reserved()]
@@ -72,7 +72,7 @@ class Conclusions:
         amount = amount_of(self._now)
         change = ""
         if self._earlier:
-            before = amount_of(self._earlier) * self._now.covered / self._earlier.covered
+            before = self._earlier.scaled(amount_of(self._earlier), like=self._now)
             change = change_words(amount, before)
             if change.endswith("%"):
                 change += f" on {self._hours(before)} in the period before"
@@ -178,13 +178,13 @@ class Conclusions:
     def _who_lacked(self) -> str:
         by_name: dict[str, float] = {}
         for key, row in self._rows.items():
-            name = named(key.namespace) or queue_name(key.queue)
+            name = queue_name(key.queue) if self._now.has_quota else named(getattr(key, self._now.by))
             by_name[name] = by_name.get(name, 0) + row.lacked_quota
         by_name.pop("", None)
         text = f"Jobs waited for {self._measure.on_average(self._now.total.lacked_quota)}"
-        return (
-            f"{text}, most in {self._largest(by_name)}." if len(by_name) > 1 and any(by_name.values()) else f"{text}."
-        )
+        if len(by_name) < 2 or not any(by_name.values()):
+            return f"{text}."
+        return f"{text}, most {'for' if self._now.by == 'submitter' else 'in'} {self._largest(by_name)}."
 
     def _shared_words(self) -> str:
         """Warns that some of the demand is shown with other flavors too, so that nobody buys for it twice."""
@@ -203,7 +203,7 @@ class Conclusions:
         lacked = {
             name: total.lacked_quota + now.shared_with(name) for name, total in now.by_flavor.items() if total.nominal
         }
-        if now.by == "namespace" or now.is_one_queue or not any(lacked.values()):
+        if not now.has_quota or now.is_one_queue or not any(lacked.values()):
             return ""
         flavor = max(lacked, key=lambda name: lacked[name])
         figures = f"On {self._flavor(flavor)}, {self._hours(lacked[flavor])} lacked quota"

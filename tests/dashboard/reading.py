@@ -4,9 +4,14 @@ import csv
 import html
 import io
 import re
+import zipfile
 
 
 def body(response):
+    """Of a workbook, it is the XML of all its sheets and charts."""
+    if "spreadsheetml" in response.get("Content-Type", ""):
+        with zipfile.ZipFile(io.BytesIO(response.content)) as parts:
+            return "".join(parts.read(name).decode() for name in parts.namelist() if re.match(r"xl/.*\.xml$", name))
     return (b"".join(response.streaming_content) if response.streaming else response.content).decode()
 
 

@@ -29,6 +29,7 @@ from tests.dashboard.routes import (
     responses,
     signed_in,
 )
+from tests.history.money import label_teams, set_budget, set_price
 
 ONLY_FOR_ADMINS = ("hushnode", "hushtaint", "hushlabel", "10.9.8.7")
 
@@ -109,7 +110,12 @@ def cluster(serve):
     builder = two_teams()
     builder.add(PRIORITY_CLASSES, "urgent", value=100)
     create_token(None, 1, "someone else's", role="admin")
-    return serve(builder)
+    label_teams(builder, **{team: f"{team}-crew" for team in TEAMS})
+    served = serve(builder)
+    set_price("a100", GPU, 2)
+    for team in TEAMS:
+        set_budget(f"{team}-crew", 100)
+    return served
 
 
 def test_every_route_is_listed():
@@ -150,13 +156,14 @@ def test_a_tenant_learns_nothing_of_the_other_team(cluster, team, other, means):
                 assert response.status_code < 500, path
                 if who == ADMIN or (about == other and "?namespace={ns}" not in templates[-1][-15:]):
                     assert response.status_code in (404, 405), path
-                has_field_names = re.search("openapi|/api/v1/queues|capacity.csv|^/manual/", path)
+                has_field_names = re.search("openapi|/api/v1/queues|/export/capacity|^/manual/", path)
                 seen += content if who == SCOPED and not has_field_names else ""
             if who == ADMIN or (who == PERSON and means == "token"):
                 assert client.post(path).status_code in (404, 405, 409), path
     for own in (
         f"{team}-bumped",
         f"{team}-person",
+        f"{team}-crew",
         "another team",
         "An admin can read",
         "FailedAttachVolume",
@@ -234,6 +241,8 @@ def test_a_tenants_scope_costs_a_fixed_number_of_queries(cluster, means):
                 counts.append(len(queries))
             extra = 1  # whether their namespaces were made again
             extra += 3 if "capacity.csv" in path else 0  # their queues, and from when the past of each is theirs
+            extra += 1 if path.startswith(("/budgets/", "/capacity/")) else 0  # which teams are wholly theirs
+            extra += 12 if "capacity.xlsx" in path else 0  # the summary asks about their namespaces, not their queues
             extra += 2 if path.startswith("/queues/") else 0  # the second of those
             assert not counts or counts[0] <= counts[1] + extra, path
 

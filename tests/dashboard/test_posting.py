@@ -20,6 +20,7 @@ from tests.clusters import GPU, cluster
 from tests.dashboard.browsing import Browser, address_of, form_on
 from tests.dashboard.reading import body, text
 from tests.dashboard.routes import ROUTES, addresses
+from tests.history.money import set_budget, set_price
 from tests.webhook import Webhook
 
 pytestmark = pytest.mark.slow
@@ -59,6 +60,10 @@ FORMS = {
     ),
     "edit": Case("/admin/notifications/{channel}/", "Save", audited("channel-changed"), {"name": "renamed"}),
     "remove": Case("/admin/notifications/{channel}/remove/", "Remove the channel", audited("channel-removed")),
+    "price": Case("/admin/prices/", "Set the price", audited("price-set"), {"amount": "2,50"}),
+    "unprice": Case("/admin/prices/{price}/remove/", "Remove the price", audited("price-removed")),
+    "budget": Case("/budgets/", "Set the budget", audited("budget-set"), {"amount": "900"}),
+    "unbudget": Case("/budgets/", "Remove", audited("budget-removed")),
     "preview": Case("/coverage/preview/", "Preview", lambda: models.Run.objects.count()),
     "tell me": Case("/jobs/vision/Job/train/", "team", lambda: models.StartRequest.objects.count()),
 }
@@ -82,13 +87,18 @@ def site(serve, ada):
     lin = models.User.objects.create_user("lin")
     lin.grant_set.create(namespace="vision")
     models.Tenancy.objects.filter(name="vision", kind="namespace").update(replaced_at=timezone.now())
+    models.Tenancy.objects.filter(name="vision", kind="namespace").update(team="research")
+    price = set_price("a100", GPU, 2)
+    set_budget("research", 800)
     models.Cluster.objects.create(name="earlier", polled_at=timezone.now(), set_aside_at=timezone.now())
     channel = models.Channel.objects.create(name="team", url=ADDRESS, on_request=True)
     create_token(None, 1, role="admin")
     models.AuditEntry.objects.all().delete()
 
     def form(case):
-        return form_on(ada.get(case.page.format(lin=lin.pk, channel=channel.pk)), case.button, **case.typed)
+        return form_on(
+            ada.get(case.page.format(lin=lin.pk, channel=channel.pk, price=price.pk)), case.button, **case.typed
+        )
 
     return SimpleNamespace(form=form)
 
@@ -146,7 +156,7 @@ def test_a_form_outlasts_its_session(ada, each_form):
         assert (name, case.times_done()) == (name, 0)
         assert "s3cret" not in body(stopped)
         assert "correct horse" not in body(stopped)
-        if name in ("password", "delete", "remove"):  # there is nothing that may be kept
+        if name in ("password", "delete", "remove", "unprice", "unbudget"):  # there is nothing that may be kept
             assert "Your session had ended" in text(stopped)
             back = ada.press("Sign in", stopped, username="ada", password="correct horse")
             assert (name, address_of(back), back.status_code) == (name, form.page, 200)

@@ -89,7 +89,7 @@ def test_it_compares_with_the_period_before(morning, admin):
         ("to=0001-01-05", "Write a date like"),
         ("from=9999-12-31T23:59:59-23:00", "Write a date like"),
         ("from=1970-01-01", "the limit"),
-        ("by=team", "“by”"),
+        ("by=colour", "“by”"),
         ("step=year", "“step”"),
         ("by=queue&namespace=vision", "by=namespace"),
     ],
