@@ -1,7 +1,6 @@
 """What the Capacity page and its CSV are asked, within the viewer's scope."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Any, get_args
 
 from django import forms
@@ -12,7 +11,7 @@ from dashboard.answers.filters import Filters, given, one_of
 from dashboard.history.figures import Only, queues_with_flavor
 from dashboard.history.prices import prices_of
 from dashboard.history.recorder import SETTLING_SECONDS
-from dashboard.records.periods import DAY, HOUR, STEPS, Period, floor, iso, months_before
+from dashboard.records.periods import DAY, HOUR, STEPS, Period, floor, iso, months_before, parse_moment
 from dashboard.records.prices import PriceList
 from dashboard.records.scope import Scope
 from dashboard.records.tally import BY_OWNER, By
@@ -39,11 +38,8 @@ class MomentField(forms.CharField):
         if not text:
             return None
         try:
-            given = datetime.fromisoformat(text)
-            if not 1970 <= given.year < 9000:
-                raise ValueError
-            return epoch(given if given.tzinfo else given.replace(tzinfo=UTC))
-        except (ValueError, OverflowError) as error:
+            return parse_moment(text)
+        except ValueError as error:
             raise forms.ValidationError("Write a date like 2026-03-01, or a time like 2026-03-01T14:30:00Z.") from error
 
 

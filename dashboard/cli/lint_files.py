@@ -1,4 +1,4 @@
-"""Finds and reads the files that `lint` is given."""
+"""Finds and reads the files that `lint` and `simulate` are given."""
 
 import os
 import re
@@ -14,20 +14,24 @@ from integrations.lint.tree import File
 STANDARD_INPUT = "<stdin>"
 _SUFFIXES = (".yaml", ".yml", ".json")
 _OF_A_MANIFEST = re.compile(r'"(apiVersion|kind)"', re.IGNORECASE)
-_MOST_BYTES = LARGE_LIMITS.size_bytes + 1  # a byte past the limit, so that excess is noticed
 
 
 def files_at(path: str) -> Iterator[File]:
     """The file at a path, or those in a folder at any depth, or standard input for `-`."""
-    if path == "-":
-        yield File(STANDARD_INPUT, sys.stdin.buffer.read(_MOST_BYTES))
-    elif not Path(path).is_dir():
-        yield _read(Path(path))
+    if path == "-" or not Path(path).is_dir():
+        yield file_at(path)
     else:
         for file in map(_read, _paths_under(Path(path))):
             # Most JSON in a repository is some tool's settings, which may well have comments.
             if not file.name.lower().endswith(".json") or _OF_A_MANIFEST.search(text_of(file.content)):
                 yield file
+
+
+def file_at(path: str, limit_bytes: int = LARGE_LIMITS.size_bytes) -> File:
+    """One file, or standard input for `-`. It reads a byte past the limit, so that excess is noticed."""
+    if path == "-":
+        return File(STANDARD_INPUT, sys.stdin.buffer.read(limit_bytes + 1))
+    return _read(Path(path), limit_bytes)
 
 
 def _paths_under(folder: Path) -> Iterator[Path]:
@@ -40,10 +44,10 @@ def _paths_under(folder: Path) -> Iterator[Path]:
                 yield path
 
 
-def _read(path: Path) -> File:
+def _read(path: Path, limit_bytes: int = LARGE_LIMITS.size_bytes) -> File:
     try:
         with path.open("rb") as file:
-            return File(os.fsencode(path).decode(errors="replace"), file.read(_MOST_BYTES))
+            return File(os.fsencode(path).decode(errors="replace"), file.read(limit_bytes + 1))
     except OSError as error:
         raise _cannot_read(error) from error
 

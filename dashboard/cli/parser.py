@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from dashboard.cli import failing
 from dashboard.cli.terminal import printable
 from dashboard.config import options
+from dashboard.records.periods import parse_moment
 from integrations.cluster.meta import NAMESPACE_NAME
 
 _DATABASE_OPTIONS = (options.DATA_DIR, options.SOURCES[-1])  # the demo has a data folder of its own
@@ -54,6 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands.add("serve", "server", "run the dashboard and its poller", server_options)
     _add_reading_commands(commands)
     _add_usage(commands)
+    _add_simulate(commands)
     _add_lint(commands)
     _add_rbac(commands)
     _add_token(commands)
@@ -106,6 +108,24 @@ def _add_usage(commands: _Commands) -> None:
     purpose = "say how busy each running job's GPUs are, the most idle first"
     usage = commands.add("usage", "usage", purpose, (*options.CLUSTER, *options.PROMETHEUS))
     usage.add_argument("-o", "--output", choices=("text", "json"), default="text", help="the format (default: text)")
+
+
+def _add_simulate(commands: _Commands) -> None:
+    purpose = "play a trace of jobs, or a period of history, under a set-up of Kueue"
+    simulate = commands.add("simulate", "simulating", purpose, (options.KUEUE_VERSION, *_DATABASE_OPTIONS))
+    simulate.add_argument(
+        "-f",
+        "--filename",
+        action="append",
+        metavar="PATH",
+        help="a file or folder with a trace's whole set-up, or a change to the stored one; repeat for more",
+    )
+    simulate.add_argument("--trace", metavar="FILE", help="a CSV file with a row for each job, such as jobs.csv")
+    moment = _checked(parse_moment)
+    simulate.add_argument("--from", type=moment, metavar="TIME", help="replay stored history from this date or time")
+    simulate.add_argument("--to", type=moment, metavar="TIME", help="and up to this one, which is not included")
+    simulate.add_argument("--cluster", metavar="NAME", help="whose history, if several clusters are stored")
+    simulate.add_argument("-o", "--output", choices=("text", "json"), default="text", help="the format (default: text)")
 
 
 def _add_lint(commands: _Commands) -> None:

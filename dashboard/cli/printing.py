@@ -23,14 +23,14 @@ JSON_ROWS_AT_ONCE = 200
 
 
 @contextmanager
-def progress_bar() -> Iterator[reader.Progress]:
+def progress_bar(doing: str = "Reading", subject: str = "the cluster") -> Iterator[reader.Progress]:
     """Shows a bar on standard error, and yields the function that moves it."""
     description, bar, *_ = Progress.get_default_columns()
     with Progress(description, bar, MofNCompleteColumn(), console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Reading the cluster", total=None)
+        task = progress.add_task(f"{doing} {subject}", total=None)
 
         def update(what: str, done: int, total: int | None) -> None:
-            progress.update(task, description=f"Reading {what}", completed=done, total=total)
+            progress.update(task, description=f"{doing} {what}", completed=done, total=total)
 
         yield update
 

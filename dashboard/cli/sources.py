@@ -1,7 +1,5 @@
 """Where a command that asks once gets its answer: a cluster, a recording, or a server."""
 
-import atexit
-import gc
 import os
 import sys
 from argparse import Namespace
@@ -12,6 +10,7 @@ from dashboard.answers import rows
 from dashboard.cli import printing
 from dashboard.config import options
 from integrations.cluster.errors import QueuesightError
+from integrations.cluster.garbage import keeping_everything
 from integrations.cluster.reader import Progress
 from integrations.observe import read_cluster
 from integrations.schedulers import Schedulers
@@ -30,8 +29,7 @@ def _progress() -> Iterator[Progress | None]:
 
 def observe() -> tuple[Schedulers, str]:
     """Reads the cluster. Returns its schedulers, and the kubeconfig context's namespace."""
-    gc.disable()  # nearly everything read lives until the command ends, so collecting only costs time
-    atexit.register(gc.freeze)  # or Python would go through it all once more as it exits
+    keeping_everything()
     values = options.from_environment()
     transport = options.connect(values, attended=True)
     with _progress() as progress:

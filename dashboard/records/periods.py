@@ -58,6 +58,17 @@ def iso(time: int) -> str:
     return timestamp(moment(time))
 
 
+def parse_moment(text: str) -> int:
+    """A date or a time in ISO 8601, in UTC unless it says otherwise. Raises ValueError for anything else."""
+    try:
+        given = datetime.fromisoformat(text)
+        if 1970 <= given.year < 9000:
+            return epoch(given if given.tzinfo else given.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError("must be a date like 2026-03-01, or a time like 2026-03-01T14:30:00Z")
+
+
 def floor(unit: str, time: int) -> int:
     """The start of the hour, day, week or month in which a time lies."""
     if unit == "month":

@@ -34,6 +34,9 @@ class Replay:
     def loops(self) -> list[Loop]:
         return self.simulation.loops
 
+    def names_of(self, indexes: Iterable[int]) -> list[str]:
+        return [f"{self.jobs[index].namespace}/{self.jobs[index].name}" for index in indexes]
+
 
 def _stuck(books: Books, courses: Sequence[Course]) -> list[Stuck]:
     """The jobs that can never start, the commonest fault first. At a period's end, others only wait their turn."""

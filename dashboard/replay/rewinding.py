@@ -117,9 +117,9 @@ class Rewinder:
         return replace(cohort, spec=replace(cohort.spec, resource_groups=groups))
 
 
-def quota_spans(stages: Sequence[Change]) -> Iterator[Span]:
+def quota_spans(stages: Sequence[Change], until: int = OPEN) -> Iterator[Span]:
     """The nominal quota of each queue and cohort in these set-ups, each of which lasts until the next."""
-    ends = [*(stage.at for stage in stages[1:]), OPEN]
+    ends = [*(stage.at for stage in stages[1:]), until]
     for (start, state), end in zip(stages, ends, strict=True):
         owners: list[ClusterQueue | Cohort] = [
             *state.snapshot.items(api.CLUSTER_QUEUES),

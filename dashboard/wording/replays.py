@@ -1,15 +1,18 @@
 """How far a replay can be trusted, and what it left out. The Plan page and `queuesight simulate` both say this."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from dashboard.records.replays import Assumed, Figures, Stuck, Trust
 from dashboard.records.scope import EVERYTHING
 from dashboard.wording.capacity import Measure, number
-from dashboard.wording.causes import cause_title
+from dashboard.wording.causes import cause_title, sentence
 from dashboard.wording.money import cost_words
+from integrations.causes import TOO_BIG, stage_of
+from integrations.cluster.meta import EPOCH
 from integrations.cluster.pods import request_amounts
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.kueue.simulation.records import Course, TraceJob
+from integrations.report import Job, Ref
 from integrations.units import amounts_words, counted, duration, listing
 
 YUNIKORN_NOT_MODELLED = "This cluster's scheduler is YuniKorn, which is not modelled over time. Only Kueue is replayed."
@@ -59,10 +62,15 @@ def verdict_words(trust: Trust) -> str:
     return text
 
 
-def limits_words(trust: Trust) -> list[str]:
-    """What was assumed or not modelled, with what holds for every replay last."""
+def trace_limits_words(unmodelled: Iterable[str], assumed: Assumed) -> list[str]:
+    """What was assumed or not modelled in playing a trace."""
+    return [*unmodelled_words(unmodelled), *assumed_words(assumed), RESTARTS, SAME_SUBMISSIONS]
+
+
+def limits_words(trust: Trust, unmodelled_in_change: Iterable[str] = ()) -> list[str]:
+    """What was assumed or not modelled in replaying history, with what holds for every replay last."""
     return [
-        *unmodelled_words(trust.unmodelled),
+        *unmodelled_words(dict.fromkeys([*trust.unmodelled, *unmodelled_in_change])),
         *assumed_words(trust.assumed),
         *_period_words(trust),
         "Nodes count only for a flavor with a topology, and are today's. " + RESTARTS,
@@ -70,7 +78,7 @@ def limits_words(trust: Trust) -> list[str]:
     ]
 
 
-def unmodelled_words(codes: list[str]) -> list[str]:
+def unmodelled_words(codes: Iterable[str]) -> list[str]:
     return [_UNMODELLED.get(code, f"Not modelled: {code}.") for code in codes]
 
 
@@ -137,7 +145,31 @@ def blocker_words(job: TraceJob, course: Course) -> str:
     requests: Amounts = {}
     for pod_set in job.pod_sets:
         add_into(requests, request_amounts(pod_set.template.spec), pod_set.count)
-    return f"{cause_title(course.blockers[0].cause, EVERYTHING)}. It asks for {amounts_words(requests) or 'nothing'}."
+    blocker = course.blockers[0]
+    asked = amounts_words(requests) or "nothing"
+    if blocker.cause == TOO_BIG:
+        return (
+            f"It asks for {asked}, which is more than {course.queue} could give on one flavor even if nothing else ran."
+        )
+    if stage_of(blocker.cause) not in ("not-queued", "cannot-fit"):  # their sentences need the queue's present figures
+        return f"{cause_title(blocker.cause, EVERYTHING)}. It asks for {asked}."
+    row = Job(
+        key="",
+        ref=Ref(job.namespace, "Job", job.name),
+        state="waiting",
+        created=EPOCH,
+        since=EPOCH,
+        local_queue=job.local_queue,
+        queue=course.queue,
+        pod_count=sum(pod_set.count for pod_set in job.pod_sets),
+        requests=requests,
+        blockers=course.blockers,
+    )
+    return sentence(blocker, row, None, EVERYTHING, EPOCH)
+
+
+def loop_words(names: Sequence[str], time: str) -> str:
+    return f"At {time}, {listing(names, most=5)} kept preempting each other. The replay stopped that; Kueue may not."
 
 
 def stuck_words(stuck: Stuck) -> str:

@@ -1,0 +1,48 @@
+"""Plays a trace to its end, under one set-up."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from dashboard.history.evidence import Evidence
+from dashboard.records.periods import Period
+from dashboard.records.spans import Span
+from dashboard.replay.accounting import Books, main_resource
+from dashboard.replay.results import Replay
+from dashboard.replay.rewinding import quota_spans
+from dashboard.replay.traces.reading import Trace
+from integrations.kueue import api
+from integrations.kueue.simulation.records import Change, Course
+from integrations.kueue.simulation.simulator import Simulator
+from integrations.kueue.state import State
+
+
+def resources_of(state: State) -> set[str]:
+    """The resources that some queue has a quota of, or that Kueue turns into others."""
+    groups = (group for queue in state.snapshot.items(api.CLUSTER_QUEUES) for group in queue.spec.resource_groups)
+    covered = {resource for group in groups for resource in group.covered_resources}
+    rules = state.settings.config.resources.transformations
+    return (covered | {rule.input for rule in rules} | {rule.multiply_by for rule in rules}) - {"", "pods"}
+
+
+def replay_trace(state: State, trace: Trace, on_progress: Callable[[int], None] | None = None) -> Replay:
+    simulation = Simulator(state).run(trace.jobs, on_progress=on_progress)
+    start = min((job.submitted for job in trace.jobs), default=0)
+    period = Period(start, max(start, simulation.ended) + 1)  # with its last second, in which a job may yet start
+    books = Books(
+        jobs=trace.jobs,
+        teams=trace.teams,
+        period=period,
+        evidence=Evidence([Span("observed", start=period.start, end=period.end)]),
+        resource=_main_resource(simulation.courses),
+        is_whole=True,
+    )
+    return Replay.of(books, simulation, quota_spans([Change(start, state)], until=period.end - 1))
+
+
+def _main_resource(courses: Sequence[Course]) -> str:
+    usages = {id(attempt.usage): attempt.usage for course in courses for attempt in course.attempts}
+    amounts: Counter[str] = Counter()
+    for usage in usages.values():
+        for (_, resource), amount in usage.items():
+            amounts[resource] += amount
+    return main_resource(amounts)
