@@ -58,6 +58,7 @@ urlpatterns = [
     path("health/", health.health, name="health"),
     path("manual/<slug:name>/", manual.manual, name="manual"),
     path("export/waiting.csv", exports.waiting, name="waiting-csv"),
+    path("export/jobs.csv", jobs.jobs_csv, name="jobs-csv"),
     path("export/coverage.csv", exports.coverage, name="coverage-csv"),
     path("export/objects.csv", exports.objects, name="objects-csv"),
     path("export/capacity.csv", capacity_exports.capacity_csv, name="capacity-csv"),

@@ -65,6 +65,11 @@ def amounts_words(amounts: Mapping[str, int], most: int | None = None) -> str:
     return ", ".join(words(resource, amounts[resource]) for resource in resources[:most])
 
 
+def percent(share: float) -> str:
+    """Words a share from 0 to 1: 42%."""
+    return f"{share:.0%}"
+
+
 def counted(count: int, singular: str, plural: str = "") -> str:
     """Words a count with its noun: 1 job, or 1,200 jobs."""
     if count == 1:

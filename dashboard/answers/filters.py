@@ -31,6 +31,15 @@ def one_of(values: Iterable[str]) -> forms.ChoiceField:
     return forms.ChoiceField(required=False, choices=[(value, value) for value in values])
 
 
+def checked_filters(form_class: type[forms.Form], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Checks filters that came as text with a form, and returns their values."""
+    form = form_class(values)
+    if not form.is_valid():
+        name, problems = next(iter(form.errors.items()))
+        raise BadFilterError(f"The filter “{name}” is wrong. {problems[0]}")
+    return form.cleaned_data
+
+
 def given(wanted: Filters, *names: str) -> dict[str, Any]:
     """The named filters that have a value."""
     return {name: wanted[name] for name in names if wanted[name]}

@@ -5,6 +5,7 @@ from functools import partial
 
 from dashboard import models
 from dashboard.access.grants import Rights
+from dashboard.answers.ended_jobs import ended_runs, near_names
 from dashboard.answers.errors import NotFoundError
 from dashboard.answers.findings import findings_about
 from dashboard.answers.freshness import freshness
@@ -74,30 +75,32 @@ def _choose(candidates: list[Job], workload: str, siblings: list[Job], scheduler
 
 
 def explain_job(scope: Scope, cluster: models.Cluster, rights: Rights, namespace: str, name: JobName) -> JsonRow:
-    """Answers `why` from the stored report. `rights` decides what is told of a job's copies in other clusters."""
+    """Answers `why` from the stored report and history. `rights` decides what is told of copies in other clusters."""
     namespace = namespace or default_namespace(scope)
     age = freshness([cluster])
     candidates = _jobs_named(scope, cluster, namespace, name.name)
     objects = _objects_named(scope, cluster, namespace, {name.name, *(job.ref.name for job in candidates)})
     refs = [*(job.ref for job in candidates), *objects]
     jobs, ref = name.pick(candidates, [ref for ref in refs if name.matches(ref.kind, ref.name)])
-    if ref is None:
+    is_over = all(job.state == "finished" for job in jobs)
+    ended = ended_runs(scope, cluster, namespace, name, ref) if is_over else []
+    if ref is None and not ended:
+        hint = near_names(scope, cluster, namespace, name.name) or "Check the name and the namespace."
         raise NotFoundError(
-            "You can see no job, pod or Workload of that name that is managed. "
-            f"Check the name and the namespace.{_why_it_may_exist(cluster)}"
+            f"You can see no job, pod or Workload of that name that is managed. {hint}{_why_it_may_exist(cluster)}"
         )
     document = why_document(
         jobs=jobs,
-        covered=objects.get(ref),
+        covered=objects.get(ref) if ref else None,
         lines=lines_for(scope, cluster, jobs),
         scope=scope,
         now=cluster.as_of,
         insight_of=partial(insight_of, scope, cluster),
-        findings=findings_about(scope, cluster, ref),
+        findings=findings_about(scope, cluster, ref) if ref else (),
         likely_wait=partial(likely_wait, cluster),
         in_other_clusters=partial(in_other_clusters, scope, cluster, rights),
     )
-    return document | age
+    return document | {"ended": ended} | age
 
 
 def _jobs_named(scope: Scope, cluster: models.Cluster, namespace: str, name: str) -> list[Job]:

@@ -1,44 +1,19 @@
-"""Every job that history knows: waiting, running, finished and deleted.
+"""One job's past: its runs, its times and its timeline.
 
 A row in the state "replaced" covers the time for which a job was held. The row of its Workload carries on from there,
 so lists leave it out.
 """
 
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from django import forms
-from django.db.models import F, Q, QuerySet
-from django.db.models.functions import Coalesce
+from django.db.models import QuerySet
 
 from dashboard import models
-from dashboard.answers.filters import Filters, given, one_of
-from dashboard.answers.waiting import once_each
 from dashboard.records.job_history import JobHistory
 from dashboard.records.scope import Scope
 from dashboard.wording.history import entry_words
-from integrations.activity import epoch
 from integrations.report import Ref
-
-STATES = ("waiting", "running", "finished", "deleted")
-
-
-SORTS = {
-    "": "Newest",
-    "oldest": "Oldest",
-    "size": "Largest",
-    "waited": "Longest wait",
-    "ran": "Longest run",
-    "name": "Name",
-}
-
-
-class JobsFilter(forms.Form):
-    q = forms.CharField(required=False, max_length=300)
-    namespace = forms.CharField(required=False, max_length=253)
-    queue = forms.CharField(required=False, max_length=253)
-    state = one_of(STATES)
-    sort = one_of(SORTS)
 
 
 class Times(NamedTuple):
@@ -53,28 +28,6 @@ class TimelineEntry(NamedTuple):
     at: int
     event: str
     text: str
-
-
-def matching_past_jobs(scope: Scope, cluster: models.Cluster, wanted: Filters) -> QuerySet[models.PastJob]:
-    """The jobs that pass a `JobsFilter`, in its order."""
-    visible = models.PastJob.objects.visible_to(scope, cluster).exclude(state="replaced")
-    rows = once_each(visible.filter(**given(wanted, "namespace", "queue", "state")), cluster, wanted["queue"])
-    if wanted["q"]:
-        rows = rows.filter(Q(name__contains=wanted["q"].lower()) | Q(workload=wanted["q"]))
-    return rows.order_by(*_order(wanted["sort"], epoch(cluster.as_of)), "-pk")
-
-
-def _order(sort: str, now: int) -> tuple[Any, ...]:
-    """What to order by, for a name in `SORTS`. The times are those of `times_of`."""
-    orders: dict[str, tuple[Any, ...]] = {
-        "": ("-created",),
-        "oldest": ("created",),
-        "size": ("-devices", "-millicores"),
-        "waited": (Coalesce(now - F("waiting_since"), "waited_seconds").desc(nulls_last=True),),
-        "ran": (Coalesce(now - F("running_since"), "ran_seconds").desc(nulls_last=True),),
-        "name": ("name", "namespace"),
-    }
-    return orders[sort]
 
 
 def runs_of(scope: Scope, cluster: models.Cluster, ref: Ref) -> QuerySet[models.PastJob]:

@@ -6,8 +6,8 @@ from django import forms
 from ninja import Field, Schema
 from pydantic import StringConstraints, create_model
 
-from dashboard.answers import coverage, placement, waiting
-from dashboard.answers.filters import SwitchField
+from dashboard.answers import coverage, job_list, placement, waiting
+from dashboard.answers.filters import SwitchField, one_of
 from integrations.report import Severity
 
 _NO_NUL = r"^[^\x00]*$"
@@ -43,12 +43,21 @@ def _schema_of(form: type[forms.Form]) -> type[Paging]:
     return create_model(form.__name__, __base__=Paging, **fields)
 
 
+class JobsForm(job_list.JobsFilter):
+    # Not by a wait or a run time: those grow between two pages, so a job could pass the cursor unseen.
+    sort = one_of(("oldest", "size", "name"))
+
+
+JobsForm.base_fields["from"] = job_list.JobsFilter.base_fields["from"]
+
 if TYPE_CHECKING:  # a class that is made at run time cannot stand in an annotation
     WaitingFilter = Paging
+    JobsFilter = Paging
     CoverageFilter = Paging
     PlacementFilter = Paging
 else:
     WaitingFilter = _schema_of(waiting.WaitingFilter)
+    JobsFilter = _schema_of(JobsForm)
     CoverageFilter = _schema_of(coverage.CoverageFilter)
     PlacementFilter = _schema_of(placement.PlacementFilter)
 

@@ -18,10 +18,12 @@ from dashboard.answers import rows
 from dashboard.answers.coverage import matching_cells, matching_namespaces
 from dashboard.answers.errors import NotFoundError, NotReadError, OverloadError
 from dashboard.answers.fair_share import fair_share
-from dashboard.answers.filters import refuse_unknown, require_jobs
+from dashboard.answers.filters import checked_filters, refuse_unknown, require_jobs
 from dashboard.answers.findings import matching_findings
 from dashboard.answers.freshness import freshness
 from dashboard.answers.job import explain_job
+from dashboard.answers.job_list import JobList
+from dashboard.answers.job_rows import job_rows
 from dashboard.answers.listing import lines_for
 from dashboard.answers.placement import matching_placements
 from dashboard.answers.problems import refusal_words
@@ -122,6 +124,20 @@ def waiting(request: Request, wanted: Query[filters.WaitingFilter]) -> rows.Json
         return Batch([rows.waiting_row(job, lines, scope, now) for job in jobs], last)
 
     require_jobs(asked.scope for asked in each_cluster(request))
+    return paged(request, wanted, batch_of)
+
+
+@api.get("/jobs", response=_responses(schemas.Page[schemas.Account]), by_alias=True)
+def jobs(request: Request, wanted: Query[filters.JobsFilter]) -> rows.JsonRow:
+    """Every job that history has, the newest first, with its times, hours, use and cost."""
+    require_jobs(asked.scope for asked in each_cluster(request))
+    chosen = checked_filters(filters.JobsForm, request.GET)
+
+    def batch_of(scope: Scope, cluster: Cluster, window: Window) -> Batch:
+        job_list = JobList(scope, cluster, chosen)
+        shown, last = rows_in(window, job_list.rows())
+        return Batch(list(job_rows(job_list, shown)), last)
+
     return paged(request, wanted, batch_of)
 
 

@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
 from dashboard.api.filters import Text
+from dashboard.records.job_states import Result
 from integrations.causes import Action
 from integrations.dispatch import CopyState
 from integrations.report import Severity, Verdict
@@ -120,6 +121,42 @@ class Job(Identity):
 
 
 class Waiting(Job):
+    cluster: str
+
+
+class PastJob(Identity):
+    workload: str | None
+    team: str | None
+    submitter: str | None
+    local_queue: str | None
+    queue: str | None
+    flavors: list[str] = Field(description="Of its present or last attempt.")
+    priority: int
+    requests: dict[str, Number] = Field(description="Of all its pods together.")
+    state: Literal["waiting", "running", "finished", "deleted"]
+    outcome: Result | None
+    summary: str | None = Field(description="Once it has ended: how, and what stopped it.")
+    message: str | None = Field(description="What the cluster wrote when it finished.")
+    submitted: str
+    started: str | None = Field(description="Its first admission, if that was seen.")
+    ended: str | None
+    wait_seconds: int | None = Field(description="Its present wait, or else the one before its first start.")
+    run_seconds: int | None = Field(description="Of its present or last attempt.")
+    preemptions: int
+    gpu_hours: float | None = Field(description="Reserved in the period. Null on a MultiKueue manager.")
+    reserved_hours: dict[str, float] = Field(description="Likewise, by resource: of cores, GiB or units.")
+    measured_hours: float | None = Field(description="The GPU-hours that had samples. Null if none had.")
+    used_hours: float | None
+    busy: float | None = Field(description="Used over measured, from 0 to 1.")
+    cost: float | None = Field(description="Null if nothing had a price, or if there were several currencies.")
+    currency: str | None
+    lacks_prices: bool = Field(description="Some of what it reserved had no price, and is not in `cost`.")
+    nodes: list[str] | None = Field(description="That its pods were seen on. Null unless the caller is an admin.")
+    scheduler: str
+    multikueue: Literal["manager", "worker"] | None = Field(description="The worker's row has the hours and the cost.")
+
+
+class Account(PastJob):
     cluster: str
 
 
@@ -249,6 +286,7 @@ class CoveredObject(Identity):
 class Why(Dated):
     waiting: list[Explained]
     others: list[Explained]
+    ended: list[PastJob] = Field([], description="If nothing of the name waits or runs: its latest runs, newest first.")
     objects: list[CoveredObject]
     findings: list[JobFinding] = Field([], description="Those that are about this object, or about what it waits for.")
 

@@ -26,7 +26,7 @@ def _export(arguments: argparse.Namespace) -> None:
 
 def _require_text(arguments: argparse.Namespace) -> None:
     """Refuses bytes that are not text, in the arguments that are stored or sent. A path may be any bytes."""
-    for name in ("name", "namespace", "username", "server"):
+    for name in ("name", "namespace", "username", "server", "cluster", "queue", "submitter", "node", "q"):
         value = getattr(arguments, name, None) or ""
         if any("\ud800" <= character <= "\udfff" for character in "".join(value)):
             raise QueuesightError(f"The {name} is not UTF-8 text.")

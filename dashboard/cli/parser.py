@@ -5,11 +5,12 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from importlib import metadata
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from dashboard.cli import failing
 from dashboard.cli.terminal import printable
 from dashboard.config import options
+from dashboard.records.job_states import STATES, Result
 from dashboard.records.periods import parse_moment
 from integrations.cluster.meta import NAMESPACE_NAME
 
@@ -56,6 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_reading_commands(commands)
     _add_usage(commands)
     _add_simulate(commands)
+    _add_jobs(commands)
     _add_lint(commands)
     _add_rbac(commands)
     _add_token(commands)
@@ -126,6 +128,32 @@ def _add_simulate(commands: _Commands) -> None:
     simulate.add_argument("--to", type=moment, metavar="TIME", help="and up to this one, which is not included")
     simulate.add_argument("--cluster", metavar="NAME", help="whose history, if several clusters are stored")
     simulate.add_argument("-o", "--output", choices=("text", "json"), default="text", help="the format (default: text)")
+
+
+def _add_jobs(commands: _Commands) -> None:
+    purpose = "list past and present jobs, with their waits, hours, use and cost"
+    jobs = commands.add("jobs", "jobs", purpose, _DATABASE_OPTIONS)
+    jobs.add_argument(
+        "--server", metavar="URL", help="ask this Queuesight, with QUEUESIGHT_TOKEN (or set QUEUESIGHT_SERVER)"
+    )
+    jobs.add_argument("--cluster", metavar="NAME", help="only this cluster (default: all)")
+    jobs.add_argument("--from", metavar="TIME", help="the start of a period, like 2026-03-01 or 2026-03-01T14:30:00Z")
+    jobs.add_argument("--to", metavar="TIME", help="its end, which is not included")
+    jobs.add_argument("-n", "--namespace", metavar="NS", help="only this namespace (default: all that you may see)")
+    jobs.add_argument("--queue", metavar="NAME", help="only this ClusterQueue, or queue of YuniKorn's")
+    jobs.add_argument("--submitter", metavar="NAME", help="only jobs marked with this name")
+    jobs.add_argument("--mine", action="store_const", const="true", help="only jobs marked with the token owner's name")
+    jobs.add_argument("--node", metavar="NAME", help="only jobs that had a pod on this node (for admins)")
+    jobs.add_argument("--state", choices=STATES, help="only jobs in this state")
+    jobs.add_argument(
+        "--outcome",
+        choices=get_args(Result),
+        help="only jobs that ended so; abandoned is deleted while waiting, and preempted is at least once",
+    )
+    jobs.add_argument("--search", dest="q", metavar="TEXT", help="part of NS/NAME, or of a pod or a submitter")
+    jobs.add_argument(
+        "-o", "--output", choices=("text", "json", "csv"), default="text", help="the format (default: text)"
+    )
 
 
 def _add_lint(commands: _Commands) -> None:

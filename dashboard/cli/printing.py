@@ -16,6 +16,7 @@ from rich.text import Text
 
 from dashboard.cli.terminal import printable
 from integrations.cluster import reader
+from integrations.units import listing
 
 MAX_ROWS = 200
 PIPED_WIDTH = 160
@@ -83,6 +84,14 @@ def say_lines(lines: Iterable[tuple[str, str]]) -> None:
 def say_command(command: str) -> None:
     """Prints a command without breaking its lines, so that it can be pasted."""
     _console().print(safe_text(f"   {command}", "cyan"), soft_wrap=True)
+
+
+def warn_of_age(document: dict[str, Any]) -> None:
+    """Says so if an answer, which has the API's fields for its age, is old or may lack something."""
+    if document["stale"]:
+        say(f"Out of date: this is how things stood at {document['readAt']}.", "bold yellow")
+    if document["unread"]:
+        say(f"Could not read: {listing(document['unread'])}.", "yellow")
 
 
 def heading(text: str) -> None:

@@ -113,7 +113,11 @@ def _hint(report: Report, namespace: str, name: str, names: set[str]) -> str:
         if job.ref.name == name and job.ref.namespace != namespace:
             return f"Try -n {job.ref.namespace}."
     similar = get_close_matches(name, names - {name}, 1)
-    return f"Did you mean {similar[0]}?" if similar else "Check the name and -n."
+    return (
+        f"Did you mean {similar[0]}?"
+        if similar
+        else "Check the name and -n. Only a server knows of jobs that have gone."
+    )
 
 
 def forecast(arguments: Namespace) -> int:

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from time import sleep
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, urlsplit
 
 import msgspec
 import requests
@@ -20,8 +20,7 @@ def ask(
     server: str, path: str, query: Mapping[str, str] | None = None, body: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Calls an endpoint of the server's API, with a POST if there is a body, and returns its document."""
-    if not server.lower().startswith(("http://", "https://")):
-        raise QueuesightError(f"--server must look like https://queuesight.example.com, not {server!r}.")
+    path = f"api/v1/{path}"
     reply = _send_patiently(server, path, query, body)
     document = _document_in(reply)
     while reply.status_code == 202 and "run" in document:  # the server ends every run, one way or another
@@ -31,7 +30,36 @@ def ask(
     is_our_answer = "waiting" in document or "forecasts" in document
     if reply.status_code in (200, 400) and is_our_answer:  # with 400, it says why some manifests are refused
         return document
-    raise QueuesightError(one_line(document.get("detail") or _not_queuesight_words(server, reply), 600))
+    raise _refusal(server, reply)
+
+
+def pages(server: str, path: str, query: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    """Yields each page of one of the API's lists."""
+    while True:
+        reply = _send_patiently(server, f"api/v1/{path}", query, None)
+        document = _document_in(reply)
+        if reply.status_code != 200 or "results" not in document:
+            raise _refusal(server, reply)
+        yield document
+        if not document["next"]:
+            return
+        # Only its query is used, so that the token goes nowhere but to the server that was named.
+        query = dict(parse_qsl(urlsplit(document["next"]).query))
+
+
+def export(server: str, name: str, query: Mapping[str, str]) -> bytes:
+    """Downloads one of the server's CSV files."""
+    reply = _send_patiently(server, f"export/{name}", query, None)
+    if reply.status_code != 200 or not reply.headers.get("Content-Type", "").startswith("text/csv"):
+        raise _refusal(server, reply)
+    return reply.content
+
+
+def _refusal(server: str, reply: requests.Response) -> QueuesightError:
+    """The error for a reply that is no answer, in the server's own words if it gave any."""
+    is_text = reply.headers.get("Content-Type", "").startswith("text/plain") and reply.status_code >= 400
+    said = reply.text.strip() if is_text else _document_in(reply).get("detail")
+    return QueuesightError(one_line(said or _not_queuesight_words(server, reply), 600))
 
 
 def _document_in(reply: requests.Response) -> dict[str, Any]:
@@ -69,13 +97,15 @@ def _token(server: str) -> str:
 
 def _send(server: str, path: str, query: Mapping[str, str] | None, body: Mapping[str, Any] | None) -> requests.Response:
     """Makes one request with the token, and words any failure to connect."""
+    if not server.lower().startswith(("http://", "https://")):
+        raise QueuesightError(f"--server must look like https://queuesight.example.com, not {server!r}.")
     token = _token(server)
 
     def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Bearer {token}"
         return request
 
-    url = f"{server.rstrip('/')}/api/v1/{path}"
+    url = f"{server.rstrip('/')}/{path}"
     try:
         # As `auth`, the token is not overridden by a .netrc; and it follows no redirect.
         return requests.request(

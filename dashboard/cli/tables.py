@@ -10,8 +10,9 @@ from rich.text import Text
 
 from dashboard.answers.problems import problem_rows
 from dashboard.answers.rows import JsonRow, fix_row
+from dashboard.cli.job_text import show_ended
 from dashboard.cli.lint_text import show_problems
-from dashboard.cli.printing import heading, safe_text, say, say_command, table, table_section, text_section
+from dashboard.cli.printing import heading, safe_text, say, say_command, table, table_section, text_section, warn_of_age
 from dashboard.records.lines import Lines
 from dashboard.records.scope import EVERYTHING
 from dashboard.wording import causes, coverage, previews
@@ -145,7 +146,11 @@ def _show_findings(title: str, findings: Sequence[Finding]) -> None:
 
 def show_why(document: JsonRow) -> None:
     """Prints an object's jobs, one standing for all that are alike. If it has none, prints its verdict."""
-    _warn_of_age(document)
+    warn_of_age(document)
+    if ended := document.get("ended"):  # only a server keeps history
+        show_ended(ended, datetime.fromisoformat(document["readAt"]))
+        _show_job_findings(document["findings"])
+        return
     alike: dict[tuple[object, ...], list[JsonRow]] = {}
     for row in (*document["waiting"], *document["others"]):
         alike.setdefault((row["state"], row["cause"], row["scheduler"]), []).append(row)
@@ -169,13 +174,6 @@ def _show_job_findings(rows: Sequence[JsonRow]) -> None:
         say(row["summary"], indent=2)
         if row["fix"]:
             say(f"Fix: {row['fix']}", "dim", indent=2)
-
-
-def _warn_of_age(document: JsonRow) -> None:
-    if document["stale"]:
-        say(f"Out of date: this is how things stood at {document['readAt']}.", "bold yellow")
-    if document["unread"]:
-        say(f"Could not read: {listing(document['unread'])}.", "yellow")
 
 
 def _full_name(row: JsonRow) -> str:
@@ -248,7 +246,7 @@ def _show_rows(title: str, columns: Mapping[str, str], rows: Sequence[JsonRow]) 
 
 
 def show_forecasts(document: JsonRow) -> None:
-    _warn_of_age(document)
+    warn_of_age(document)
     for row in document["forecasts"]:
         say(forecast_title(row), "bold")
         say(row["summary"], indent=2)

@@ -164,7 +164,7 @@ class _Counter:
     def _count_overlapping(self, span: Span) -> None:
         """Counts one of YuniKorn's spans. Of what Kueue counts already, only the room that it took here is kept."""
         is_event = span.start == span.end
-        for overlap in span.overlaps if is_event else _overlaps_end_to_end(span):
+        for overlap in span.overlaps if is_event else overlaps_end_to_end(span):
             part = replace(span, start=overlap.start, end=overlap.end, overlaps=())
             rest = add_into(dict(span.amounts), overlap.amounts, -1)
             self.count(replace(part, amounts={resource: amount for resource, amount in rest.items() if amount}))
@@ -297,7 +297,7 @@ def _add_unmet(total: Tally, amount_seconds: float, cause: str, *, is_short: boo
         total.unmet_too_big += amount_seconds
 
 
-def _overlaps_end_to_end(span: Span) -> Iterator[Overlap]:
+def overlaps_end_to_end(span: Span) -> Iterator[Overlap]:
     """A span's overlaps as far as it lasted, with empty ones between them so that together they cover it."""
     reached = span.start
     for overlap in span.overlaps:

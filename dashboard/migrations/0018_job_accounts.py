@@ -36,5 +36,9 @@ class Migration(migrations.Migration):
             "interval",
             models.Index(fields=["cluster", "job"], condition=models.Q(job__isnull=False), name="interval_job"),
         ),
+        migrations.AddIndex(
+            "pastjob",
+            models.Index(fields=["cluster", "counterpart"], condition=models.Q(repeats=True), name="pastjob_repeats"),
+        ),
         migrations.RunPython(fill_account_columns, migrations.RunPython.noop),
     ]

@@ -144,6 +144,7 @@ class PastJob(ReportRow):
             models.Index(fields=["cluster", "created"]),
             models.Index(fields=["cluster", "queue", "created"]),
             models.Index(fields=["cluster", "namespace", "name"]),
+            models.Index(fields=["cluster", "counterpart"], condition=models.Q(repeats=True), name="pastjob_repeats"),
         ]
 
     @staticmethod

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from dashboard.records.job_states import Result
 from dashboard.records.spans import Span
 from integrations.activity import Role
 from integrations.cluster.quantity import Amounts
@@ -11,9 +12,6 @@ from integrations.report import FAILURES, Ask, Ref, Row, Status
 
 # A job is "lost" if it went while the cluster was not watched.
 Event = Literal["created", "waiting", "reserved", "admitted", "preempted", "evicted", "finished", "deleted", "lost"]
-
-# How a job ended. docs/commands.md defines each.
-Result = Literal["succeeded", "failed", "preempted", "abandoned", "deleted", "finished", "unknown"]
 
 
 class Entry(Row, frozen=True):

@@ -1,6 +1,6 @@
 """The row of filters above a list. Every filter that is in force shows in it, whether or not it has a control."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ class FilterBar(forms.Form):
         super().__init__(values, auto_id="filter-%s")
         self.fields.update(controls)
         self.from_link = []
+        self._folded: Collection[str] = ()
         for name, value in values.items():
             if name in controls:
                 _offer(controls[name], value)
@@ -38,6 +39,23 @@ class FilterBar(forms.Form):
                 self.fields[name] = forms.Field(widget=forms.HiddenInput)
                 if name != "cluster":  # which the page's frame shows
                     self.from_link.append(LinkedFilter(name, value, _address_without(name, request)))
+
+    def fold(self, *names: str) -> "FilterBar":
+        """Puts these controls under "More filters", which is open if any of them is in force."""
+        self._folded = names
+        return self
+
+    @property
+    def in_view(self) -> list[forms.BoundField]:
+        return [field for field in self.visible_fields() if field.name not in self._folded]
+
+    @property
+    def folded(self) -> list[forms.BoundField]:
+        return [field for field in self.visible_fields() if field.name in self._folded]
+
+    @property
+    def is_unfolded(self) -> bool:
+        return any(field.value() for field in self.folded)
 
 
 def _offer(control: forms.Field, value: str) -> None:

@@ -10,21 +10,22 @@ from dashboard.access.middleware import Request
 from dashboard.answers.errors import OverloadError
 from dashboard.answers.findings import findings_about
 from dashboard.answers.job import LiveJob, find_live_job, job_by_key
+from dashboard.answers.job_accounts import account_of
 from dashboard.answers.likely_wait import likely_wait
 from dashboard.answers.listing import lines_for
 from dashboard.answers.multikueue import in_other_clusters
-from dashboard.answers.past_jobs import find_run, other_runs, timeline, times_of
+from dashboard.answers.past_jobs import find_run, other_runs, timeline
 from dashboard.answers.whatif import insight_of
 from dashboard.answers.why import wait_if_time_clears
 from dashboard.notify.offers import channels_for
 from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import layout_of_part, naming, page, reading
 from dashboard.wording.causes import also_blocked, summary
+from dashboard.wording.endings import closing_message, ending_words
 from dashboard.wording.fixes import fixes_note
 from dashboard.wording.quota import gaps, must_spread
 from dashboard.wording.terms import terms_of
 from dashboard.wording.whatif import by_job, split_holders
-from integrations.activity import epoch
 from integrations.causes import stage_of
 from integrations.cluster.errors import QueuesightError
 from integrations.report import Job, Queue, Ref
@@ -97,7 +98,9 @@ def _past_job_page(request: Request, ref: Ref, workload: str) -> HttpResponse:
         raise Http404
     context = {
         "job": run.record,
-        "times": times_of(run.record, epoch(cluster.as_of)),
+        "account": account_of(scope, cluster, run),
+        "ending": ending_words(run.record, scope) if run.record.is_over else "",
+        "message": closing_message(run.record, scope),
         "timeline": timeline(scope, cluster, ref, run.key),
         "others": other_runs(scope, cluster, ref, run, MAX_RUNS),
     }

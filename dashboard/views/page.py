@@ -16,7 +16,7 @@ from django.views.decorators.http import require_safe
 from dashboard.access.confirmations import unconfirmed
 from dashboard.access.middleware import Request
 from dashboard.answers.errors import BadFilterError, NotFoundError
-from dashboard.answers.filters import Filters
+from dashboard.answers.filters import Filters, checked_filters
 from dashboard.answers.name_links import name_links
 from dashboard.views.markup import finished
 from dashboard.views.navigation import same_page_in
@@ -52,11 +52,7 @@ def naming(view: Callable[Params, ResponseT]) -> Callable[Params, ResponseT]:
 
 def filters_of(request: Request, form_class: type[forms.Form]) -> dict[str, Any]:
     """Checks the query string with a form, and returns its values."""
-    form = form_class(request.GET)
-    if not form.is_valid():
-        name, problems = next(iter(form.errors.items()))
-        raise BadFilterError(f"The filter “{name}” is wrong. {problems[0]}")
-    return form.cleaned_data
+    return checked_filters(form_class, request.GET)
 
 
 def is_filtered(wanted: Filters) -> bool:

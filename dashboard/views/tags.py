@@ -12,7 +12,21 @@ from dashboard.links import jobs as links
 from dashboard.records import periods
 from dashboard.records.scope import Scope
 from dashboard.views.navigation import navigation
-from dashboard.wording import causes, caveats, coverage, fixes, flavors, names, placement, queues, quota, terms, whatif
+from dashboard.wording import (
+    capacity,
+    causes,
+    caveats,
+    coverage,
+    fixes,
+    flavors,
+    money,
+    names,
+    placement,
+    queues,
+    quota,
+    terms,
+    whatif,
+)
 from dashboard.wording.findings import worded_finding
 from dashboard.wording.messages.quoting import Quoter
 from dashboard.wording.vocabulary import vocabulary_of
@@ -54,6 +68,9 @@ register.filter("next_step", causes.next_step)
 register.filter("position_words", causes.position_words)
 register.filter("worded_finding", worded_finding)
 register.filter("worded_fix", fixes.worded_fix)
+register.filter("cost_words", money.cost_words)
+register.filter("number", capacity.number)
+register.filter("percent", units.percent)
 register.simple_tag(navigation)
 register.simple_tag(get_messages, name="messages_of")
 register.simple_tag(fixes.fix_effect, name="fix_effect")

@@ -91,3 +91,19 @@ def test_every_count_marks_the_copies(fleet, admin, client):
     for rows in (admin.get("/api/v1/waiting").json()["results"], csv_rows(admin.get("/export/waiting.csv"))):
         assert (len(rows), sorted(row["name"] for row in rows if not row["origin"])) == (4, ["local", "train"])
     assert re.search(r"east .* 2 \(1 copy\) .* west .* 1 \(1 copy\) .* counts on its MultiKueue", text(admin.get("/")))
+
+
+def test_only_the_worker_that_ran_a_job_has_its_hours(fleet, admin):
+    job = fleet.submit("train", 4)
+    fleet.poll()
+    fleet.at(100).take(job, "east")
+    fleet.poll()
+    fleet.at(1000).finish(job)
+    fleet.poll()
+
+    rows = csv_rows(admin.get("/export/jobs.csv"))
+    assert {row["cluster"]: (row["multikueue"], row["outcome"], row["gpu_hours"]) for row in rows} == {
+        "manager": ("manager", "succeeded", ""),
+        "east": ("worker", "succeeded", "1.000000"),
+        "west": ("worker", "deleted", "0.000000"),
+    }

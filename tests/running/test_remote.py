@@ -39,6 +39,14 @@ def test_why_and_forecast_ask_the_server_also_as_a_kubectl_plugin(server):
     assert run(server, "kubectl-queuesight", "--help").stdout.startswith("usage: kubectl queuesight")
 
 
+def test_jobs_lists_only_the_tokens_own(server):
+    listed = json.loads(run(server, "queuesight", "jobs", "--state", "waiting", "-o", "json").stdout)["jobs"]
+    assert {row["namespace"] for row in listed} == {"search"}
+    assert "embed-refresh" in run(server, "queuesight", "jobs", "--state", "waiting", "-o", "csv").stdout
+    refused = run(server, "queuesight", "jobs", "--node", "any", "-o", "csv")
+    assert (refused.returncode, refused.stdout, "is for admins" in refused.stderr) == (1, "", True)
+
+
 @pytest.mark.parametrize(("gpus", "status"), [(2, 0), (640, 1)])
 def test_fail_on_goes_by_the_answer_of_the_server(server, gpus, status):
     (server.log.parent / "job.yaml").write_text(dump(job_manifest("search", {GPU: gpus})))
