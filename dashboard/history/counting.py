@@ -206,7 +206,8 @@ class _Counter:
         seconds = self._covered_seconds(backlog.start, backlog.end)
         if not seconds:
             return
-        waits_at_the_end = backlog.kind == "waiting" and backlog.end == self._end
+        reaches_the_end = backlog.end == self._end and self._covered_seconds(self._end - 1, self._end)
+        waits_at_the_end = backlog.kind == "waiting" and reaches_the_end
         for resource in dict.fromkeys(chain.from_iterable(requests)):
             amounts = [request[resource] for request in requests if resource in request]
             key = Key(backlog.queue, "", backlog.namespace, backlog.team, backlog.flavor, resource)

@@ -6,9 +6,11 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from dashboard import models
+from dashboard.demo import money
 from dashboard.demo.month import GROWN_QUEUE, play_month
 from dashboard.history.recorder import Additions
 from dashboard.records.periods import DAY, HOUR, Period, floor
+from dashboard.records.prices import MILLION
 from integrations.activity import Activity, Sighting, epoch
 from integrations.report import Queue, Report
 
@@ -30,6 +32,20 @@ def simulate_history(
         for model in _HISTORY_MODELS:
             model._default_manager.filter(cluster=cluster).delete()
     past.record()
+    _set_prices_and_budgets(cluster, report)
+
+
+def _set_prices_and_budgets(cluster: models.Cluster, report: Report) -> None:
+    """Stores the demo's, unless an earlier start did: someone may have changed them since."""
+    if cluster.price_set.exists() or cluster.budget_set.exists():
+        return
+    with transaction.atomic():
+        for flavor, resource, start, per_hour, currency in money.rates(report.queues, epoch(report.at)):
+            price = {"millionths": round(per_hour * MILLION), "currency": currency}
+            cluster.price_set.create(flavor=flavor, resource=resource, start=start, **price)
+        for team, amount, resource in money.BUDGETS:
+            currency = "" if resource else money.CURRENCY
+            cluster.budget_set.create(team=team, resource=resource, currency=currency, millionths=amount * MILLION)
 
 
 class _SimulatedPast:

@@ -48,6 +48,7 @@ from dashboard.views.page import naming, no_namespace, page, paginate, reading
 from dashboard.wording.budgets import budget_notice
 from dashboard.wording.capacity import Measure, flavor_words
 from dashboard.wording.conclusions import Conclusions
+from dashboard.wording.gpu_use import TURN_ON
 from dashboard.wording.use_and_cost import use_and_cost_cards
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import flavors_in, is_any
@@ -202,7 +203,7 @@ def _figures(request: Request, question: Question, measure: Measure, whole_bill:
         "has_quota": now.has_quota,
         "shows_use": shows_use,
         "shows_cost": shows_cost,
-        "could_be_measured": is_gpu(measure.resource),
+        "why_unmeasured": _why_unmeasured(request, measure.resource),
         "use_and_cost": use_and_cost_cards(now.total, whole_bill, measure),
         "earlier": earlier.period if earlier else None,
         "is_scaled": earlier is not None and earlier.review.covered != now.covered,
@@ -219,6 +220,13 @@ def _figures(request: Request, question: Question, measure: Measure, whole_bill:
         "page": shown,
         "rows": _table_rows(question, list(shown), totals, tables, earlier),
     }
+
+
+def _why_unmeasured(request: Request, resource: str) -> str:
+    """What to say if the page has no use of a resource. Only that of GPUs is ever measured."""
+    if not is_gpu(resource):
+        return ""
+    return "No use was measured for them in this period." if request.cluster.measures_use else TURN_ON
 
 
 def _comparable_period(question: Question, now: Review) -> _Earlier | None:

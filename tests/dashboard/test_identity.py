@@ -20,6 +20,7 @@ from tests.clusters import GPU, one_team
 from tests.dashboard.reading import csv_rows, text
 from tests.dashboard.routes import signed_in
 from tests.fake_api import FakeApi
+from tests.history.money import set_budget, set_price
 from tests.notify.steps import add_channel, ask
 from tests.webhook import Webhook
 
@@ -240,8 +241,11 @@ def test_a_cluster_whose_namespaces_are_forbidden_is_known_by_its_address(world,
 def test_an_admin_says_that_a_rebuilt_cluster_continues_the_old_one(world, admin, tenant):
     world.serve(world.a, minutes=89)
     of_a = tenant("vision")
+    set_price("a100", GPU, 2)
+    set_budget("research", 100)
     keep_up()
     world.serve(world.b, minutes=120)
+    set_budget("research", 300)
     keep_up()
     old = set_aside()
     assert old in text(admin.get("/admin/clusters/"))
@@ -257,6 +261,8 @@ def test_an_admin_says_that_a_rebuilt_cluster_continues_the_old_one(world, admin
     [row] = capacity(admin, 180)
     assert [row] == before_rolling
     assert float(row["reserved_hours"]) == pytest.approx((6 * 89 + 3 * 89) / 60)
+    assert float(row["cost"]) == pytest.approx(2 * float(row["reserved_hours"]))
+    assert "300.00 EUR a month" in text(admin.get("/budgets/"))
     assert float(row["nominal_hours"]) == pytest.approx(8 * 178 / 60)
     assert (row["gap_seconds"], row["still_waiting"]) == ("120", "1")
     assert "runs-in-a" in text(of_a.get("/jobs/"))

@@ -17,7 +17,7 @@ from django.db.migrations import RunPython
 from django.db.models import JSONField
 
 from dashboard.cli import main
-from dashboard.models import Cluster, Token, User
+from dashboard.models import Budget, Cluster, Price, Token, User
 from tests.deploy import first_release
 from tests.deploy.first_release import holder, waiting_names
 from tests.deploy.programs import ROOT
@@ -42,6 +42,9 @@ assert main(["backup", sys.argv[1] + "/old"]) == main(["migrate"]) == 0
 builder = clusters.one_team()
 builder.job("vision", "caf\\u00e9\\ttab", {clusters.GPU: 8}, on="a100")
 assert Poller("east", lambda: RecordedTransport(builder.recording(), "east")).poll()
+from tests.history.money import set_budget, set_price
+set_price("a100", clusters.GPU, 2.000001)
+set_budget("vision", 10**11)
 assert main(["backup", sys.argv[1] + "/new"]) == 0
 """
 
@@ -73,6 +76,7 @@ def test_a_restore_has_every_row_and_new_ones_follow(backups):
     east = Cluster.objects.get(name="east")
     assert [job.record.ref.name for job in east.job_set.all()] == [job.name for job in east.pastjob_set.all()]
     assert (east.job_set.get().name, east.frozen, east.read_at.hour) == ("café\ttab", True, 12)
+    assert (Price.objects.get().millionths, Budget.objects.get().millionths) == (2_000_001, 10**17)
     assert waiting_names("speech") == {"too-big", "typo"}
     assert holder("revoked").get("/waiting/").status_code == 401
     assert User.objects.create_user("kim").pk == 3

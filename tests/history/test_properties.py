@@ -70,7 +70,7 @@ def random_cluster(rng):
     return builder, flavors, families
 
 
-def random_polls(seed, *, outages=False):
+def random_polls(seed, *, outages=False, **playing):
     """(report, activity) for each poll of a random cluster in which quota changes."""
     rng = random.Random(seed)
     builder, flavors, families = random_cluster(rng)
@@ -87,7 +87,7 @@ def random_polls(seed, *, outages=False):
             queues = report_of(builder).queues
         queues_at[at] = [queue for queue in queues if not queue.is_group]
     jobs = made_up_jobs(families, Period(START, END), seed)
-    playback = Playback(first, jobs, Simulator(first).run(jobs, changes=changes, until=END).courses)
+    playback = Playback(first, jobs, Simulator(first).run(jobs, changes=changes, until=END).courses, **playing)
     for at, queues in queues_at.items():
         present, activity = playback.poll(at, continuous=not outages or at == END or rng.random() < 0.7)
         yield Report(moment(at), Summary(), present, queues), activity
@@ -100,12 +100,8 @@ def record(polls, name="default"):
     return models.History.objects.get(cluster=cluster)
 
 
-def random_period(rng, history):
-    """One that does not end in a gap, where it is unknown what was still waiting."""
-    while True:
-        period = Period(*sorted(rng.sample(range(START - HOUR, END + HOUR), 2)))
-        if period.end > END or evidence_for(history, period).covered(period.end - 1, period.end):
-            return period
+def random_period(rng):
+    return Period(*sorted(rng.sample(range(START - HOUR, END + HOUR), 2)))
 
 
 def assert_same(one, other):
@@ -216,7 +212,7 @@ def test_the_totals_balance_through_outages(db, seed, monkeypatch):
     monkeypatch.setattr("dashboard.history.levels.LONGEST_ESTIMATE_SECONDS", 4 * HOUR)
     history = record(random_polls(seed, outages=True))
     rng = random.Random(seed)
-    periods = [Period(START - DAY, END + DAY), *(random_period(rng, history) for _ in range(3))]
+    periods = [Period(START - DAY, END + DAY), *(random_period(rng) for _ in range(3))]
     from_intervals = {(period, by): figures(history, by, period, Only())[0] for period in periods for by in GROUPINGS}
     for by, only in (("namespace", Only(namespace={"ns0", "ns2"})), ("queue", Only(queue={"q1"}))):
         assert figures(history, by, periods[0], only) == [dict(only.within(from_intervals[periods[0], by]))]
