@@ -19,9 +19,9 @@ from integrations.kueue.simulation.records import Change, Course, TraceJob
 from integrations.kueue.simulation.shapes import decode_shape, pod_sets_of_totals
 from integrations.kueue.simulation.simulator import Simulator
 from integrations.kueue.state import State
+from integrations.yunikorn.api import FLAVOR as YUNIKORN_FLAVOR
 
 GROWN_QUEUE = "vision"  # has two thirds of its quota at first
-_YUNIKORN_FLAVOR = "YuniKorn"
 _LAST_SECONDS = 5 * DAY  # all of today's running jobs started in these, with time to spare
 
 
@@ -43,9 +43,9 @@ def _set_ups(now: int) -> tuple[State, State]:
     cluster = build(moment(now))
     cluster.items[api.WORKLOADS.name] = []
     cluster.items[PODS.name] = []
-    cluster.flavor(_YUNIKORN_FLAVOR)
+    cluster.flavor(YUNIKORN_FLAVOR)
     for queue, cores in YUNIKORN_CORES.items():
-        cluster.cluster_queue(queue, {_YUNIKORN_FLAVOR: cpus(cores)})
+        cluster.cluster_queue(queue, {YUNIKORN_FLAVOR: cpus(cores)})
     for namespace, queue in {(family.namespace, family.local_queue) for family in YUNIKORN_FAMILIES}:
         cluster.local_queue(namespace, queue, queue)
     after = state_of(cluster)
@@ -106,7 +106,9 @@ def _in_the_way(job: TraceJob, course: Course, made_up: list[TraceJob], courses:
 
 
 def _dressed(job: Sighting) -> Sighting:
-    """Gives a job a submitter. One of YuniKorn's loses what only Kueue's have."""
+    """Gives a job a submitter. One of YuniKorn's gets the key that those have, and loses its Workload."""
     people = PEOPLE[job.ref.namespace]
     job = replace(job, submitter=people[crc32(job.key.encode()) % len(people)])
-    return replace(job, workload=None, local_queue="", shape=b"") if job.queue in YUNIKORN_CORES else job
+    if job.queue not in YUNIKORN_CORES:
+        return job
+    return replace(job, key=f"yunikorn-{job.key}", workload=None, local_queue="", shape=b"")
