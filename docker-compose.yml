@@ -20,6 +20,13 @@ x-queuesight: &queuesight
     QUEUESIGHT_CLUSTERS:  # /run/clusters.yaml, to use CLUSTERS_FILE
     QUEUESIGHT_YUNIKORN_URL:
     QUEUESIGHT_YUNIKORN_VERSION:
+    QUEUESIGHT_PROMETHEUS_URL:
+    QUEUESIGHT_PROMETHEUS_SELECTOR:
+    QUEUESIGHT_PROMETHEUS_TOKEN:
+    QUEUESIGHT_PROMETHEUS_USERNAME:
+    QUEUESIGHT_PROMETHEUS_PASSWORD:
+    QUEUESIGHT_PROMETHEUS_HEADERS:
+    QUEUESIGHT_PROMETHEUS_CA_FILE:  # /run/prometheus-ca.pem, to use PROMETHEUS_CA_FILE
     QUEUESIGHT_METRICS_TOKEN:
     QUEUESIGHT_LOG_FORMAT:
     QUEUESIGHT_TEAM_LABEL:
@@ -110,6 +117,11 @@ services:
   chores:
     <<: *queuesight
     command: [celery, --app, dashboard.celery, worker, --queues, chores, --concurrency, "2", --hostname, chores@%h, --loglevel, WARNING]
+    volumes:
+      - data:/data
+      - *clusters
+      - *oidc-ca
+      - ${PROMETHEUS_CA_FILE:-/dev/null}:/run/prometheus-ca.pem:ro
     healthcheck: *worker-check
 
   beat:

@@ -137,8 +137,12 @@ class BatchJob:
         conditions.append(condition("QuotaReserved", False, "Pending", said, at))
         return {"conditions": conditions, "resourceRequests": [{"name": "main", "resources": self._requests}]}
 
+    @property
+    def pod_name(self) -> str:
+        return f"{self.name}-{self._uid[-5:]}"
+
     def pods(self) -> list[Json]:
-        return [self._pod(f"{self.name}-{self._uid[-5:]}", self.node)] if self.node else []
+        return [self._pod(self.pod_name, self.node)] if self.node else []
 
     def _pod(self, name: str, node: str) -> Json:
         template = self._template()

@@ -135,7 +135,7 @@ PROMETHEUS = (
     Option("prometheus_password_file", "that user's password (or set QUEUESIGHT_PROMETHEUS_PASSWORD)", metavar="FILE"),
     Option("prometheus_ca_file", "the authority of its certificate, as PEM", metavar="FILE"),
     Option("prometheus_headers", "extra headers for it, such as 'X-Scope-OrgID: research'", metavar="LIST"),
-    Option("prometheus_headers_file", "or a file with one on each line", metavar="FILE"),
+    Option("prometheus_headers_file", "more of them, one on each line", metavar="FILE"),
 )
 # These are only variables, since other users of a machine can see a command's flags.
 PROMETHEUS_SECRETS = (Option("prometheus_token", "a bearer token"), Option("prometheus_password", "a password"))

@@ -15,14 +15,14 @@ def measures_use(values: Mapping[str, Any]) -> bool:
 def endpoint_of(values: Mapping[str, Any]) -> Endpoint:
     """Checks the options, but reads none of their files: the web process need not have those."""
     url, username, password = split_login(values["prometheus_url"])
-    parse_headers(values["prometheus_headers"])
     endpoint = Endpoint(
         url=url,
         matchers=parse_selector(values["prometheus_selector"]),
         token=_secret(values, "token"),
         username=values["prometheus_username"] or username,
         password=_secret(values, "password", default=password),
-        extra_headers=_secret(values, "headers"),
+        extra_headers=parse_headers(values["prometheus_headers"]),
+        secret_headers=Secret("--prometheus-headers-file", file=values["prometheus_headers_file"]),
         ca_file=values["prometheus_ca_file"],
     )
     if endpoint.token and endpoint.username:

@@ -20,6 +20,13 @@ clusters:
   #   yunikornVersion: 1.9.0
   #   yunikornUrl: http://yunikorn-service.yunikorn:9080
   #   multikueueName: east
+  #   prometheus:  # to measure the use of GPUs
+  #     url: http://prometheus-operated.monitoring:9090
+  #     selector: cluster="east"
+  #     username: ""
+  #     headers: {X-Scope-OrgID: research}
+  #     secrets:  # keys of existing Secrets: any of token, password, headers and ca
+  #       token: {name: queuesight-prometheus, key: token}
 
 # Keys of existing Secrets, which are mounted as files. The chart makes no Secret. One with no name is not used.
 secrets:
@@ -139,7 +146,7 @@ httpRoute:
 networkPolicy:
   enabled: true  # closes every port but the web pods' one
   from: []  # who may reach that port, as NetworkPolicy peers (default: anyone)
-  egress: []  # NetworkPolicy egress rules. With any, all else but DNS is refused
+  egress: []  # NetworkPolicy egress rules. With any, all else but DNS is refused, Prometheus too
 
 serviceMonitor:
   enabled: false  # needs secrets.metricsToken

@@ -55,12 +55,13 @@ class Endpoint:
     token: Secret
     username: str
     password: Secret
-    extra_headers: Secret
+    extra_headers: dict[str, str] = field(repr=False)
+    secret_headers: Secret
     ca_file: str = ""
 
     def headers(self) -> dict[str, str]:
         """The credentials and the extra headers, as they are now."""
-        headers = parse_headers(self.extra_headers.read())
+        headers = self.extra_headers | parse_headers(self.secret_headers.read())
         if self.token:
             token = self.token.read()
             if not _TOKEN.fullmatch(token):

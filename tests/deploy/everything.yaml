@@ -3,7 +3,15 @@ mode: postgres
 url: https://tools.example.com/queuesight
 clusters:
   - {name: hub, inCluster: true, kueueVersion: 0.19.2}
-  - {name: east, kubeconfig: {name: east}, multikueueName: worker-east}
+  - name: east
+    kubeconfig: {name: east}
+    multikueueName: worker-east
+    prometheus:
+      url: https://mimir.example.com/prometheus
+      selector: cluster="east"
+      headers: {X-Scope-OrgID: research, X-Team: ops}
+      secrets:
+        token: {name: mimir, key: token}
 secrets:
   adminPassword: {name: queuesight}
   metricsToken: {name: queuesight}

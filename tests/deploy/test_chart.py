@@ -9,6 +9,9 @@ import pytest
 import requests.certs
 import yaml
 
+from dashboard.config.clusters import configured
+from dashboard.config.options import from_environment
+from dashboard.config.prometheus import endpoint_of
 from dashboard.config.queues import CHORES, POLLS, RUNS
 from deploy import chart_rules
 from tests.deploy.programs import CHART, ROOT, run, succeed
@@ -95,7 +98,7 @@ def test_only_the_pod_that_polls_has_credentials_for_a_cluster():
         "web": {"admin-password", "database-url", "metrics-token", "oidc-ca", "oidc-client-secret", "secret-key"},
         "worker": {"database-url", "redis-url", "secret-key", "kubeconfigs/east"},
         "runs": {"database-url", "redis-url"},
-        "chores": {"database-url", "redis-url", "secret-key"},
+        "chores": {"database-url", "redis-url", "secret-key", "prometheus/east/token"},
         "beat": {"redis-url"},
         "migration": {"database-url", "secret-key"},
     }
@@ -176,6 +179,16 @@ def test_the_program_reads_each_value_as_it_was_given(tmp_path):
         "hub": [True, "", "0.19.2", "hub"],
         "east": [False, "/etc/queuesight/kubeconfigs/east", "", "worker-east"],
     }
+
+
+def test_a_clusters_prometheus_is_read_as_it_was_given(tmp_path):
+    files = {name: text for each in of_kind("ConfigMap", EVERYTHING) for name, text in each["data"].items()}
+    (tmp_path / "clusters.yaml").write_text(files["clusters.yaml"])
+    clusters = configured({**from_environment(), "clusters": str(tmp_path / "clusters.yaml")}, "")
+    east = endpoint_of(clusters["east"])
+    assert (east.url, east.matchers) == ("https://mimir.example.com/prometheus", ('cluster="east"',))
+    assert east.extra_headers == {"X-Scope-Orgid": "research", "X-Team": "ops"}
+    assert (east.token.file, clusters["hub"]["prometheus_url"]) == ("/etc/queuesight/prometheus/east/token", "")
 
 
 def refusal(settings):

@@ -71,6 +71,7 @@ volumeMounts:
 {{- $values := .root.Values -}}
 {{- $sqlite := eq $values.mode "sqlite" -}}
 {{- $polls := or $sqlite (eq .component "worker") -}}
+{{- $collects := or $sqlite (eq .component "chores") -}}
 {{- $inCluster := false -}}
 {{- range $values.clusters }}{{ if .inCluster }}{{ $inCluster = true }}{{ end }}{{ end -}}
 {{- $security := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") -}}
@@ -108,6 +109,14 @@ spec:
               {{- /* Without its Secret, that one cluster shows as unreadable and the pod still starts. */}}
               optional: true
           {{- end }}{{ end }}
+          {{- range $cluster := $values.clusters }}
+          {{- range $file, $secret := (.prometheus).secrets }}{{ if and $collects $secret.name }}
+          - secret:
+              name: {{ $secret.name | quote }}
+              items: [{key: {{ $secret.key | quote }}, path: prometheus/{{ $cluster.name }}/{{ $file }}}]
+              optional: true
+          {{- end }}{{ end }}
+          {{- end }}
     - name: data
       {{- if $sqlite }}
       persistentVolumeClaim:

@@ -39,6 +39,14 @@
     {{- fail (printf "clusters[%d] must have either inCluster or kubeconfig" $index) -}}
   {{- end -}}
   {{- if and .context .inCluster }}{{ fail (printf "clusters[%d].context needs a kubeconfig" $index) }}{{ end -}}
+  {{- with .prometheus -}}
+    {{- if and .username ((.secrets).token).name -}}
+      {{- fail (printf "clusters[%d].prometheus must have a username or secrets.token, not both" $index) -}}
+    {{- end -}}
+    {{- if and ((.secrets).password).name (not .username) -}}
+      {{- fail (printf "clusters[%d].prometheus.secrets.password needs a username" $index) -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}
 
 {{- end -}}
