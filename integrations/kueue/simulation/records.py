@@ -7,6 +7,7 @@ import msgspec
 
 from integrations.kueue.api import PodSet
 from integrations.kueue.model.quota import Usage
+from integrations.kueue.model.topology import Placement
 from integrations.kueue.state import State
 from integrations.report import Blocker
 
@@ -17,6 +18,7 @@ class Running(NamedTuple):
     since: int
     queue: str  # the ClusterQueue
     usage: Usage
+    placement: Placement | None = None  # what it takes of each node, if that is known
 
 
 class TraceJob(msgspec.Struct, frozen=True, gc=False):

@@ -42,7 +42,9 @@ class Setup:
         return root.name in self._roots_on_nodes
 
     def tree_of(self, namespace: str, local_queue: str) -> str:
-        name = self.state.local_queue_targets.get((namespace, local_queue), "")
+        return self.tree_of_queue(self.state.local_queue_targets.get((namespace, local_queue), ""))
+
+    def tree_of_queue(self, name: str) -> str:
         node = self.empty.ledger.forest.queues.get(name)
         if node is None:
             return ""

@@ -7,6 +7,7 @@ from math import inf
 from typing import cast
 
 from integrations.cluster.meta import EPOCH
+from integrations.kueue.api import CLUSTER_QUEUES
 from integrations.kueue.model.ledger import Applicant, Holder
 from integrations.kueue.model.quota import Node
 from integrations.kueue.model.scheduler import Decision
@@ -36,6 +37,17 @@ class Simulator:
         """What is equal for the LocalQueues whose jobs can bear on each other."""
         return self._setup.tree_of(namespace, local_queue)
 
+    def tree_of_queue(self, name: str) -> str:
+        """Likewise for a ClusterQueue."""
+        return self._setup.tree_of_queue(name)
+
+    def narrowed(self, queue_names: Collection[str]) -> "Simulator":
+        """The same with only these ClusterQueues, which must be whole trees. Each of its runs then starts sooner."""
+        state = self._setup.state
+        queues = state.snapshot.source(CLUSTER_QUEUES).items
+        kept = {name: queue for name, queue in queues.items() if name in queue_names}
+        return Simulator(state.with_snapshot(state.snapshot.with_keyed(CLUSTER_QUEUES, kept)))
+
     def run(
         self,
         jobs: Sequence[TraceJob],
@@ -43,14 +55,16 @@ class Simulator:
         changes: Sequence[Change] = (),
         until: int | None = None,
         watched: Collection[int] = (),
+        most_finished: float = inf,
         on_progress: Callable[[int], None] | None = None,
     ) -> Simulation:
         """Plays until nothing more can happen, or to the second `until`, or until the `watched` jobs have started.
 
+        It also stops after the second in which so many jobs have finished.
         `on_progress` is told now and then how many jobs have been submitted.
         """
         run = _Run(self._setup, jobs, changes, watched)
-        run.play(inf if until is None else until, on_progress)
+        run.play(inf if until is None else until, most_finished, on_progress)
         return run.result()
 
 
@@ -72,6 +86,7 @@ class _Run:
         self._holders: dict[int, Holder] = {}
         self._loops: dict[int, set[int]] = {}  # by time
         self._submitted = 0
+        self._finished = 0
         self._unscheduled: dict[Node, None] = {}  # the roots of trees to which held jobs have just been released
         # Arrivals are known beforehand, so the heap has only the next, and stays as small as the cluster.
         self._arrivals = sorted(
@@ -86,13 +101,15 @@ class _Run:
         for _, index in running:
             self._resume(index)
 
-    def play(self, until: float, on_progress: Callable[[int], None] | None) -> None:
+    def play(self, until: float, most_finished: float, on_progress: Callable[[int], None] | None) -> None:
         events = self._events
         handled = 0
         while events and events[0][0] <= until and (self._unstarted or not self._is_watching):
             at, kind, index, attempt = heapq.heappop(events)
             if kind == _END:
                 self._end(at, index, attempt)
+                if self._finished >= most_finished:
+                    until = at
             elif kind == _ARRIVAL:
                 self._arrive(at, index)
             elif kind == _RELEASE:
@@ -165,6 +182,7 @@ class _Run:
         if attempt != len(course.attempts) or course.attempts[-1].end is not None:
             return  # that attempt was preempted
         self._now = course.finished = course.attempts[-1].end = at
+        self._finished += 1
         self._workloads.forget(index)
         holder = self._holders.pop(index, None)
         if holder:

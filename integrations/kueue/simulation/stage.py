@@ -105,7 +105,7 @@ class Stage:
             workload=workload,
             node=node,
             usage=running.usage,
-            placement=self._likely_placement(workload, running.usage),
+            placement=running.placement or self._likely_placement(workload, running.usage),
             priority=workload.spec.priority,
             queued_at=workload.metadata.creation_timestamp,
             reserved_at=EPOCH + timedelta(seconds=running.since),
