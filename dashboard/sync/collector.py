@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 import msgspec
@@ -58,6 +58,9 @@ def collect(name: str) -> None:
     """Gives one cluster a turn, if it is due. It reads up to the last poll, since later pods are not known."""
     if not prometheus.measures_use(settings.CLUSTERS[name]):
         return
+    due_at = UseProgress.objects.filter(cluster__name=name).values_list("due_at", flat=True).first()
+    if due_at and not _has_come(due_at):
+        return
     histories = History.objects.select_related("cluster").defer("levels", "cluster__doubts", "cluster__summary")
     history = histories.filter(cluster__name=name).first()
     if history is None or is_being_simulated(history):
@@ -67,12 +70,17 @@ def collect(name: str) -> None:
             _Turn(history, progress).run()
 
 
+def _has_come(due_at: datetime) -> bool:
+    """Whether a turn is due. A time that is far ahead is from a clock that has been set back since."""
+    return not timedelta() < due_at - timezone.now() < timedelta(hours=1)
+
+
 def _take_turn(history: History) -> UseProgress | None:
-    """The cluster's progress, if it is due and no other process was quicker."""
+    """The cluster's progress, unless another process was quicker."""
     now = timezone.now()
     first = {"read_until": 0, "rolled_until": floor("hour", max(history.began, _horizon(history))), "due_at": now}
     progress, _ = UseProgress.objects.get_or_create(cluster_id=history.cluster_id, defaults=first)
-    if now < progress.due_at < now + timedelta(hours=1):  # a later time is from a clock that has been set back since
+    if not _has_come(progress.due_at):
         return None
     unchanged = UseProgress.objects.filter(pk=progress.pk, due_at=progress.due_at)
     progress.due_at = now + timedelta(seconds=TURN_SECONDS)

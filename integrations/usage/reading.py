@@ -117,7 +117,8 @@ def _series_of(pods: Sequence[PodSamples], window: Window) -> Series:
 
 def _expected_devices(samples: PodSamples) -> int:
     """How many devices must have samples for all of a pod's to. Its replicas of a time-sliced GPU may be one device."""
-    if samples.pod.sliced or not samples.pod.devices:
+    has_replicas = samples.pod.sliced or any("vgpu" in track.labels for track in samples.devices.values())
+    if has_replicas or not samples.pod.devices:
         return max(len(samples.devices), min(1, samples.pod.devices))
     return samples.pod.devices
 
