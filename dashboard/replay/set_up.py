@@ -29,7 +29,6 @@ from integrations.kueue.whatif.written import resource_of
 from integrations.remarks import errors_among
 from integrations.schedulers import Schedulers
 from integrations.units import counted, listing
-from integrations.validation.fields import Field
 from integrations.whatif import Refusal
 
 _NAMESPACE = "default"  # of a manifest that names none
@@ -128,9 +127,18 @@ def _as_read(snapshot: Snapshot, resource: Resource[Any], now: datetime) -> Snap
 def _with_nodes(snapshot: Snapshot, manifests: Iterable[Manifest]) -> Snapshot:
     nodes = dict(snapshot.source(NODES).items)
     for manifest in manifests:
-        node = manifest.named(None).decode(Node)
+        node = _node_in(manifest)
         nodes[node.metadata.key] = _completed(node, manifest, nodes.get(node.metadata.key))
     return snapshot if nodes == snapshot.source(NODES).items else snapshot.with_keyed(NODES, nodes)
+
+
+def _node_in(manifest: Manifest) -> Node:
+    """Decodes a Node with its status. As in the API server, what it can allocate defaults to its capacity."""
+    status = manifest.data.get("status") or {}
+    if isinstance(status, dict):
+        status = {**status, "allocatable": status.get("allocatable") or status.get("capacity") or {}}
+    named = manifest.named(None)
+    return replace_fields(named, data={**named.data, "status": status}).decode(Node)
 
 
 def _completed(node: Node, manifest: Manifest, live: Node | None) -> Node:
@@ -138,8 +146,7 @@ def _completed(node: Node, manifest: Manifest, live: Node | None) -> Node:
     labels = {HOSTNAME: node.metadata.name, **(live.metadata.labels if live else {}), **node.metadata.labels}
     allocatable: dict[str, Quantity] = node.status.allocatable or (live.status.allocatable if live else {})
     if not allocatable:
-        hint = " Its capacity is not what pods can have." if "capacity" in Field(manifest.data)["status"] else ""
-        raise manifest.fault(f"it has no status.allocatable, so no pod would fit on it.{hint}")
+        raise manifest.fault("it has no status.allocatable, so no pod would fit on it.")
     status = replace(
         node.status,
         allocatable={"pods": _KUBELET_PODS, **allocatable},
