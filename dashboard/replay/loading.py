@@ -20,6 +20,7 @@ from dashboard.replay.recorded import Recorder, StoredJob, usage_of
 from dashboard.wording.replays import YUNIKORN_NOT_MODELLED
 from integrations.cluster.errors import QueuesightError
 from integrations.kueue.model.quota import Usage
+from integrations.kueue.scheduler import KueueScheduler
 from integrations.report import Ask
 from integrations.yunikorn.api import FLAVOR as YUNIKORN_FLAVOR
 
@@ -29,15 +30,13 @@ _JOB = msgspec.json.Decoder(JobHistory)
 
 def load_past(cluster: Cluster, wanted: Period) -> Past:
     """As much of the period as is stored in full. Raises QueuesightError if there is nothing to replay."""
+    if cluster.polled_at and cluster.about.scheduler != KueueScheduler.name:
+        raise QueuesightError(YUNIKORN_NOT_MODELLED)
     history = History.objects.filter(cluster=cluster).defer("levels").first()
     if history is None:
         raise QueuesightError("There is no history to replay yet. Try again once the cluster has been polled.")
     period = _stored_part(history, wanted)
-    quota = list(spans_in(cluster.pk, period, ("quota", "ceiling")))
-    kueues_quota = [span for span in quota if span.flavor != YUNIKORN_FLAVOR]
-    if quota and not kueues_quota:
-        raise QueuesightError(YUNIKORN_NOT_MODELLED)
-
+    quota = spans_in(cluster.pk, period, ("quota", "ceiling"))
     rows = PastJob.objects.filter(cluster=cluster, created__lt=period.end).exclude(gone_at__lt=period.start)
     yunikorns = Q(key__startswith=YUNIKORN_PREFIX)
     recorder = Recorder(period, history.through, load_shapes(cluster.pk), _usage_at(cluster, period.start))
@@ -51,7 +50,7 @@ def load_past(cluster: Cluster, wanted: Period) -> Past:
         period=period,
         jobs=jobs,
         assumed=recorder.assumed,
-        quota=kueues_quota,
+        quota=[span for span in quota if span.flavor != YUNIKORN_FLAVOR],
         alterations=[change.record for change in changes],
         evidence=evidence_for(history, period),
         prices=prices,

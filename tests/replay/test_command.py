@@ -8,7 +8,6 @@ import pytest
 import yaml
 
 from tests.clusters import GPU
-from tests.test_commands import run  # noqa: F401
 
 HEADER = "namespace,name,queue,submitted,seconds,pods,nvidia.com/gpu,priority"
 
@@ -30,7 +29,7 @@ PREEMPTION = ("vision,backfill,main,0,3600,1,8,0", "vision,urgent,main,1800,900,
 
 
 @pytest.fixture
-def simulate(run, tmp_path):  # noqa: F811
+def simulate(run, tmp_path):
     def call(manifests, *rows, header=HEADER, output="json", flags=()):
         (tmp_path / "queues.yaml").write_text(yaml.safe_dump_all(manifests))
         (tmp_path / "trace.csv").write_text("\n".join([header, *rows]))
@@ -159,7 +158,7 @@ def test_a_fault_in_the_manifests_or_the_flags_is_an_error(simulate, manifests, 
     assert message in simulate(manifests, *PREEMPTION, flags=flags)
 
 
-def test_a_terminal_is_shown_progress_on_standard_error(run, tmp_path, monkeypatch):  # noqa: F811
+def test_a_terminal_is_shown_progress_on_standard_error(run, tmp_path, monkeypatch):
     (tmp_path / "queues.yaml").write_text(yaml.safe_dump_all(VISION))
     (tmp_path / "trace.csv").write_text("\n".join([HEADER, *(f"vision,j,main,{at},1,1,1,0" for at in range(600))]))
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

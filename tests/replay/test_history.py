@@ -1,5 +1,7 @@
 """From polls, through stored history, to a replay and how far it can be trusted."""
 
+import json
+
 import msgspec
 import pytest
 
@@ -14,6 +16,7 @@ from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import load_manifests
 from integrations.kueue import api
 from tests.clusters import GPU, schedulers_of
+from tests.yunikorn.clusters import yunikorn
 
 HOUR = 3600
 
@@ -207,3 +210,100 @@ def test_a_period_with_no_history_says_what_is_stored(stage):
 
     with pytest.raises(QueuesightError, match="from 2026-03-02T12:00:00Z to 2026-03-02T12:01:40Z"):
         Replays(stage, 200, 300)
+
+
+def test_limits_are_what_they_were(stage):
+    quota = stage.vision["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]
+    quota["borrowingLimit"] = "0"
+    stage.at(0).poll()
+    job = stage.at(10).submit("vision", "borrower", 12)
+    stage.at(20).poll()
+    stage.at(HOUR).written(stage.vision)
+    del quota["borrowingLimit"]
+    stage.admit(job)
+    stage.at(HOUR + 10).poll()
+
+    assert Replays(stage, 1, HOUR + 10).starts() == {"borrower": HOUR}
+
+
+def test_a_gap_is_in_no_figure_and_is_named(stage):
+    job = stage.at(0).run("vision", "long", 1)
+    stage.at(HOUR).poll()
+    stage.at(49 * HOUR).expire_watches()
+    stage.at(50 * HOUR).finish(job)
+    stage.poll()
+
+    trust = Replays(stage, 0, 50 * HOUR).trust
+
+    assert trust.actual == trust.replayed
+    assert trust.replayed.total.used_hours == 2
+    assert any("gaps of 2 d" in sentence for sentence in limits_words(trust))
+
+
+def test_playing_only_the_tree_that_a_change_reaches_gives_the_same_as_playing_all(stage):
+    stage.c.team("alone", {"a100": {GPU: 4}})
+    stage.at(0).run("alone", "apart", 4)
+    one_after_another(stage)
+    replays = Replays(stage, 0, 3 * HOUR)
+    unused_flavor = {"apiVersion": stage.vision["apiVersion"], "kind": "ResourceFlavor", "metadata": {"name": "new"}}
+
+    part = replays.under(with_quota(stage.vision, 20))
+    whole = replays.under(with_quota(stage.vision, 20), unused_flavor)
+
+    apart = [job.name for job in part.jobs].index("apart")
+    assert part.simulation.courses[apart] is replays.baseline.simulation.courses[apart]
+    assert whole.simulation.courses[apart] is not replays.baseline.simulation.courses[apart]
+    assert (part.simulation.courses, part.summary) == (whole.simulation.courses, whole.summary)
+
+
+def test_yunikorn_is_not_modelled(serve):
+    builder = yunikorn({"name": "default", "resources": {"guaranteed": {"vcore": "4"}}}).cluster
+    serve(builder)
+
+    with pytest.raises(QueuesightError, match="YuniKorn, which is not modelled"):
+        load_past(Cluster.objects.get(), Period(0, 1))
+    with pytest.raises(QueuesightError, match="YuniKorn, which is not modelled"):
+        kueue_state(schedulers_of(builder))
+
+
+def test_the_command_compares_a_change_with_the_replay_and_that_with_history(stage, run, tmp_path):
+    one_after_another(stage)
+    (tmp_path / "more.json").write_bytes(msgspec.json.encode(with_quota(stage.vision, 20)))
+    command = ("simulate", "--from", "2026-03-01", "--to", stage.iso(3 * HOUR), "-f", tmp_path / "more.json")
+
+    document = json.loads(run(*command, "-o", "json")[1])
+    text = " ".join(run(*command)[1].split())
+
+    trust = document["trust"]
+    assert [job["started"] for job in document["jobs"]] == [stage.iso(0), stage.iso(600)]
+    assert [each["total"]["p95WaitSeconds"] for each in (trust["actual"], trust["replayed"], document)] == [
+        3000,
+        3000,
+        0,
+    ]
+    assert trust["from"] == stage.iso(0)
+    assert "95th-percentile wait 50 min 50 min 0 s" in text
+    assert "speech 1 0 50 min → 0 s" in text
+
+
+def test_the_export_of_jobs_is_a_trace(stage, admin, run, tmp_path):
+    first = stage.at(0).run("vision", "first", 6, pods=2)
+    second = stage.at(600).submit("speech", "second", 12)
+    dropped = stage.at(700).submit("vision", "dropped", 1)
+    stage.at(800).delete(dropped)
+    stage.at(HOUR).finish(first)
+    stage.admit(second)
+    stage.submit("vision", "astray", 1, queue="mian")
+    stage.at(3 * HOUR).poll()
+    (tmp_path / "jobs.csv").write_bytes(admin.get("/export/jobs.csv").getvalue())
+    kinds = (api.FLAVORS, api.CLUSTER_QUEUES, api.LOCAL_QUEUES)
+    items = [item for kind in kinds for item in stage.c.items[kind.name]]
+    (tmp_path / "all.json").write_bytes(msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": items}))
+
+    code, out, err = run("simulate", "-f", tmp_path / "all.json", "--trace", tmp_path / "jobs.csv", "-o", "json")
+
+    assert (code, err) == (0, "")
+    document = json.loads(out)
+    starts = {job["name"]: job["started"] for job in document["jobs"]}
+    assert starts == {"first": stage.iso(0), "second": stage.iso(HOUR), "dropped": None, "astray": None}
+    assert (document["assumed"]["neverRan"], document["assumed"]["lowerBound"]) == (2, 1)
