@@ -102,7 +102,7 @@ def start_chores() -> None:
     from dashboard.sync.heartbeats import note_worker
 
     attempt(partial(note_worker, CHORES))
-    for chore in (send_notices, collect_use, roll_up_history, renew_estimates):
+    for chore in (send_notices, collect_use, roll_up_history, renew_estimates, ask_for_advice):
         chore.delay()
 
 
@@ -132,6 +132,13 @@ def renew_estimates() -> None:
     from dashboard.history.upkeep import estimate_all
 
     attempt(estimate_all)
+
+
+@app.task(name="dashboard.advice", queue=CHORES)
+def ask_for_advice() -> None:
+    from dashboard.answers.plans import renew_advice
+
+    attempt(renew_advice)
 
 
 @app.task(name="dashboard.run", queue=RUNS)

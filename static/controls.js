@@ -12,9 +12,8 @@ document.addEventListener("click", async ({ target }) => {
 
 // A menu takes effect at once. Choosing a period also drops the dates, which would otherwise win.
 document.addEventListener("change", ({ target }) => {
-  if (!target.matches("[data-submit] select")) return;
-  if (target.name === "period") target.form.from.value = target.form.to.value = "";
-  target.form.requestSubmit();
+  if (target.matches("select[name=period]") && target.form.from) target.form.from.value = target.form.to.value = "";
+  if (target.matches("[data-submit] select")) target.form.requestSubmit();
 });
 
 // A sign-in in another tab outdates this page's CSRF token. Of two, Django checks the later.

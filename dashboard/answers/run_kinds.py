@@ -1,4 +1,4 @@
-"""The questions that are worked out in the background. Both name every team's jobs, so they are for admins."""
+"""The questions that are worked out in the background. Those that name every team's jobs are for admins."""
 
 from operator import attrgetter
 from typing import Any
@@ -6,9 +6,17 @@ from typing import Any
 import msgspec
 
 from dashboard.answers.linting import lint_document, placed_problems
+from dashboard.answers.problems import problem_rows, refusal_words
 from dashboard.answers.rows import JsonRow
 from dashboard.answers.stored_previews import StoredPreview
 from dashboard.answers.whatif import PASTED_TEXT
+from dashboard.models import Cluster
+from dashboard.planning import advice, comparing
+from dashboard.records.periods import Period
+from dashboard.records.plans import Advice, AdviceQuestion, PlanQuestion, PlanResult
+from dashboard.replay.loading import load_past
+from dashboard.replay.past import Past
+from dashboard.replay.set_up import kueue_state
 from dashboard.runs.kinds import Kind
 from dashboard.wording.problems import remark_words
 from integrations.cluster.change_files import load_changes
@@ -61,6 +69,29 @@ def _lint(schedulers: Schedulers, question: LintQuestion) -> JsonRow:
     return lint_document(verdicts, [problem.row for problem in placed_problems(verdicts)])
 
 
+def _with_past(cluster: Cluster, question: PlanQuestion | AdviceQuestion) -> tuple[object, Past]:
+    past = load_past(cluster, Period(question.start, question.end))
+    if not past.jobs:
+        raise QueuesightError("No job waited or ran in that period. Choose a longer one, or look again once some have.")
+    return question, past
+
+
+def _plan(schedulers: Schedulers, given: tuple[PlanQuestion, Past]) -> PlanResult:
+    question, past = given
+    try:
+        return comparing.compare(kueue_state(schedulers), past, question)
+    except Refusal as refusal:  # the cluster has changed since the plan was checked
+        raise QueuesightError(refusal_words(problem_rows(refusal.remarks))) from refusal
+
+
+def _advice(schedulers: Schedulers, given: tuple[AdviceQuestion, Past]) -> Advice:
+    question, past = given
+    return advice.advise(kueue_state(schedulers), past, question.seconds)
+
+
 PREVIEW = Kind("preview", PreviewQuestion, StoredPreview, _preview, _STEPS_OF_A_CHANGE, attrgetter("is_admin"))
 LINT = Kind("lint", LintQuestion, JsonRow, _lint, (*_STEPS_OF_A_CHANGE, "forecasts"), attrgetter("is_admin"))
-KINDS: dict[str, Kind[Any, Any]] = {PREVIEW.name: PREVIEW, LINT.name: LINT}
+_REVIEWS = attrgetter("sees_all_queues")
+PLAN = Kind("plan", PlanQuestion, PlanResult, _plan, comparing.STEPS, _REVIEWS, _with_past, is_kept=True)
+ADVICE = Kind("advice", AdviceQuestion, Advice, _advice, advice.STEPS, _REVIEWS, _with_past, is_kept=True)
+KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (PREVIEW, LINT, PLAN, ADVICE)}

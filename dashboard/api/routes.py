@@ -26,14 +26,15 @@ from dashboard.answers.job_list import JobList
 from dashboard.answers.job_rows import job_rows
 from dashboard.answers.listing import lines_for
 from dashboard.answers.placement import matching_placements
+from dashboard.answers.plans import find_answer
 from dashboard.answers.problems import refusal_words
 from dashboard.answers.queues import COUNTED_STATES, job_counts, visible_queues
-from dashboard.answers.run_kinds import LINT, LintQuestion
+from dashboard.answers.run_kinds import LINT, PLAN, LintQuestion
 from dashboard.answers.runs import ask, find_run, freshness_of, wait_for
 from dashboard.answers.waiting import matching_jobs
 from dashboard.answers.whatif import forecasts_of
 from dashboard.answers.why import JobName
-from dashboard.api import filters, runs, schemas
+from dashboard.api import filters, plans, runs, schemas
 from dashboard.api.paging import Batch, Window, paged, rows_in
 from dashboard.models import Cluster, Run, RunState
 from dashboard.records.scope import Scope
@@ -61,6 +62,16 @@ class AdminBearer(Bearer):
         scope = getattr(request, "scope", None)
         if scope and not scope.is_admin:
             raise NotFoundError("This needs an admin's token, since its answer names every team's jobs.")
+        return scope
+
+
+class ReviewerBearer(Bearer):
+    """Likewise, all but admins and reviewers."""
+
+    def authenticate(self, request: HttpRequest, token: str) -> object:
+        scope = getattr(request, "scope", None)
+        if scope and not scope.sees_all_queues:
+            raise NotFoundError("This needs an admin's or a reviewer's token, since its answer is about every team.")
         return scope
 
 
@@ -283,3 +294,25 @@ def _lint_reply(request: Request, run: Run) -> rows.JsonRow | HttpResponse:
     if run.state == RunState.DONE:
         return LINT.result_of(run) | freshness_of(run, request.cluster)
     return runs.reply_without_result(run, reverse(f"{api.urls_namespace}:lint_run", args=[run.pk]))
+
+
+_OF_PLANS = _responses(plans.Planned) | {202: schemas.Unfinished, 409: schemas.Problem}
+
+
+@api.post("/plans", response=_OF_PLANS | _OF_UPLOADS, by_alias=True, auth=ReviewerBearer())
+def plan(request: Request, submission: plans.PlanWanted) -> rows.JsonRow | HttpResponse:
+    """Replays a past period under another set-up. For admins and reviewers. Nothing is sent to the cluster.
+
+    If that takes over 50 s, the reply is a 202 that says where to ask again. The plan is kept for 400 days.
+    """
+    _require_one_cluster(request)
+    run = plans.start_plan(request, submission)
+    with fair_share.place(request.caller):
+        wait_for(run, runs.PATIENCE_SECONDS)
+    return plan_run(request, run.pk)
+
+
+@api.get("/plans/{uuid:run_id}", response=_OF_PLANS, by_alias=True, auth=ReviewerBearer())
+def plan_run(request: Request, run_id: UUID) -> rows.JsonRow | HttpResponse:
+    """A plan's result, or another 202."""
+    return plans.plan_reply(request, find_answer(PLAN, run_id, request.scope, request.cluster))

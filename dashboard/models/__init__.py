@@ -6,7 +6,7 @@ from dashboard.models.money import Budget, Price
 from dashboard.models.notifications import Channel, Notice, StartRequest
 from dashboard.models.polling import Cluster, StoredSource
 from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Job, Member, Namespace, Placement, Queue
-from dashboard.models.runs import Heartbeat, Run, RunState
+from dashboard.models.runs import Heartbeat, KeptAnswer, Run, RunState
 from dashboard.models.tenancy import Tenancy
 from dashboard.models.turns import Turn
 from dashboard.models.use import HolderPod, JobUse, UseDay, UseProgress, UseTotal
@@ -30,6 +30,7 @@ __all__ = [
     "Job",
     "JobShape",
     "JobUse",
+    "KeptAnswer",
     "Member",
     "Namespace",
     "Notice",

@@ -14,6 +14,8 @@ KEPT_FOR = timedelta(hours=1)
 CLAIM_LAPSES = timedelta(seconds=30)  # after a run's worker last reported
 LONGEST_WAIT = timedelta(minutes=15)  # for a worker
 MAX_ATTEMPTS = 2
+ANSWERS_KEPT_FOR = timedelta(days=400)
+NOBODY = ""  # the viewer of a run that Queuesight starts by itself, and that gives way to any other
 
 
 class RunState(models.TextChoices):
@@ -90,6 +92,21 @@ class Run(models.Model):
     @property
     def is_unfinished(self) -> bool:
         return self.standing in UNFINISHED
+
+
+class KeptAnswer(models.Model):
+    """The question and the result of a run that people come back to, such as a plan. It has the run's id."""
+
+    id = models.UUIDField(primary_key=True)
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE)
+    viewer = models.TextField()
+    kind = models.CharField(max_length=32)
+    asked_at = models.DateTimeField(db_index=True)
+    question = models.BinaryField()  # JSON
+    result = models.BinaryField()  # JSON
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.pk}"
 
 
 class Heartbeat(models.Model):

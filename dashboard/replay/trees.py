@@ -1,7 +1,7 @@
 """Finds the queues whose jobs a change of set-up can reach, so that the others need not be played again."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from integrations.cluster.snapshot import Resource
@@ -11,6 +11,7 @@ from integrations.kueue.state import State
 
 _Node = tuple[str, str]  # the kind and the name of a ClusterQueue or a cohort
 _TREE_KINDS: tuple[Resource[Any], ...] = (api.CLUSTER_QUEUES, api.COHORTS)
+_ALL_NODES = ("Node", "")  # any two flavors that have a topology may share some
 
 
 def reached_queues(before: Sequence[Change], after: Sequence[Change]) -> set[str] | None:
@@ -26,9 +27,9 @@ def reached_queues(before: Sequence[Change], after: Sequence[Change]) -> set[str
             for name, item in (*old_items.items(), *new_items.items()):
                 if old_items.get(name) != new_items.get(name):
                     to_visit.append((kind.kind, name))
-                if parent := item.spec.parent_cohort:
-                    neighbours[kind.kind, name].add((api.COHORTS.kind, parent))
-                    neighbours[api.COHORTS.kind, parent].add((kind.kind, name))
+                for other in _bound_to(item, new):
+                    neighbours[kind.kind, name].add(other)
+                    neighbours[other].add((kind.kind, name))
     reached: set[_Node] = set()
     while to_visit:
         node = to_visit.pop()
@@ -37,9 +38,18 @@ def reached_queues(before: Sequence[Change], after: Sequence[Change]) -> set[str
     return {name for kind, name in reached if kind == api.CLUSTER_QUEUES.kind}
 
 
+def _bound_to(item: api.ClusterQueue | api.Cohort, state: State) -> Iterator[_Node]:
+    if parent := item.spec.parent_cohort:
+        yield api.COHORTS.kind, parent
+    names = (flavor.name for group in item.spec.resource_groups for flavor in group.flavors)
+    flavors = filter(None, (state.snapshot.get(api.FLAVORS, name) for name in names))
+    if any(flavor.spec.topology_name for flavor in flavors):
+        yield _ALL_NODES
+
+
 def _differs_beyond_trees(old: State, new: State) -> bool:
-    """Whether anything else differs, or trees may share nodes."""
-    if old.settings != new.settings or any(flavor.spec.topology_name for flavor in new.snapshot.items(api.FLAVORS)):
+    """Whether anything else differs."""
+    if old.settings != new.settings:
         return True
     old_sources = old.snapshot.sources
     new_sources = new.snapshot.sources

@@ -1,18 +1,21 @@
 """Takes runs and sees them through. A Celery task and `serve`'s child both call `work_on_next`."""
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import msgspec
 from django.conf import settings
-from django.db import Error, connection
+from django.db import Error, connection, transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from dashboard.config.queues import RUNS
-from dashboard.models import Run, RunState
+from dashboard.models import KeptAnswer, Run, RunState
 from dashboard.models.bulk import storable
+from dashboard.models.runs import ANSWERS_KEPT_FOR, NOBODY
 from dashboard.runs.asking import clear_out
 from dashboard.runs.child import Child, Ending, forked
 from dashboard.runs.kinds import FIRST_STEP, Kind
@@ -21,8 +24,10 @@ from dashboard.sync.snapshots import SnapshotStore
 from dashboard.sync.stored_schedulers import load_snapshot, schedulers_of, snapshot_version
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.garbage import collecting_afterwards
+from integrations.progress import Supervisor, TimeIsUp, supervised_by
 
 REPORT_SECONDS = 1.0  # and so the longest that a cancelled run goes on
+GIVE_WAY_AFTER = timedelta(seconds=1.5)  # a free Celery worker looks for runs every second
 
 
 def work_on_next(kinds: Mapping[str, Kind[Any, Any]]) -> bool:
@@ -35,8 +40,24 @@ def work_on_next(kinds: Mapping[str, Kind[Any, Any]]) -> bool:
     claimed_row = Run.objects.filter(pk=run.pk, attempts=run.attempts, state=RunState.RUNNING)
     if ending := _work_on(run, kinds[run.kind], claimed_row):
         error = storable(ending.error.encode(errors="replace").decode(), longest=None)
-        claimed_row.update(state=ending.state, result=ending.result, error=error, seen_at=timezone.now())
+        with transaction.atomic():
+            is_ours = claimed_row.update(state=ending.state, result=ending.result, error=error, seen_at=timezone.now())
+            if is_ours and ending.result and kinds[run.kind].is_kept:
+                _keep(run, ending.result)
     return True
+
+
+def _keep(run: Run, result: bytes) -> None:
+    KeptAnswer.objects.filter(asked_at__lt=timezone.now() - ANSWERS_KEPT_FOR).delete()
+    KeptAnswer.objects.create(
+        pk=run.pk,
+        cluster=run.cluster,
+        viewer=run.viewer,
+        kind=run.kind,
+        asked_at=run.asked_at,
+        question=run.question,
+        result=result,
+    )
 
 
 def _claim_next(kind_names: list[str]) -> Run | None:
@@ -70,21 +91,50 @@ def _in_fair_order(waiting: QuerySet[Run]) -> list[Run]:
 def _work_on(run: Run, kind: Kind[Any, Any], claimed_row: QuerySet[Run]) -> Ending | None:
     """Loads the snapshot, and has a child work on it. Returns None if the run is cancelled, or is no longer ours."""
     cluster = run.cluster
+    question = kind.question_of(run)
     try:
-        with collecting_afterwards():
+        with collecting_afterwards(), supervised_by(_SignsOfLife(claimed_row)):
             snapshot = load_snapshot(SnapshotStore(), cluster, None)
+            given = kind.load(cluster, question) if kind.load else question
+    except TimeIsUp:
+        return Ending(RunState.OUT_OF_TIME)
     except QueuesightError as error:
         return Ending(RunState.REFUSED, error=str(error))
 
     def work() -> bytes:
         with collecting_afterwards():
-            return msgspec.json.encode(kind.work(schedulers_of(cluster, snapshot), kind.question_of(run)))
+            return msgspec.json.encode(kind.work(schedulers_of(cluster, snapshot), given))
 
     with forked(work, settings.RUN_SECONDS) as child:
-        return _follow(child, claimed_row)
+        return _follow(child, claimed_row, gives_way=run.viewer == NOBODY)
 
 
-def _follow(child: Child, claimed_row: QuerySet[Run]) -> Ending | None:
+class _SignsOfLife(Supervisor):
+    """Keeps a run's claim while its input is loaded, and stops the loading if it is too long or no longer wanted."""
+
+    def __init__(self, claimed_row: QuerySet[Run]) -> None:
+        self._claimed_row = claimed_row
+        self._reported_at = time.monotonic()
+        self._stop_at = self._reported_at + settings.RUN_SECONDS
+
+    def at_checkpoint(self) -> None:
+        now = time.monotonic()
+        if now - self._reported_at < REPORT_SECONDS:
+            return
+        self._reported_at = now
+        note_worker(RUNS)
+        if now >= self._stop_at or not self._claimed_row.update(seen_at=timezone.now()):
+            raise TimeIsUp
+
+
+def _someone_waits() -> bool:
+    """Whether a person's run has waited for so long that no other worker can be free."""
+    return (
+        Run.objects.for_a_worker().exclude(viewer=NOBODY).filter(asked_at__lt=timezone.now() - GIVE_WAY_AFTER).exists()
+    )
+
+
+def _follow(child: Child, claimed_row: QuerySet[Run], *, gives_way: bool) -> Ending | None:
     """Stores the child's progress until it ends, or until the row shows that nobody wants it to go on."""
     step = FIRST_STEP
     while True:
@@ -95,6 +145,8 @@ def _follow(child: Child, claimed_row: QuerySet[Run]) -> Ending | None:
         try:
             if not claimed_row.update(step=step, seen_at=timezone.now()):
                 return None
+            if gives_way and _someone_waits():
+                return Ending(RunState.CANCELLED)
             note_worker(RUNS)
         except Error:  # the database may be back by the next report
             with suppress(Error):

@@ -14,6 +14,7 @@ from dashboard.models import (
     History,
     Interval,
     JobShape,
+    KeptAnswer,
     Notice,
     PastJob,
     Price,
@@ -45,6 +46,7 @@ def continue_cluster(old: Cluster, new: Cluster) -> None:
             join_use(old.pk, new.pk)
         _hand_over_notices(old, new)
         _hand_over_prices_and_budgets(old, new)
+        KeptAnswer.objects.filter(cluster=old).update(cluster=new)
         follow_renaming(old.name, new.name)
         old.delete()
 

@@ -45,6 +45,7 @@ from dashboard.views.capacity_tables import Row, Tables, team_totals
 from dashboard.views.charts import unmet_chart, use_chart, waits_chart
 from dashboard.views.filter_bar import FilterBar, date_box, menu
 from dashboard.views.page import naming, no_namespace, page, paginate, reading
+from dashboard.views.plan_results import buying_advice
 from dashboard.wording.budgets import budget_notice
 from dashboard.wording.capacity import Measure, flavor_words
 from dashboard.wording.conclusions import Conclusions
@@ -128,6 +129,7 @@ def _answer(request: Request, question: Question, wanted: Filters) -> dict[str, 
         "cost_csv": urlencode(filters),
         "budget_notices": list(map(budget_notice, over_budget[:MAX_BUDGET_NOTICES])),
         "more_budget_notices": len(over_budget[MAX_BUDGET_NOTICES:]),
+        "buying": buying_advice(request, resource, wanted["flavor"]),
         "keeps_hours": keeps_hours(question.history, period),
         "team_label": settings.TEAM_LABEL,
         **capacity_elsewhere(request.scope, request.cluster, request.polled_clusters),

@@ -13,8 +13,8 @@ from dashboard.wording.capacity import Measure, number
 from integrations.units import duration
 
 # The SVG's viewBox.
-_WIDTH = 1000
-_HEIGHT = 100
+WIDTH = 1000
+HEIGHT = 100
 _MAX_SPACED_COLUMNS = 60  # more are drawn with no space between them
 _MAX_STRETCHES = 100
 _TIME_FORMATS = {"hour": "%-d %b %H:%M", "day": "%-d %b", "month": "%b %Y"}
@@ -112,9 +112,9 @@ class _Plot:
         self._step_name = totals.step
         self._steps = [Period(start, end) for start, end in pairwise(totals.edges)]
         self._period = Period(totals.edges[0], totals.edges[-1])
-        self._format = duration if in_seconds else _plain_number
+        self._format = duration if in_seconds else plain_number
         highest = _highest(series)
-        self._top = _round_up_seconds(highest) if in_seconds else _round_up(highest)
+        self._top = round_up_seconds(highest) if in_seconds else round_up(highest)
 
     def chart(self, title: str, unit: str, marks: Mapping[int, str] | None = None) -> Chart:
         start, end = self._period
@@ -187,8 +187,8 @@ class _Plot:
         return [self._stretch(period, f"{what} for {duration(period.seconds)}") for period in longest]
 
     def _stretch(self, period: Period, text: str) -> Stretch:
-        left = self._x(period.start) / (_WIDTH / 100)
-        right = self._x(period.end) / (_WIDTH / 100)
+        left = self._x(period.start) / (WIDTH / 100)
+        right = self._x(period.end) / (WIDTH / 100)
         width = max(0.15, right - left)  # or a short one could not be seen
         return Stretch(f"{left:.2f}%", f"{width:.2f}%", text)
 
@@ -197,11 +197,11 @@ class _Plot:
 
     def _x(self, time: int) -> float:
         """The horizontal coordinate of a time."""
-        return _WIDTH * (time - self._period.start) / self._period.seconds
+        return WIDTH * (time - self._period.start) / self._period.seconds
 
     def _y(self, value: float) -> float:
         """The vertical coordinate of a value, which SVG counts from the top."""
-        return _HEIGHT * (1 - value / self._top)
+        return HEIGHT * (1 - value / self._top)
 
 
 def _highest(all_series: list[Series]) -> float:
@@ -212,19 +212,19 @@ def _highest(all_series: list[Series]) -> float:
     return max(stacks + singles)
 
 
-def _plain_number(value: float) -> str:
+def plain_number(value: float) -> str:
     return number(value).removesuffix(".0")
 
 
-def _round_up_seconds(seconds: float) -> float:
+def round_up_seconds(seconds: float) -> float:
     """The least round duration that is no shorter than this, for the top of an axis."""
     for candidate in _ROUND_DURATIONS:
         if candidate >= seconds:
             return candidate
-    return _round_up(seconds)
+    return round_up(seconds)
 
 
-def _round_up(value: float) -> float:
+def round_up(value: float) -> float:
     """The least round number that is no smaller than this, for the top of an axis."""
     if value <= 0:
         return 1

@@ -11,6 +11,12 @@ def require_admin(request: Request) -> None:
         raise Http404
 
 
+def require_reviewer(request: Request) -> None:
+    """An admin will do too."""
+    if not request.scope.sees_all_queues:
+        raise Http404
+
+
 def signed_in_user(request: Request) -> User:
     """The person who has the session. A token only reads, so it opens no page that changes an account."""
     if not isinstance(request.user, User):

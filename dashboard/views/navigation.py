@@ -25,6 +25,10 @@ def _has_placements(request: Request) -> bool:
     return request.scope.sees_jobs and bool(request.cluster.about.rules)
 
 
+def _reviews(request: Request) -> bool:
+    return request.scope.sees_all_queues
+
+
 def _is_admin(request: Request) -> bool:
     return request.scope.is_admin
 
@@ -54,6 +58,8 @@ SECTIONS = {
     "Queues": [Tab("Queues", "queues", _sees_queues, ("queue", "flavor"))],
     "Capacity": [
         Tab("Capacity", "capacity", _sees_queues),
+        Tab("Plan", "plan", _reviews, ("plan-paste",)),
+        Tab("Advice", "plan-advice", _reviews),
         Tab("Budgets", "budgets", _sees_queues),
         Tab("Prices", "prices", _administers, ("remove-price",)),
     ],

@@ -168,7 +168,7 @@ class Conclusions:
     def _lacked_quota(self) -> Conclusion:
         title = "Demand that more quota would have met"
         if self._now.total.lacked_quota:
-            sentences = [self._who_lacked(), self._shared_words(), self._what_would_help()]
+            sentences = [self._who_lacked(), self._shared_words(), self._beside_idle()]
         elif self._now.total.unmet_too_big:
             sentences = [f"Only jobs that were too big ever to fit lacked quota for {noun(self._measure.resource)}."]
         else:
@@ -197,8 +197,8 @@ class Conclusions:
         verb = "would" if is_known else "may"
         return f"Of those hours, {self._hours(shared)} are shared: more than one {flavor} {verb} have done."
 
-    def _what_would_help(self) -> str:
-        """Advice about the flavor on which most demand lacked quota, if there is any to give."""
+    def _beside_idle(self) -> str:
+        """Sets the demand of the flavor that lacked most beside its idle quota. What to buy is for replays to say."""
         now = self._now
         lacked = {
             name: total.lacked_quota + now.shared_with(name) for name, total in now.by_flavor.items() if total.nominal
@@ -209,12 +209,7 @@ class Conclusions:
         figures = f"On {self._flavor(flavor)}, {self._hours(lacked[flavor])} lacked quota"
         if now.shared_with(flavor):
             figures += ", counting the shared,"
-        figures += f" and {self._hours(now.idle_on(flavor))} sat idle"
-        if now.idle_on(flavor) > lacked[flavor]:
-            return f"{figures}, so see whether other hours or lending would do before buying."
-        if now.beyond_quota_on(flavor) == 0:
-            return f"{figures}. Its quota already covers all of its nodes, so more of it means more hardware."
-        return f"{figures}."
+        return f"{figures} and {self._hours(now.idle_on(flavor))} sat idle."
 
     def _other_demand(self) -> Conclusion:
         """Names the main causes of the demand that waited for anything but a little more of this resource."""

@@ -13,6 +13,11 @@ STEPS = {
     "playout": "which jobs would start or be preempted",
     "coverage": "what would be managed",
     "forecasts": "what would happen to the jobs in the files",
+    "change": "the changed set-up",
+    "baseline": "how the period goes with no change",
+    "changed": "how it goes with the change",
+    "curves": "what more of each flavor would do",
+    "moves": "which moves of quota, limits or policy would help",
 }
 WAITING = "Waiting for its turn."
 WAITING_AGAIN = "Its worker stopped. Waiting for another to begin it again."
@@ -41,7 +46,7 @@ def no_worker(queue: str, *, on_celery: bool) -> str:
 
 
 def worker_state(queue: str, *, is_served: bool, on_celery: bool) -> str:
-    work = "notifications, roll-ups and estimates" if queue == CHORES else "previews and lint"
+    work = "notifications, roll-ups and estimates" if queue == CHORES else "previews, plans and lint"
     if is_served:
         return f"A worker is there for {work}."
     return f"{work.capitalize()} are not being done. {no_worker(queue, on_celery=on_celery)}"

@@ -1,13 +1,20 @@
 """Every route with who may use it, and the means to try them all as one viewer."""
 
 import re
+from uuid import uuid4
 
+import msgspec
+from django.db.models import F
 from django.test import Client
 
 from dashboard.access.credentials import create_token
-from dashboard.answers.run_kinds import LINT, PREVIEW, LintQuestion, PreviewQuestion
+from dashboard.answers.capacity import history_of
+from dashboard.answers.plans import obstacle_in
+from dashboard.answers.run_kinds import ADVICE, LINT, PLAN, PREVIEW, LintQuestion, PreviewQuestion
 from dashboard.answers.runs import ask
-from dashboard.models import Channel, Cluster, Grant, Job, Token, User
+from dashboard.answers.stored_model import stored_model
+from dashboard.models import Channel, Cluster, Grant, History, Job, KeptAnswer, Token, User
+from dashboard.records.plans import AdviceQuestion, PlanQuestion
 from dashboard.records.scope import EVERYTHING
 from integrations.cluster.yamltext import dump
 from tests.clusters import GPU, job_manifest
@@ -15,6 +22,7 @@ from tests.dashboard.reading import body
 from tests.dashboard.runs import work_off
 
 OPEN, PERSON, SCOPED, ADMIN = "open", "any person, but no token", "anyone signed in", "admins"
+REVIEWER = "admins and reviewers"
 HTMX = {"HX-Request": "true"}
 # By the route's pattern: who may use it, and the addresses to try. {ns} and {key} are tried for each team.
 ROUTES = {
@@ -34,6 +42,14 @@ ROUTES = {
     "budgets/<int:pk>/remove/": (ADMIN, ["/budgets/1/remove/"]),
     "admin/prices/": (ADMIN, ["/admin/prices/"]),
     "admin/prices/<int:pk>/remove/": (ADMIN, ["/admin/prices/1/remove/"]),
+    "plan/": (REVIEWER, ["/plan/?queue=shared"]),
+    "plan/paste/": (REVIEWER, ["/plan/paste/?plan={plan}"]),
+    "plan/<uuid:run_id>/": (REVIEWER, ["/plan/{plan}/"]),
+    "plan/advice/": (REVIEWER, ["/plan/advice/"]),
+    "plan/advice/<uuid:run_id>/": (REVIEWER, ["/plan/advice/{advice}/"]),
+    "export/plans/<uuid:run_id>.csv": (REVIEWER, ["/export/plans/{plan}.csv"]),
+    "api/v1/plans": (REVIEWER, ["/api/v1/plans"]),
+    "api/v1/plans/<uuidstr:run_id>": (REVIEWER, ["/api/v1/plans/{plan}"]),
     "placement/": (SCOPED, ["/placement/", "/placement/?via=surprises&q=-"]),
     "admin/notifications/": (ADMIN, ["/admin/notifications/"]),
     "admin/notifications/<int:pk>/": (ADMIN, ["/admin/notifications/{channel}/"]),
@@ -102,6 +118,8 @@ def addresses(templates):
     ids["channel"] = Channel.objects.get_or_create(name="someone's")[0].pk
     if any(f"{{{kind.name}}}" in each for each in templates for kind in (PREVIEW, LINT)):
         ids |= _finished_runs()
+    if any(f"{{{kind.name}}}" in each for each in templates for kind in (PLAN, ADVICE)):
+        ids |= _kept_answers()
     jobs = Job.objects.order_by("name").values_list("namespace", "name", "key")
     found = {
         each.format(ns=ns, name=name, key=key, **ids): ns if re.search("{ns|{key", each) else None
@@ -117,6 +135,33 @@ def _finished_runs():
     ids = {kind.name: ask(kind, question, EVERYTHING, cluster, "someone").pk for kind, question in questions.items()}
     work_off()
     return ids
+
+
+def with_hours_of_history():
+    """As a plan needs, after one poll."""
+    History.objects.update(began=F("began") - 7200, exact_from=0)
+
+
+def _kept_answers():
+    """An admin's plan that leaves no job able to start, and advice. Where nothing can be replayed, ids of nothing."""
+    cluster = Cluster.objects.earliest("pk")
+    if not obstacle_in(cluster) and not KeptAnswer.objects.exists():
+        history = history_of(cluster)
+        flavor = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ResourceFlavor", "metadata": {"name": "a100"}}
+        flavor["spec"] = {"nodeTaints": [{"key": "hushtaint", "effect": "NoSchedule"}]}
+        period = history.began, history.through
+        questions = {PLAN: PlanQuestion(*period, manifests=dump(flavor)), ADVICE: AdviceQuestion(*period, seconds=0)}
+        with stored_model.use(cluster) as schedulers:
+            for kind, question in questions.items():
+                KeptAnswer.objects.create(
+                    id=uuid4(),
+                    cluster=cluster,
+                    kind=kind.name,
+                    asked_at=cluster.now,
+                    question=msgspec.json.encode(question),
+                    result=msgspec.json.encode(kind.work(schedulers, kind.load(cluster, question))),
+                )
+    return {"plan": uuid4(), "advice": uuid4(), **dict(KeptAnswer.objects.values_list("kind", "pk"))}
 
 
 def responses(client, path):

@@ -20,6 +20,7 @@ from tests.dashboard.routes import (
     ADMIN,
     OPEN,
     PERSON,
+    REVIEWER,
     ROUTES,
     SCOPED,
     TEAMS,
@@ -28,6 +29,7 @@ from tests.dashboard.routes import (
     by_token,
     responses,
     signed_in,
+    with_hours_of_history,
 )
 from tests.history.money import label_teams, set_budget, set_price
 
@@ -112,6 +114,7 @@ def cluster(serve):
     create_token(None, 1, "someone else's", role="admin")
     label_teams(builder, **{team: f"{team}-crew" for team in TEAMS})
     served = serve(builder)
+    with_hours_of_history()
     set_price("a100", GPU, 2)
     for team in TEAMS:
         set_budget(f"{team}-crew", 100)
@@ -154,11 +157,11 @@ def test_a_tenant_learns_nothing_of_the_other_team(cluster, team, other, means):
                 content = all_text(response)
                 assert [secret for secret in secrets if secret in content] == [], path
                 assert response.status_code < 500, path
-                if who == ADMIN or (about == other and "?namespace={ns}" not in templates[-1][-15:]):
+                if who in (ADMIN, REVIEWER) or (about == other and "?namespace={ns}" not in templates[-1][-15:]):
                     assert response.status_code in (404, 405), path
                 has_field_names = re.search("openapi|/api/v1/queues|/export/capacity|^/manual/", path)
                 seen += content if who == SCOPED and not has_field_names else ""
-            if who == ADMIN or (who == PERSON and means == "token"):
+            if who in (ADMIN, REVIEWER) or (who == PERSON and means == "token"):
                 assert client.post(path).status_code in (404, 405, 409), path
     for own in (
         f"{team}-bumped",
@@ -204,6 +207,7 @@ def test_a_reviewer_sees_every_queue_and_no_job(cluster):
                     secret for secret in (*names, *ONLY_FOR_ADMINS, "-person") if secret in all_text(response)
                 ] == [], path
                 assert response.status_code in (404, 405) if who == ADMIN else response.status_code < 500, path
+                assert who != REVIEWER or response.status_code in (200, 405), path
     assert {"shared", "zebra-own", "okapi-own", "hushcohort"} <= {
         row["name"] for row in client.get("/api/v1/queues").json()["results"]
     }

@@ -19,7 +19,7 @@ from dashboard.access.credentials import create_link, create_token
 from tests.clusters import GPU, cluster
 from tests.dashboard.browsing import Browser, address_of, form_on
 from tests.dashboard.reading import body, text
-from tests.dashboard.routes import ROUTES, addresses
+from tests.dashboard.routes import ROUTES, addresses, with_hours_of_history
 from tests.history.money import set_budget, set_price
 from tests.webhook import Webhook
 
@@ -27,6 +27,7 @@ pytestmark = pytest.mark.slow
 
 NEW_PASSWORD = {"old_password": "correct horse", "new_password1": "a longer one", "new_password2": "a longer one"}
 ADDRESS = "json://127.0.0.1/s3cret"  # nothing is sent to it
+COHORT = "{apiVersion: kueue.x-k8s.io/v1beta2, kind: Cohort, metadata: {name: lab}}"
 
 
 def audited(action):
@@ -65,6 +66,9 @@ FORMS = {
     "budget": Case("/budgets/", "Set the budget", audited("budget-set"), {"amount": "900"}),
     "unbudget": Case("/budgets/", "Remove", audited("budget-removed")),
     "preview": Case("/coverage/preview/", "Preview", lambda: models.Run.objects.count()),
+    "plan": Case("/plan/", "Replay", lambda: models.Run.objects.count(), {f"add:a100:{GPU}": "8"}),
+    "pasted plan": Case("/plan/paste/", "Replay", lambda: models.Run.objects.count(), {"manifests": COHORT}),
+    "advice": Case("/plan/advice/", "Work it out", lambda: models.Run.objects.count()),
     "tell me": Case("/jobs/vision/Job/train/", "team", lambda: models.StartRequest.objects.count()),
 }
 # Those that begin or end a session or a view have tests of their own below, as has the one that changes nothing.
@@ -84,6 +88,7 @@ def site(serve, ada):
     builder.job("vision", "holder", {GPU: 8}, on="a100")
     builder.job("vision", "train", {GPU: 8})
     serve(builder)
+    with_hours_of_history()
     lin = models.User.objects.create_user("lin")
     lin.grant_set.create(namespace="vision")
     models.Tenancy.objects.filter(name="vision", kind="namespace").update(replaced_at=timezone.now())

@@ -23,6 +23,7 @@ def stored_types():
     """By model and column. The snapshot is a cache that SCHEMA sets aside, and runs do not outlast a release."""
     from dashboard.records.job_history import JobHistory
     from dashboard.records.levels import Alteration, Levels
+    from dashboard.records.plans import Advice, AdviceQuestion, PlanQuestion, PlanResult
     from dashboard.records.spans import Span
     from dashboard.records.tally import Detail
     from integrations import report
@@ -44,6 +45,10 @@ def stored_types():
         "Job.data": report.Job,
         "JobShape.data": tuple[PodSet, ...],
         "JobUse.data": PresentUse,
+        "KeptAnswer.question": PlanQuestion,
+        "KeptAnswer.question, of advice": AdviceQuestion,
+        "KeptAnswer.result": PlanResult,
+        "KeptAnswer.result, of advice": Advice,
         "Member.data": report.Member,
         "Namespace.data": report.NamespaceCoverage,
         "PastJob.data": JobHistory,

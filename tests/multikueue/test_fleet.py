@@ -235,7 +235,6 @@ def test_capacity_pages_say_which_figures_are_kept_elsewhere(fleet, admin, setti
     assert "Quota that sat idle 0 GPU-hours" in manager
     assert "Demand that more quota would have met 4.0 GPU-hours" in manager
     assert "does not read west, so the hours there are counted nowhere" in manager
-    assert "more hardware" not in manager
     assert "Their starts, waits and unmet demand count on the manager" in east
 
 

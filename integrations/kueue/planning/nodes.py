@@ -48,6 +48,11 @@ class Pool:
                 add_into(total, amounts_of(node.status.allocatable))
         return total
 
+    def usual_amount(self, resource: str) -> int:
+        """What most of the nodes that have a resource have of it, or 0."""
+        counts = Counter(filter(None, (_amount_on(node, resource) for node in self.nodes)))
+        return max(counts, key=counts.__getitem__, default=0)
+
     def nodes_for(self, resource: str, amount: int) -> int:
         """How many new nodes it takes to have this much more. Some node must have the resource."""
         rounds, left = divmod(amount, self.allocatable[resource])

@@ -1,0 +1,1 @@
+"""Plans and advice: replays of a period under changes, compared with its replay under none. It is all pure."""
