@@ -5,7 +5,7 @@ To add a release: raise NEWEST, and add a row for each behaviour or feature gate
 
 import re
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cached_property
 
 Version = tuple[int, int, int]
@@ -53,7 +53,7 @@ ALWAYS = Span()
 NEVER = Span(before="0.0")
 
 
-class Trait(Enum):
+class Trait(IntEnum):
     """A behaviour that only some releases have. `_TRAITS` says which."""
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and the model asks about traits all the time

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.kueue.api import ResourceFlavor, ResourceGroup
 from integrations.kueue.model.fair_preemption import FairSearch
-from integrations.kueue.model.fungibility import NO_FIT, GranularMode, Mode, ends_scan, ranking
+from integrations.kueue.model.fungibility import NO_FIT, GranularMode, Mode, ends_scan, fitting_at, ranking
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.matching import Mismatch, implies_topology, mismatch
 from integrations.kueue.model.placement import Placer, PodSetGroup
@@ -106,7 +106,7 @@ class Assigner:
         self.settings = ledger.settings
         self.spec = applicant.queue.spec
         self.node = applicant.node
-        self._modes: dict[tuple[Key, int], GranularMode] = {}
+        self._searched: dict[tuple[Key, int], GranularMode] = {}
 
     def uncovered(self) -> list[str]:
         """Requested resources for which the queue has no quota at all."""
@@ -187,7 +187,7 @@ class Assigner:
                 continue
             for resource, amount in need.amounts.items():
                 key = trial.flavor, resource
-                trial.resources[resource] = self._mode_of(key, amount + earlier_usage.get(key, 0))
+                trial.resources[resource] = self._fit_quota(key, amount + earlier_usage.get(key, 0))
             trial.worst = min(trial.resources.values(), key=rank)
             if ends_scan(self.settings, self.spec.flavor_fungibility, trial.worst):
                 need.chosen = trial
@@ -197,18 +197,15 @@ class Assigner:
             if rank(trial.worst) > rank(best_so_far):
                 need.chosen = trial
 
-    def _mode_of(self, key: Key, amount: int) -> GranularMode:
-        if (key, amount) not in self._modes:
-            self._modes[key, amount] = self._fit_quota(key, amount)
-        return self._modes[key, amount]
-
     def _fit_quota(self, key: Key, amount: int) -> GranularMode:
         """What it would take to get this much of one flavor's resource (Kueue's `fitsResourceQuota`)."""
-        if amount <= self.node.available(key):
-            return GranularMode(Mode.FIT, self._borrowing_level(key, amount))
-        if self.preempting and amount <= self.node.potential(key) and self._may_preempt(key, amount):
-            return self._simulate_preemption(key, amount)
-        return NO_FIT
+        if not amount or amount <= self.node.balance(key):
+            return fitting_at(self._borrowing_level(key, amount))
+        if not (self.preempting and amount <= self.node.potential(key) and self._may_preempt(key, amount)):
+            return NO_FIT
+        if (key, amount) not in self._searched:
+            self._searched[key, amount] = self._simulate_preemption(key, amount)
+        return self._searched[key, amount]
 
     def _may_preempt(self, key: Key, amount: int) -> bool:
         """Whether the queue's policy allows a search for victims for this much, which may be above its own quota."""
@@ -234,7 +231,7 @@ class Assigner:
     def _borrowing_level(self, key: Key, amount: int) -> int:
         """How far the amount is borrowed. Older releases know only whether it is."""
         level = self.node.borrowing_level(key, amount)
-        return level if self.settings.has(Trait.BORROWING_LEVELS) else min(level, 1)
+        return level if level <= 1 or self.settings.has(Trait.BORROWING_LEVELS) else 1
 
     def victims(self, usage: Usage, short: Collection[Key], assignment: Assignment | None = None) -> list[Holder]:
         """Whom Kueue would evict for `usage` to fit (its `GetTargets`). With an assignment, nodes must fit too."""

@@ -1,12 +1,14 @@
 """The holders that a policy lets an applicant evict from one queue, in the order in which Kueue would evict them."""
 
-from collections.abc import Collection, Set
+from collections.abc import Collection, Iterable, Set
 from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import NamedTuple
 
 from integrations.cluster.meta import EPOCH
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
-from integrations.kueue.model.quota import Key, Node
+from integrations.kueue.model.quota import Key, Node, Usage
+from integrations.kueue.model.roster import Place, place_of
 from integrations.kueue.releases import Trait
 
 MAX_LINEUPS_KEPT = 16  # for each queue
@@ -31,15 +33,6 @@ class Reach(NamedTuple):
         )
 
 
-class Place(NamedTuple):
-    """A holder's place in the order of eviction. The least goes first (Kueue's `CandidatesOrdering`)."""
-
-    is_staying: bool  # not on its way out anyway
-    priority: int
-    seniority: timedelta  # the greater, the longer it has had its quota
-    uid: str
-
-
 class Lineup(NamedTuple):
     """One queue's candidates for eviction, first to last."""
 
@@ -58,36 +51,43 @@ def may_evict(ledger: Ledger, applicant: Applicant | Reach, policy: str, holder:
     return policy == "Any" or (policy != "Never" and holder.priority < applicant.priority)
 
 
-def place_of(holder: Holder, doomed: Set[Holder]) -> Place:
-    is_staying = not (holder.evicted or holder in doomed)
-    return Place(is_staying, holder.priority, EPOCH - holder.reserved_at, holder.workload.metadata.uid)
+def evictable_in_own_queue(ledger: Ledger, applicant: Applicant) -> Usage:
+    """At least as much as the holders have that the applicant may evict from its own queue."""
+    policy = applicant.queue.spec.preemption.within_cluster_queue
+    if policy == "Never":
+        return {}
+    spared_from = applicant.priority if policy == "LowerPriority" else applicant.priority + 1
+    return ledger.roster(applicant.node).usage_below(spared_from)
 
 
 def lineup_of(ledger: Ledger, queue: Node, reach: Reach, doomed: Set[Holder] = frozenset()) -> Lineup:
     """A queue's candidates, if the `doomed` count as leaving. An inactive queue has none. Do not change the lists."""
     if reach.policy == "Never" or queue.name in ledger.faults:
         return _NOBODY
-    if any(holder.node is queue for holder in doomed):
+    if doomed and any(holder.node is queue for holder in doomed):
         return _line_up(ledger, queue, reach, doomed)
     kept = ledger.lineups.setdefault(queue, {})
     if reach not in kept:
         if len(kept) >= MAX_LINEUPS_KEPT:
             del kept[next(iter(kept))]
-        kept[reach] = _line_up(ledger, queue, reach, doomed)
+        kept[reach] = _line_up(ledger, queue, reach, frozenset())
     return kept[reach]
 
 
 def _line_up(ledger: Ledger, queue: Node, reach: Reach, doomed: Set[Holder]) -> Lineup:
-    weakest = ledger.weakest_in(queue)
-    if weakest is None or not may_evict(ledger, reach, reach.policy, weakest):
-        return _NOBODY
-    places = {
-        holder: place_of(holder, doomed)
-        for holder in ledger.holders[queue.name]
-        if not reach.short.isdisjoint(holder.usage) and may_evict(ledger, reach, reach.policy, holder)
-    }
-    holders = sorted(places, key=places.__getitem__)
-    in_order = [places[holder] for holder in holders]
+    roster = ledger.roster(queue)
+    ranked: Iterable[tuple[Place, Holder]] = zip(roster.places, roster.holders, strict=True)
+    if doomed:
+        ranked = sorted(((place_of(holder, doomed), holder) for holder in roster.holders), key=itemgetter(0))
+    takes_any = reach.policy == "Any"
+    holders = []
+    in_order = []
+    for place, holder in ranked:
+        if not takes_any and place.is_staying and place.priority > reach.priority:
+            break
+        if not reach.short.isdisjoint(holder.usage) and (takes_any or may_evict(ledger, reach, reach.policy, holder)):
+            holders.append(holder)
+            in_order.append(place)
     if ledger.standings.get(queue.name) and ledger.settings.has(Trait.VICTIMS_BY_USAGE):
         leaving = sum(not place.is_staying for place in in_order)
         holders = [*_by_usage(ledger, holders[:leaving]), *_by_usage(ledger, holders[leaving:])]

@@ -25,8 +25,12 @@ def take_turns(ledger: Ledger, heads: list[Decision]) -> Cycle:
     cycle = Cycle()
     kept: list[tuple[Node, Usage]] = []
     leaving: list[Holder] = []
-    in_order = in_turn(ledger, heads) if len(heads) > 1 else heads
-    for head in in_order:
+    cycle.failed = [head for head in heads if not head.succeeds]
+    hopefuls = len(heads) - len(cycle.failed)
+    in_order = in_turn(ledger, heads)
+    while hopefuls:  # the order of those that come after them all does not matter
+        head = next(in_order)
+        hopefuls -= head.succeeds
         if head.succeeds and (kept or cycle.admitted):
             still = _as_it_still_fits(ledger, head, leaving)
             if still is None:
@@ -38,9 +42,10 @@ def take_turns(ledger: Ledger, heads: list[Decision]) -> Cycle:
             ledger.enter(holder)
             cycle.admitted.append((head, holder))
             continue
-        (cycle.preempting if head.victims else cycle.failed).append(head)
-        leaving += head.victims
-        if head is not in_order[-1] and (usage := set_aside(ledger, head)):
+        if head.victims:
+            cycle.preempting.append(head)
+            leaving += head.victims
+        if hopefuls and (usage := set_aside(ledger, head)):
             kept.append((head.applicant.node, usage))
             head.applicant.node.use_all(usage)
     for node, usage in kept:

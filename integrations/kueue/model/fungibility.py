@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 from integrations.kueue.queue_parts import Fungibility
@@ -27,6 +28,11 @@ class GranularMode(NamedTuple):
 
 
 NO_FIT = GranularMode(Mode.NO_FIT)
+
+
+@cache
+def fitting_at(level: int) -> GranularMode:
+    return GranularMode(Mode.FIT, level)
 
 
 def avoids_borrowing(settings: Settings, fungibility: Fungibility) -> bool:

@@ -19,6 +19,7 @@ from integrations.kueue.model.local_usage import LocalQueueKey, Reserved, Standi
 from integrations.kueue.model.occupancy import Occupancy, Topologies
 from integrations.kueue.model.quota import Forest, Node, Usage
 from integrations.kueue.model.requests import Demand, Requests, Shape
+from integrations.kueue.model.roster import Roster
 from integrations.kueue.model.topology import Placement
 from integrations.kueue.state import State
 
@@ -100,7 +101,7 @@ class Ledger:
         self.moves = 0  # how often a holder has been put in or taken out, which is most of what a search costs
         self.changes = 0  # how often one has entered or left
         self.admits_at: datetime | None = None  # the time, if whoever runs the scheduler has a clock of their own
-        self._by_priority: dict[Node, dict[int, Usage]] = {}  # of the queues that have been asked about
+        self._rosters: dict[Node, Roster] = {}  # of the queues that have been asked about
         self._weakest: dict[Node, Holder | None] = {}  # by queue
         self.lineups: dict[Node, dict[Reach, Lineup]] = {}  # likewise. Each lasts until the queue's holders change
         self.outlooks: defaultdict[Node, dict[object, Outlook]] = defaultdict(dict)  # likewise
@@ -248,11 +249,15 @@ class Ledger:
     def enter(self, holder: Holder) -> None:
         """Add a holder to its queue, and take its quota and nodes."""
         self.holders[holder.node.name][holder] = None
+        if roster := self._rosters.get(holder.node):
+            roster.add(holder)
         self._holders_changed(holder, 1)
 
     def leave(self, holder: Holder) -> None:
         """Remove a holder from its queue, and free its quota and nodes."""
         del self.holders[holder.node.name][holder]
+        if roster := self._rosters.get(holder.node):
+            roster.remove(holder)
         self._holders_changed(holder, -1)
 
     def _holders_changed(self, holder: Holder, sign: int) -> None:
@@ -261,21 +266,12 @@ class Ledger:
         self._weakest.pop(queue, None)
         self.lineups.pop(queue, None)
         self.outlooks.pop(queue, None)
-        if queue in self._by_priority:
-            add_into(self._by_priority[queue].setdefault(holder.priority, {}), holder.usage, sign)
         self.charge(holder, sign)
 
-    def usage_below(self, queue: Node, priority: int) -> Usage:
-        """What the queue's holders of lower priorities hold in all."""
-        if queue not in self._by_priority:
-            self._by_priority[queue] = {}
-            for holder in self.holders.get(queue.name, ()):
-                add_into(self._by_priority[queue].setdefault(holder.priority, {}), holder.usage)
-        total: Usage = {}
-        for theirs, usage in self._by_priority[queue].items():
-            if theirs < priority:
-                add_into(total, usage)
-        return total
+    def roster(self, queue: Node) -> Roster:
+        if queue not in self._rosters:
+            self._rosters[queue] = Roster(self.holders.get(queue.name, ()))
+        return self._rosters[queue]
 
     def weakest_in(self, queue: Node) -> Holder | None:
         """The queue's holder that is easiest to evict. A policy that spares it spares them all."""

@@ -1,11 +1,13 @@
 """One queue's waiting Workloads, kept in groups of those that are alike, so that a whole group is parked at once."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from math import inf
-from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from integrations.kueue.api import Workload
 from integrations.kueue.model.fit import Profile
@@ -15,7 +17,7 @@ from integrations.kueue.model.local_usage import LocalQueueKey, Standing, local_
 PREEMPTOR = -inf  # the rank of a Workload that stays first because it has preempted others
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, frozen=True, order=True, gc=False):
     """A waiting Workload. The least is tried first."""
 
     rank: float  # minus its priority
@@ -31,7 +33,7 @@ class Group:
     sample: Applicant  # any one of them
     profile: Profile | None  # None if they could not start even if nothing else ran
     fails_in_one_cycle: bool  # if it fails at all, as it never has flavors left to try
-    likeness: Hashable
+    likeness: object  # shared with the groups that only their LocalQueues set apart
     entries: list[Entry] = field(default_factory=list)  # in order
 
     def applicant(self, entry: Entry) -> Applicant:
@@ -51,9 +53,10 @@ class Line:
         self.groups: dict[Group, None] = {}  # an ordered set of those that have any Workloads
         self.turns: list[Turn] = []  # in order, but for usage
         self._standings = standings
-        self._failed: set[Hashable] = set()  # the likenesses that were parked as a whole since the last retry
+        self._failed: set[object] = set()  # the likenesses that were parked as a whole since the last retry
         self._preemptor: Turn | None = None
-        self._scan: tuple[Entry | None, tuple[int, ...]] = None, ()
+        self._scanning: Entry | None = None
+        self.scan: tuple[int, ...] = ()  # the flavors at which that Workload's next attempt starts
 
     @property
     def head(self) -> Turn:
@@ -68,11 +71,11 @@ class Line:
 
     def starts_of(self, entry: Entry) -> tuple[int, ...]:
         """The flavors at which a Workload's next attempt starts."""
-        scanning, starts = self._scan
-        return starts if scanning is entry else ()
+        return self.scan if self._scanning is entry else ()
 
     def scan_on(self, entry: Entry, starts: tuple[int, ...]) -> None:
-        self._scan = entry, starts
+        self._scanning = entry
+        self.scan = starts
 
     def add(self, entry: Entry, group: Group) -> None:
         """Puts a Workload in its place. It is parked at once if its like have been."""
@@ -101,6 +104,7 @@ class Line:
         del group.entries[bisect_left(group.entries, entry)]
         if not group.entries:
             del self.groups[group]
+            self._failed.discard(group.likeness)  # as nothing would be left for which to retry the line
         if self._preemptor and self._preemptor[0] is entry:
             self._preemptor = None
 
@@ -112,11 +116,15 @@ class Line:
             insort(self.turns, (group.entries[following], group))
 
     def park_with_its_like(self, group: Group) -> None:
-        self._failed.add(group.likeness)
-        self.turns = [turn for turn in self.turns if turn[1].likeness != group.likeness]
+        likeness = group.likeness
+        self._failed.add(likeness)
+        self.turns = [turn for turn in self.turns if turn[1].likeness is not likeness]
 
-    def park_all(self) -> None:
+    def park_all(self, *, with_their_like: bool) -> None:
+        if with_their_like:
+            self._failed.update([group.likeness for _, group in self.turns])
         self.turns = []
+        self.scan = ()
 
     def unpark(self) -> None:
         self._failed.clear()
@@ -124,13 +132,13 @@ class Line:
 
     def keep_first(self, entry: Entry, group: Group) -> None:
         """Makes a head that has preempted stay first until it is admitted, or until another preempts."""
-        self._scan = None, ()
+        self.scan = ()
         if self.is_strict or entry.rank == PREEMPTOR:
             return
         if self._preemptor:
             earlier, its_group = self._preemptor
             self.remove(earlier, its_group)
-            self.add(earlier._replace(rank=-its_group.sample.priority), its_group)
+            self.add(replace(earlier, rank=-its_group.sample.priority), its_group)
         self.remove(entry, group)
-        self._preemptor = entry._replace(rank=PREEMPTOR), group
+        self._preemptor = replace(entry, rank=PREEMPTOR), group
         self.add(*self._preemptor)

@@ -2,13 +2,15 @@
 
 import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator
-from datetime import timedelta
 from enum import IntEnum
-from typing import NamedTuple
+from operator import itemgetter
 
-from integrations.kueue.model.candidates import Lineup, Reach, lineup_of
+import msgspec
+
+from integrations.kueue.model.candidates import Lineup, Reach, evictable_in_own_queue, lineup_of
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.quota import Key, Node, Usage
+from integrations.kueue.model.roster import Place
 from integrations.kueue.releases import Trait
 
 
@@ -20,7 +22,7 @@ class Variant(IntEnum):
     WITHIN_QUEUE = 2
 
 
-class Candidate(NamedTuple):
+class Candidate(msgspec.Struct, frozen=True):
     """A holder of quota that might be evicted."""
 
     holder: Holder
@@ -28,17 +30,17 @@ class Candidate(NamedTuple):
     common_cohort: Node | None = None  # the lowest above both its queue and the applicant's, if those differ
 
 
-class _Source(NamedTuple):
+class _Source(msgspec.Struct, frozen=True):
     """A queue that has candidates, which are all of one variant."""
 
     lineup: Lineup
     variant: Variant
     common_cohort: Node | None = None
 
-    def in_order(self) -> Iterator[tuple[tuple[bool, Variant, int, timedelta, str], Candidate]]:
+    def in_order(self) -> Iterator[tuple[tuple[bool, Variant, Place], Candidate]]:
         """Each candidate after its sort key. Those that are leaving anyway come first, and then the variant counts."""
         for holder, place in zip(self.lineup.holders, self.lineup.places, strict=True):
-            order = (place.is_staying, self.variant, place.priority, place.seniority, place.uid)
+            order = (place.is_staying, self.variant, place)
             yield order, Candidate(holder, self.variant, self.common_cohort)
 
 
@@ -65,7 +67,7 @@ class Search:
     def fits(self, *, borrowing: bool = True) -> bool:
         """Whether the applicant fits after the evictions so far (Kueue's `workloadFits`)."""
         for key, amount in self.usage.items():
-            if amount > self.node.available(key):
+            if amount and amount > self.node.balance(key):
                 return False
             if not borrowing and self.node.over_quota(key, amount):
                 return False
@@ -110,10 +112,14 @@ class ClassicalSearch(Search):
         """
         under_nominal = all(self.node.usage.get(key, 0) < self.node.nominal.get(key, 0) for key in self.short)
         may_reclaim = under_nominal or self.policy.while_borrowing
+        own = evictable_in_own_queue(self.ledger, self.applicant)
+        least = {key: amount - own.get(key, 0) for key, amount in self.usage.items()}  # that it adds to its queue
+        if not self.policy.while_borrowing and any(self.node.over_quota(*each) for each in least.items()):
+            may_reclaim = False  # it would have to end within its quota, and cannot
         sources = self._sources(may_reclaim=may_reclaim)
-        if not sources:
-            return []
         variants = {source.variant for source in sources}
+        if not sources or (variants == {Variant.WITHIN_QUEUE} and not self._has_balance_for(least)):
+            return []
         if variants <= {Variant.WITHIN_QUEUE} or not may_reclaim:
             return self._evict_until_fit(_merged(sources), borrowing=True)
         if self.policy.while_borrowing and not self.ledger.settings.has(Trait.BRANCH_RECLAIM):
@@ -121,6 +127,9 @@ class ClassicalSearch(Search):
         borrowing_first = self.policy.while_borrowing or Variant.HIERARCHICAL_RECLAIM in variants
         victims = self._evict_until_fit(_merged(sources), borrowing=borrowing_first)
         return victims or self._evict_until_fit(_merged(sources), borrowing=not borrowing_first)
+
+    def _has_balance_for(self, least: Usage) -> bool:
+        return all(amount <= self.node.balance(key) for key, amount in least.items() if self.usage[key])
 
     def _evict_until_fit(self, candidates: Iterable[Candidate], *, borrowing: bool) -> list[Holder]:
         """Evict candidates in order until the applicant fits, and return those needed; none if it never fits."""
@@ -207,5 +216,5 @@ class ClassicalSearch(Search):
 
 def _merged(sources: list[_Source]) -> Iterator[Candidate]:
     """All their candidates, in the order in which they are tried. A search seldom needs more than the first few."""
-    in_order = heapq.merge(*(source.in_order() for source in sources), key=lambda pair: pair[0])
-    return (candidate for _, candidate in in_order)
+    in_order = heapq.merge(*(source.in_order() for source in sources), key=itemgetter(0))
+    return map(itemgetter(1), in_order)

@@ -6,23 +6,24 @@ least that the rest of the tree must have free, and each later test only compare
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from integrations.kueue.model.candidates import may_evict
+import msgspec
+
+from integrations.kueue.model.candidates import evictable_in_own_queue, may_evict
 from integrations.kueue.model.fit import Choice, Profile
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger, weakness
 from integrations.kueue.model.line import Group
-from integrations.kueue.model.quota import Key, Node, Usage
+from integrations.kueue.model.quota import Node, Usage
 from integrations.kueue.model.shares import Share, share
 from integrations.kueue.releases import Trait
 
-Thresholds = list[tuple[Key, int]]  # how much of each the queue's limiter must have free
 
-
-class Outlook(NamedTuple):
+class Outlook(msgspec.Struct, frozen=True, gc=False):
     """What would let a request start, for as long as its queue's holders stay the same."""
 
-    ways: list[list[Thresholds]]  # for each of its choices, one for each flavor that its own queue has room on
+    ways: list[
+        list[Usage]
+    ]  # for each of its choices, what the queue's limiter must have free, on one flavor or another
     may_reclaim: bool  # or else evicting in other queues cannot help
 
 
@@ -53,8 +54,8 @@ class Prospects:
             outlook = outlooks[profile, applicant.priority] = self._outlook(applicant, profile)
         limiter = node.limiter or node
         for ways in outlook.ways:
-            for thresholds in ways:
-                for key, least in thresholds:
+            for needs in ways:
+                for key, least in needs.items():
                     if limiter.balance(key) < least:
                         break
                 else:
@@ -66,25 +67,14 @@ class Prospects:
     def _outlook(self, applicant: Applicant, profile: Profile) -> Outlook:
         node = applicant.node
         policy = applicant.queue.spec.preemption
-        evictable = self._evictable_in_own_queue(applicant)
-        ways = []
-        for options in profile.options:
-            thresholds = [_thresholds(node, usage, evictable) for usage in options]
-            ways.append([each for each in thresholds if each is not None])
+        evictable = evictable_in_own_queue(self._ledger, applicant)
+        ways = [_ways(node, options, evictable) for options in profile.options]
         if policy.reclaim_within_cohort == "Never" or node.parent is None:
             return Outlook(ways, may_reclaim=False)
         if self._is_fair or policy.while_borrowing or node.parent is not node.root:
             return Outlook(ways, may_reclaim=True)
         # Directly under the root, a queue reclaims only what ends up within its own quota.
-        within_quota = [any(_ends_within_quota(node, usage, evictable) for usage in each) for each in profile.options]
-        return Outlook(ways, may_reclaim=all(within_quota))
-
-    def _evictable_in_own_queue(self, applicant: Applicant) -> Usage:
-        policy = applicant.queue.spec.preemption.within_cluster_queue
-        if policy == "Never":
-            return {}
-        spared_from = applicant.priority if policy == "LowerPriority" else applicant.priority + 1
-        return self._ledger.usage_below(applicant.node, spared_from)
+        return Outlook(ways, all(_may_end_within_quota(node, options, evictable) for options in profile.options))
 
     def _has_claim(self, applicant: Applicant, profile: Profile) -> bool:
         """Whether, as the whole tree stands now, there is anyone in another queue whom it might evict."""
@@ -97,7 +87,7 @@ class Prospects:
             return False
         if not self._is_fair or node.parent is not node.root or len(profile.options) != 1:
             return True
-        evictable = self._evictable_in_own_queue(applicant)
+        evictable = evictable_in_own_queue(self._ledger, applicant)
         return any(self._has_fair_claim(node, usage, evictable) for usage in profile.options[0])
 
     def _has_fair_claim(self, node: Node, asked: Usage, evictable: Usage) -> bool:
@@ -128,25 +118,34 @@ class Prospects:
         return weakest is not None and may_evict(self._ledger, applicant, rule, weakest)
 
 
-def _thresholds(node: Node, usage: Usage, evictable: Usage) -> Thresholds | None:
-    """What the queue's limiter must have free for this usage to fit. None if the queue's own limits forbid it."""
-    thresholds = []
-    for key, amount in usage.items():
-        needed = amount - evictable.get(key, 0)
-        if node.kept and node.limiter:
-            needed -= node.unused_kept(key)
-        room = node.room_under_limit(key) if node.limiter else None
-        if room is not None and needed > room:
-            return None
-        thresholds.append((key, needed))
-    return thresholds
+def _ways(node: Node, options: list[Usage], evictable: Usage) -> list[Usage]:
+    """For each option that the queue's own limits allow, what its limiter must have free."""
+    if not (evictable or node.kept or node.borrowing_limit):
+        return options
+    needs = (_needs(node, usage, evictable) for usage in options)
+    return [each for each in needs if each is not None]
 
 
-def _ends_within_quota(node: Node, usage: Usage, evictable: Usage) -> bool:
+def _needs(node: Node, usage: Usage, evictable: Usage) -> Usage | None:
+    needs = {}
     for key, amount in usage.items():
-        if key[1] != "pods" and node.over_quota(key, amount - evictable.get(key, 0)):
-            return False
-    return True
+        needs[key] = amount - evictable.get(key, 0)
+        if node.parent and (node.kept or node.borrowing_limit):
+            needs[key] -= node.unused_kept(key)
+            room = node.room_under_limit(key)
+            if room is not None and needs[key] > room:
+                return None
+    return needs
+
+
+def _may_end_within_quota(node: Node, options: list[Usage], evictable: Usage) -> bool:
+    for usage in options:
+        for key, amount in usage.items():
+            if node.over_quota(key, amount - evictable.get(key, 0)) and key[1] != "pods":
+                break
+        else:
+            return True
+    return False
 
 
 def least_asks(groups: Iterable[Group]) -> list[Least]:

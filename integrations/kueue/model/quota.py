@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from integrations.cluster.quantity import NANO, to_amount, to_nanos
 from integrations.kueue.api import ClusterQueue, ClusterQueueSpec, Cohort, CohortSpec
@@ -14,7 +13,7 @@ Usage = dict[Key, int]
 MAX_COHORT_DEPTH = 100
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     """A ClusterQueue or a cohort, as a node of the cohort tree."""
 
@@ -35,33 +34,29 @@ class Node:
     # Of a root: the queues whose usage has been touched, until whoever keeps figures about them takes them out.
     touched: set["Node"] = field(default_factory=set)
 
-    # A tree can be a hundred cohorts deep, so the ways up are found once. They are first asked for when it is whole.
+    # A tree can be a hundred cohorts deep, so the ways up are found once, by `find_ways_up`.
+    root: "Node" = field(init=False, repr=False)
+    ancestors: tuple["Node", ...] = field(default=(), repr=False)  # the cohorts above it, nearest first
+    # The nearest cohort above it that has a borrowing or lending limit, or else the root. The cohorts between them
+    # pass usage up, and what is available down, unchanged.
+    limiter: "Node | None" = field(default=None, repr=False)
+    _usages_passed_on: tuple[Usage, ...] = ()  # of those cohorts, and the limiter's too if that is the root
+    _draws_freely: bool = True  # no limit stands between it and the root
+    _lendable: dict[str, int] | None = None
 
-    @cached_property
-    def ancestors(self) -> tuple["Node", ...]:
-        """The cohorts above it, nearest first."""
-        return (self.parent, *self.parent.ancestors) if self.parent else ()
-
-    @cached_property
-    def root(self) -> "Node":
-        return self.parent.root if self.parent else self
-
-    @cached_property
-    def limiter(self) -> "Node | None":
-        """The nearest cohort above it that has a borrowing or lending limit, or else the root.
-
-        The cohorts between them pass usage up, and what is available down, unchanged.
-        """
+    def find_ways_up(self) -> None:
+        """Fills in the ways up from this node and from all below it. Its parent's must be known."""
         parent = self.parent
-        if parent is None or parent.parent is None or parent.borrowing_limit or parent.lending_limit:
-            return parent
-        return parent.limiter
-
-    @cached_property
-    def _usages_below_limiter(self) -> tuple[Usage, ...]:
-        if self.parent is None or self.parent is self.limiter:
-            return ()
-        return (self.parent.usage, *self.parent._usages_below_limiter)
+        self.root = parent.root if parent else self
+        if parent:
+            has_limits = parent.borrowing_limit or parent.lending_limit
+            self.ancestors = (parent, *parent.ancestors)
+            self.limiter = parent if has_limits or parent is self.root else parent.limiter
+            if parent is self.root or not has_limits:
+                self._usages_passed_on = (parent.usage, *parent._usages_passed_on)
+            self._draws_freely = parent._draws_freely and not (self.borrowing_limit or self.lending_limit)
+        for child in self.children:
+            child.find_ways_up()
 
     def path_to_root(self) -> list["Node"]:
         """The node itself, then its ancestors."""
@@ -87,16 +82,16 @@ class Node:
     def use(self, key: Key, amount: int) -> None:
         """Add usage, or with a negative amount remove it. What exceeds the kept quota counts in the parent too."""
         before = self.usage.get(key, 0)
-        after = before + amount
-        self.usage[key] = after
+        after = self.usage[key] = before + amount
         limiter = self.limiter
         if limiter is None:
             return
-        kept = self.kept.get(key, 0)
-        if change_above := max(0, after - kept) - max(0, before - kept):
-            for usage in self._usages_below_limiter:
-                usage[key] = usage.get(key, 0) + change_above
-            limiter.use(key, change_above)
+        if kept := self.kept.get(key):
+            amount = max(0, after - kept) - max(0, before - kept)
+        for usage in self._usages_passed_on:
+            usage[key] = usage.get(key, 0) + amount
+        if limiter.parent and amount:
+            limiter.use(key, amount)
         if self.is_cohort:
             return
         self.root.touched.add(self)
@@ -126,8 +121,8 @@ class Node:
 
     def balance(self, key: Key) -> int:
         """How much more the node can use now, borrowing included. Negative when more is in use than there is."""
-        if self.limiter is None:
-            return self.quota.get(key, 0) - self.usage.get(key, 0)
+        if self._draws_freely or self.limiter is None:
+            return self.root.quota.get(key, 0) - self.root.usage.get(key, 0)
         from_parent = self.limiter.balance(key)
         room = self.room_under_limit(key)
         if room is not None:
@@ -153,27 +148,31 @@ class Node:
             return min(potential, self.quota[key] + self.borrowing_limit[key])
         return potential
 
-    @cached_property
+    @property
     def lendable(self) -> dict[str, int]:
         """What a cohort could give of each resource if nothing ran, summed over flavors."""
-        totals: dict[str, int] = {}
-        for key in self.root.quota:
-            _, resource = key
-            totals[resource] = totals.get(resource, 0) + self.potential(key)
-        return totals
+        if self._lendable is None:
+            self._lendable = {}
+            for key in self.root.quota:
+                _, resource = key
+                self._lendable[resource] = self._lendable.get(resource, 0) + self.potential(key)
+        return self._lendable
 
     def over_quota(self, key: Key, more: int = 0) -> bool:
         """Whether the node borrows, or would if it used this much more."""
         return self.usage.get(key, 0) + more > self.quota.get(key, 0)
 
     def borrows_any(self, keys: Iterable[Key]) -> bool:
-        return any(self.over_quota(key) for key in keys)
+        for key in keys:  # noqa: SIM110
+            if self.usage.get(key, 0) > self.quota.get(key, 0):
+                return True
+        return False
 
     def lowest_with_room(self, key: Key, amount: int) -> "Node | None":
         """The first node, going up from here, whose quota has room for the amount."""
         node: Node | None = self
-        while node and node.over_quota(key, amount):
-            amount -= node.unused_kept(key)
+        while node and node.usage.get(key, 0) + amount > node.quota.get(key, 0):
+            amount -= node.unused_kept(key) if node.kept else 0
             node = node.parent
         return node
 
@@ -200,6 +199,7 @@ class Forest:
         for node in (*self.cohorts.values(), *self.queues.values()):
             if node.parent is None:
                 _sum_quota(node)
+                node.find_ways_up()
 
     def _link(self, node: Node, parent_name: str) -> None:
         """Put a node under its parent cohort, unless it has none or that cohort reaches no root."""

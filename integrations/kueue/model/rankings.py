@@ -7,9 +7,10 @@ from bisect import bisect_left, insort
 from collections.abc import Set
 from typing import Any, NamedTuple
 
-from integrations.kueue.model.candidates import Reach, lineup_of, place_of
+from integrations.kueue.model.candidates import Reach, lineup_of
 from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.quota import Node, Usage
+from integrations.kueue.model.roster import place_of
 from integrations.kueue.model.shares import Share, share, share_if_borrowing
 from integrations.kueue.releases import Trait
 
@@ -31,8 +32,8 @@ def cohort_rank(cohort: Node, cohort_share: Share) -> Rank:
 
 def queue_rank(first: Holder, queue_share: Share, doomed: Set[Holder], *, is_own: bool = False) -> Rank:
     """Of two queues with the same share, the one whose first candidate would be evicted first wins."""
-    is_staying, *rest = place_of(first, doomed)
-    order = (not queue_share.unbounded, -queue_share.value, True, is_staying, is_own, *rest, first.node.name)
+    place = place_of(first, doomed)
+    order = (not queue_share.unbounded, -queue_share.value, True, place.is_staying, is_own, place, first.node.name)
     return Rank(order, first.node, queue_share)
 
 

@@ -18,7 +18,7 @@ MAX_ATTEMPTS = 32
 MAX_RACES_TRIED = 8
 
 
-@dataclass
+@dataclass(slots=True)
 class Decision:
     """The flavors and victims that one attempt finds for a Workload. Kueue calls this an entry of the cycle."""
 
@@ -142,6 +142,8 @@ def all_victims(ledger: Ledger, decision: Decision) -> list[Holder]:
 
     Kueue goes on trying a preemptor meanwhile. It then takes those victims first, which can lead it to others.
     """
+    if len(decision.assignment.short) == 1 and not (ledger.settings.fair_strategies or decision.assignment.no_room):
+        return decision.victims  # the same search would find them first, and need no others
     victims: list[Holder] = []
     newest = decision.victims
     try:

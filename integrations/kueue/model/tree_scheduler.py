@@ -17,7 +17,7 @@ from integrations.kueue.model.line import Entry, Group, Line, Turn
 from integrations.kueue.model.local_usage import LocalQueueKey, Standing, after_admission, local_queue_of
 from integrations.kueue.model.prospects import Least, Prospects, least_asks
 from integrations.kueue.model.quota import Node
-from integrations.kueue.model.remembered import Memory, RememberingAssigner
+from integrations.kueue.model.remembered import Memories, Memory, RememberingAssigner, memory_for
 from integrations.kueue.model.scheduler import Decision, all_victims, attempt, holds_nothing
 from integrations.kueue.releases import Trait
 
@@ -47,8 +47,10 @@ class _Queue:
 
     line: Line
     standings: dict[LocalQueueKey, Standing]
+    memory: Memory
     bears_on_others: bool  # whether a head of it that fails can change what becomes of other queues' heads
     groups: dict[Hashable, Group] = field(default_factory=dict)  # also those that are empty now
+    likenesses: dict[Hashable, object] = field(default_factory=dict)  # by shape and priority
     least: list[Least] | None = None  # None once a new group has come
     groups_gone: int = 0  # since then
     may_stall: bool = False  # it has had a Workload that Kueue might retry for ever
@@ -63,14 +65,14 @@ class TreeScheduler:
         fits: Fits,
         observer: Observer,
         standings: Mapping[str, dict[LocalQueueKey, Standing]],
-        memory: Memory,
+        memories: Memories,
     ) -> None:
         """`standings` are those of the queues that order by usage. Each admission is added to them."""
         self._ledger = ledger
         self._fits = fits
         self._observer = observer
         self._standings = standings
-        self._memory = memory
+        self._memories = memories
         self._prospects = Prospects(ledger)
         self._parks_alike = ledger.settings.gate("SchedulingEquivalenceHashing")
         self._batches_retries = ledger.settings.has(Trait.BATCHES_RETRIES)
@@ -80,6 +82,7 @@ class TreeScheduler:
         self._active: dict[_Queue, None] = {}  # and of those that may have a head
         self._serials = count(_FIRST_SERIAL)
         self._retry_is_due = False
+        self._has_retried = False  # in this run
         self._rounds: dict[str, int] = {}  # of preemptions in this run, by the preemptor's UID
 
     def submit(self, applicant: Applicant) -> None:
@@ -104,7 +107,7 @@ class TreeScheduler:
         """Takes out a Workload that waits."""
         queue = self._queues[applicant.node]
         for group in queue.line.groups:
-            if group.likeness == (applicant.shape, applicant.priority):
+            if group.sample.shape is applicant.shape and group.sample.priority == applicant.priority:
                 for entry in group.entries:
                     if entry.workload is applicant.workload:
                         self._remove(queue, entry, group)
@@ -112,7 +115,7 @@ class TreeScheduler:
 
     def finish(self, holder: Holder) -> None:
         self._ledger.leave(holder)
-        self.retry()
+        self._retry_is_due |= bool(self._waiting)
 
     def retry(self) -> None:
         """Gives parked Workloads another try in the next run."""
@@ -122,6 +125,7 @@ class TreeScheduler:
         """Runs cycles until nothing more happens. Workloads are admitted at `now`, or after all that hold quota."""
         self._ledger.admits_at = now
         self._rounds.clear()
+        self._has_retried = self._retry_is_due
         while self._active or self._retry_is_due:
             # Kueue may take a second to return to parked Workloads, in which the others get what has come free.
             if self._active and (self._batches_retries or not self._retry_is_due):
@@ -129,6 +133,7 @@ class TreeScheduler:
             if not self._retry_is_due:
                 return
             self._retry_is_due = False
+            self._has_retried = True
             self._unpark()
 
     def heads(self) -> list[Applicant]:
@@ -146,21 +151,23 @@ class TreeScheduler:
             queue = self._queues[node] = _Queue(
                 line=Line(is_strict=applicant.queue.spec.strict, standings=standings),
                 standings=standings,
+                memory=memory_for(self._memories, self._ledger.settings, applicant.queue.spec),
                 bears_on_others=sways_order or not holds_nothing(self._ledger, applicant),
             )
         return queue
 
     def _group_of(self, queue: _Queue, applicant: Applicant, lane: LocalQueueKey | None) -> Group:
-        likeness = applicant.shape, applicant.priority
-        group = queue.groups.get((likeness, lane))
+        key = applicant.shape, applicant.priority, lane
+        group = queue.groups.get(key)
         if group is None:
+            likeness = queue.likenesses.setdefault((applicant.shape, applicant.priority), object())
             profile = None if self._fits.never(applicant) else self._fits.profile(applicant)
             spec = applicant.queue.spec
             has_one_scan = profile is None or (
                 len(profile.choices) == 1 and not spec.flavor_fungibility.stops_to_preempt
             )
             has_no_choice = all(len(each.flavors) == 1 for each in spec.resource_groups)
-            group = queue.groups[likeness, lane] = Group(applicant, profile, has_one_scan or has_no_choice, likeness)
+            group = queue.groups[key] = Group(applicant, profile, has_one_scan or has_no_choice, likeness)
             queue.may_stall |= len(applicant.shape.demands) > 1 and not group.fails_in_one_cycle
         if not group.entries:
             queue.least = None
@@ -210,29 +217,27 @@ class TreeScheduler:
                 if not any(map(self._is_awake, heads)):
                     self._park_all(heads)
                     break
-            if self._cycle(heads):
-                seen.clear()
-                continue
-            scans = tuple(queue.line.starts_of(entry) for queue, (entry, _) in heads.items())
-            if not any(scans) and not seen:
-                break
+            scans = tuple([queue.line.scan and queue.line.starts_of(heads[queue][0]) for queue in heads])
             if scans in seen:
                 break
             seen.add(scans)
+            if self._cycle(heads):
+                seen.clear()
         self._active = {queue: None for queue in self._active if queue.line.turns}
 
     def _park_all(self, heads: dict[_Queue, Turn]) -> None:
         for queue, (entry, _) in heads.items():
             if not (queue.line.is_strict or (queue.may_stall and queue.line.starts_of(entry))):
-                queue.line.park_all()
+                queue.line.park_all(with_their_like=self._parks_alike)
 
     def _cycle(self, heads: dict[_Queue, Turn]) -> bool:
         """Runs one cycle, and says whether it did more than move scans of flavors on."""
         could_start = self._prospects.could_start
+        is_alone = len(heads) == 1 and not self._has_retried  # a newcomer, which mostly starts, needs no test first
         decisions = []
         doomed = []  # queues whose heads are sure to fail
         for queue, (entry, group) in heads.items():
-            if group.profile and (not group.fails_in_one_cycle or could_start(group.sample, group.profile)):
+            if group.profile and (is_alone or not group.fails_in_one_cycle or could_start(group.sample, group.profile)):
                 decisions.append(self._attempt(queue, entry, group))
             else:
                 doomed.append(queue)
@@ -244,13 +249,12 @@ class TreeScheduler:
                 decisions.append(self._attempt(queue, entry, group))
             else:
                 has_moved |= self._fail(queue, entry, group, ())
-        cycle = take_turns(self._ledger, decisions) if is_contested else Cycle(failed=decisions)
-        return self._follow(cycle, heads) or has_moved
+        return self._follow(take_turns(self._ledger, decisions), heads) or has_moved
 
     def _attempt(self, queue: _Queue, entry: Entry, group: Group) -> Decision:
         self._observer.step()
         applicant = group.applicant(entry)
-        decision = attempt(RememberingAssigner(self._ledger, applicant, self._memory), queue.line.starts_of(entry))
+        decision = attempt(RememberingAssigner(self._ledger, applicant, queue.memory), queue.line.starts_of(entry))
         if not decision.victims:
             return decision
         if self._rounds.get(entry.workload.metadata.uid, 0) >= MAX_PREEMPTIONS_EACH:

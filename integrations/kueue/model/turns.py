@@ -1,7 +1,10 @@
 """The order in which one scheduling cycle takes the heads of a cohort tree."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
-from functools import cmp_to_key
+from heapq import heappop, heappush
+from itertools import pairwise
 from typing import NamedTuple
 
 from integrations.kueue.model.ledger import Ledger
@@ -44,10 +47,11 @@ class Turn:
         """Borrowing and share are those of the head's branch where it meets the rival's, with the head admitted."""
         branch = self.head.applicant.node.branch_facing(rival.head.applicant.node)
         if branch not in self._by_branch:
-            self._by_branch[branch] = self._order_of(branch)
+            self._by_branch[branch] = self.order_in(branch)
         return self._by_branch[branch]
 
-    def _order_of(self, branch: Node) -> _FairOrder:
+    def order_in(self, branch: Node) -> _FairOrder:
+        """Its place among the heads that come from the siblings of a node above it."""
         applicant = self.head.applicant
         usage = self.head.assignment.usage
         applicant.node.use_all(usage)
@@ -58,15 +62,40 @@ class Turn:
         return _FairOrder(borrows, branch_share, -self._priority, applicant.queued_at)
 
 
-def in_turn(ledger: Ledger, heads: list[Decision]) -> list[Decision]:
-    """Sort the heads of one cohort tree into the order in which a cycle takes them."""
+def in_turn(ledger: Ledger, heads: list[Decision]) -> Iterator[Decision]:
+    """The heads of one cohort tree, as a cycle takes them. Enter each one's usage before drawing the next."""
+    if len(heads) <= 1:
+        return iter(heads)
+    if not ledger.settings.fair_strategies:
+        return iter(sorted(heads, key=lambda head: Turn(ledger, head).classical_order))
+    entrants: defaultdict[Node, list[Node]] = defaultdict(list)  # by cohort, its children that lead to a head
+    for head in heads:
+        for child, cohort in pairwise(head.applicant.node.path_to_root()):
+            is_known = cohort in entrants
+            entrants[cohort].append(child)
+            if is_known:
+                break
+    by_queue = {head.applicant.node: head for head in heads}
 
-    def compare(turn: Turn, rival: Turn) -> int:
-        return 1 if rival.is_before(turn) else -1
+    def winners(node: Node) -> Iterator[Decision]:
+        """Each child's best head competes on that child's share, as it is by then (Kueue's `runTournament`)."""
+        if not node.is_cohort:
+            yield by_queue[node]
+            return
+        if len(entrants[node]) == 1:
+            yield from winners(entrants[node][0])
+            return
+        rivals: list[tuple[_FairOrder, str, bool, Decision, Node, Iterator[Decision]]] = []
 
-    turns = [Turn(ledger, head) for head in heads]
-    if ledger.settings.fair_strategies:  # a head's place depends on whom it is compared with, so there is no sort key
-        turns.sort(key=cmp_to_key(compare))
-    else:
-        turns.sort(key=lambda turn: turn.classical_order)
-    return [turn.head for turn in turns]
+        def enter_next(child: Node, rest: Iterator[Decision]) -> None:
+            if head := next(rest, None):
+                heappush(rivals, (Turn(ledger, head).order_in(child), child.name, child.is_cohort, head, child, rest))
+
+        for child in entrants[node]:
+            enter_next(child, winners(child))
+        while rivals:
+            *_, head, child, rest = heappop(rivals)
+            yield head
+            enter_next(child, rest)
+
+    return winners(heads[0].applicant.node.root)

@@ -46,7 +46,7 @@ class Change(NamedTuple):
 
 
 class Attempt(msgspec.Struct, gc=False):
-    """One stretch of time in which a job holds quota."""
+    """One stretch of time in which a job holds quota. One that ends before the scheduler comes to rest is left out."""
 
     start: int
     queue: str  # the ClusterQueue

@@ -6,7 +6,7 @@ from integrations.cluster.objects import NODES, PODS
 from integrations.kueue import api
 from integrations.kueue.api import ClusterQueue
 from integrations.kueue.model.quota import Node
-from integrations.kueue.model.remembered import Memory
+from integrations.kueue.model.remembered import Memories
 from integrations.kueue.multikueue.api import CONTROLLER as MULTIKUEUE
 from integrations.kueue.setup.understood import unknown_gates
 from integrations.kueue.state import State
@@ -27,7 +27,7 @@ class Setup:
         if self._topology_flavors and not self._knows_nodes:
             self.state = _without_topology(self.state)
         self.empty = Queueing(self.state)
-        self.memory: Memory = {}
+        self.memories: Memories = {}
         queues = self.empty.ledger.forest.queues
         self._roots_on_nodes = {
             queues[queue.metadata.name].root.name

@@ -23,7 +23,7 @@ _CHANGE, _END, _GIVING_UP, _RELEASE, _ARRIVAL = range(5)
 _EVENTS_BETWEEN_REPORTS = 500
 _TICK = timedelta(microseconds=1)
 
-_Event = tuple[int, int, int, int]  # its time, its kind, the index of its job or change, and the job's attempt
+_Event = tuple[int, int, int]  # its time, its kind, and the index of its job or change
 
 
 class Simulator:
@@ -77,7 +77,7 @@ class _Run:
         self._jobs = jobs
         self._changes = changes
         self._unstarted = set(watched)
-        self._is_watching = bool(watched)
+        self._watched = frozenset(watched)
         self._courses = [Course() for _ in jobs]
         self._workloads = Workloads(jobs)
         self._stage = Stage(setup, self)
@@ -85,6 +85,7 @@ class _Run:
         self._waiting: dict[int, Applicant | None] = {}  # None for one that is in no queue
         self._holders: dict[int, Holder] = {}
         self._loops: dict[int, set[int]] = {}  # by time
+        self._last_preemptors: dict[int, int] = {}  # by victim
         self._submitted = 0
         self._finished = 0
         self._unscheduled: dict[Node, None] = {}  # the roots of trees to which held jobs have just been released
@@ -92,7 +93,7 @@ class _Run:
         self._arrivals = sorted(
             (_arrival(job, index) for index, job in enumerate(jobs) if not job.running), reverse=True
         )
-        self._events: list[_Event] = [(change.at, _CHANGE, index, 0) for index, change in enumerate(changes)]
+        self._events: list[_Event] = [(change.at, _CHANGE, index) for index, change in enumerate(changes)]
         heapq.heapify(self._events)
         self._expect_arrival()
         running = sorted((job.running.since, index) for index, job in enumerate(jobs) if job.running)
@@ -104,10 +105,10 @@ class _Run:
     def play(self, until: float, most_finished: float, on_progress: Callable[[int], None] | None) -> None:
         events = self._events
         handled = 0
-        while events and events[0][0] <= until and (self._unstarted or not self._is_watching):
-            at, kind, index, attempt = heapq.heappop(events)
+        while events and events[0][0] <= until and (self._unstarted or not self._watched):
+            at, kind, index = heapq.heappop(events)
             if kind == _END:
-                self._end(at, index, attempt)
+                self._end(at, index)
                 if self._finished >= most_finished:
                     until = at
             elif kind == _ARRIVAL:
@@ -127,7 +128,7 @@ class _Run:
             self._now = int(until)
 
     def result(self) -> Simulation:
-        if not self._is_watching:
+        if not self._watched:
             waiting = ((self._workloads.of(index), applicant) for index, applicant in self._waiting.items())
             for index, blockers in zip(self._waiting, self._stage.blockers_of(waiting), strict=True):
                 self._courses[index].blockers = blockers
@@ -174,14 +175,15 @@ class _Run:
         self._courses[index].queue = queue_name
         self._waiting[index] = applicant
         if job.gives_up_at is not None:
-            heapq.heappush(self._events, (job.gives_up_at, _GIVING_UP, index, 0))
+            heapq.heappush(self._events, (job.gives_up_at, _GIVING_UP, index))
         return applicant
 
-    def _end(self, at: int, index: int, attempt: int) -> None:
+    def _end(self, at: int, index: int) -> None:
         course = self._courses[index]
-        if attempt != len(course.attempts) or course.attempts[-1].end is not None:
-            return  # that attempt was preempted
-        self._now = course.finished = course.attempts[-1].end = at
+        attempt = course.attempts[-1] if course.attempts else None
+        if attempt is None or attempt.end is not None or at - attempt.start != self._jobs[index].seconds:
+            return  # this is the end of an attempt that was preempted
+        self._now = course.finished = attempt.end = at
         self._finished += 1
         self._workloads.forget(index)
         holder = self._holders.pop(index, None)
@@ -237,12 +239,11 @@ class _Run:
             self._stage.decay.note(holder, -1, self._now)
 
     def _begin(self, index: int, attempt: Attempt) -> None:
-        attempts = self._courses[index].attempts
-        attempts.append(attempt)
+        self._courses[index].attempts.append(attempt)
         self._unstarted.discard(index)
         seconds = self._jobs[index].seconds
         if seconds is not None:
-            heapq.heappush(self._events, (attempt.start + seconds, _END, index, len(attempts)))
+            heapq.heappush(self._events, (attempt.start + seconds, _END, index))
 
     def _tick(self) -> datetime:
         """The time for the next run of a scheduler. Of two runs in one second, the later admits later."""
@@ -263,8 +264,14 @@ class _Run:
     def preempted(self, victim: Holder, preemptor: Applicant) -> Applicant | None:
         index = index_of(victim.workload)
         course = self._courses[index]
-        course.attempts[-1].end = self._now
-        course.attempts[-1].preempted_by = index_of(preemptor.workload)
+        self._last_preemptors[index] = index_of(preemptor.workload)
+        if victim.reserved_at == self._last_run:  # it lost its quota before any pod could start
+            course.attempts.pop()
+            if index in self._watched and not course.attempts:
+                self._unstarted.add(index)
+        else:
+            course.attempts[-1].end = self._now
+            course.attempts[-1].preempted_by = self._last_preemptors[index]
         del self._holders[index]
         self._note_release(victim)
         job = self._jobs[index]
@@ -274,13 +281,15 @@ class _Run:
         return self._wait(index)
 
     def looped(self, preemptor: Applicant) -> None:
-        """Notes the preemptor, and whoever has preempted it in this second."""
-        index = index_of(preemptor.workload)
-        rivals = (each.preempted_by for each in self._courses[index].attempts if each.end == self._now)
-        self._loops.setdefault(self._now, set()).update([index, *(rival for rival in rivals if rival is not None)])
+        """Notes the preemptor, whoever last preempted it, and so on round the loop."""
+        members = self._loops.setdefault(self._now, set())
+        index: int | None = index_of(preemptor.workload)
+        while index is not None and index not in members:
+            members.add(index)
+            index = self._last_preemptors.get(index)
 
 
 def _arrival(job: TraceJob, index: int) -> _Event:
     if job.held_until is None or job.held_until < job.submitted:
-        return job.submitted, _ARRIVAL, index, 0
-    return job.held_until, _RELEASE, index, 0
+        return job.submitted, _ARRIVAL, index
+    return job.held_until, _RELEASE, index

@@ -48,7 +48,9 @@ class Stage:
         scheduler = self._schedulers.get(root)
         if scheduler is None:
             ledger = self._ledger
-            scheduler = TreeScheduler(ledger, self._queueing.fits, self._observer, ledger.standings, self._setup.memory)
+            scheduler = TreeScheduler(
+                ledger, self._queueing.fits, self._observer, ledger.standings, self._setup.memories
+            )
             self._schedulers[root] = scheduler
             if self._setup.shares_nodes(root):
                 self._sharing_nodes[root] = scheduler
