@@ -11,7 +11,7 @@ from dashboard.wording.replays import comparison_rows, figure_words, loop_words,
 from integrations.units import counted
 
 _MOST_LOOPS = 10
-_SHORT_LABELS = {"Median wait": "Median", "95th-percentile wait": "95% wait"}
+_FIGURES_OF_WAITS = 4  # the first of `figure_words`; cost is its last
 
 
 def show_trace(replay: Replay, release: str, notation: Notation, notes: list[str]) -> None:
@@ -43,21 +43,26 @@ def show_history(replay: Replay, trust: Trust, notation: Notation, notes: list[s
 
 
 def _show_groups(before: Summary, after: Summary) -> None:
-    _show_group("Team", before.teams, after.teams, after)
-    _show_group("Queue", before.queues, after.queues, after)
+    """Two tables for teams and two for queues, so that each fits a narrow terminal."""
+    labels = list(figure_words(after.total, after.resource))
+    of_waits = labels[:_FIGURES_OF_WAITS]
+    of_use = labels[_FIGURES_OF_WAITS:] if after.total.cost.amounts else labels[_FIGURES_OF_WAITS:-1]
+    for kind, old, new in (("team", before.teams, after.teams), ("queue", before.queues, after.queues)):
+        cells = _cells(old, new, after.resource)
+        for title, shown in (("Waits", of_waits), ("Use", of_use)):
+            rows = [[name, *(row[label] for label in shown)] for name, row in cells.items()]
+            table_section(f"{title} by {kind}", [kind.title(), *shown], rows)
 
 
-def _show_group(kind: str, before: Mapping[str, Figures], after: Mapping[str, Figures], summary: Summary) -> None:
-    """A row for each team or queue that has jobs, with both values of any figure that differs."""
-    resource = summary.resource
-    labels = [label for label, text in figure_words(summary.total, resource).items() if text]
-    rows = []
+def _cells(before: Mapping[str, Figures], after: Mapping[str, Figures], resource: str) -> dict[str, dict[str, str]]:
+    """By label, the figures of each team or queue that has jobs, with both values of any that differs."""
+    cells = {}
     for name in sorted({*before, *after}):
         both = [group.get(name, Figures()) for group in (before, after)]
         if any(figures.jobs or figures.used_hours for figures in both):
             old, new = (figure_words(figures, resource) for figures in both)
-            rows.append([name, *(_change(old[label], new[label]) for label in labels)])
-    table_section(f"By {kind.lower()}", [kind, *(_SHORT_LABELS.get(label, label) for label in labels)], rows)
+            cells[name] = {label: _change(old[label], new[label]) for label in new}
+    return cells
 
 
 def _change(old: str, new: str) -> str:
@@ -72,7 +77,7 @@ def _show_rest(replay: Replay, notation: Notation, notes: list[str]) -> None:
     if replay.loops:
         heading(counted(len(replay.loops), "preemption loop"))
     for loop in replay.loops[:_MOST_LOOPS]:
-        say(loop_words(replay.names_of(loop.jobs), str(notation.write(loop.at))))
+        say(loop_words(replay.names_of(loop.jobs), notation.write(loop.at)))
     heading("Limits of this replay")
     for note in notes:
         say(note)

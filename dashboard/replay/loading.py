@@ -1,6 +1,7 @@
 """Loads a period of a cluster's history for a replay."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import msgspec
 from django.db.models import Q, QuerySet
@@ -16,7 +17,8 @@ from dashboard.records.spans import Span, owner_of
 from dashboard.records.tally import Tallies
 from dashboard.replay.accounting import price_edges
 from dashboard.replay.past import Past
-from dashboard.replay.recorded import Recorder, StoredJob, usage_of
+from dashboard.replay.recorded import Recorder, StoredJob, groups_of, usage_of
+from dashboard.replay.run_times import RunTimes
 from dashboard.wording.replays import YUNIKORN_NOT_MODELLED
 from integrations.cluster.errors import QueuesightError
 from integrations.kueue.model.quota import Usage
@@ -40,7 +42,10 @@ def load_past(cluster: Cluster, wanted: Period) -> Past:
     rows = PastJob.objects.filter(cluster=cluster, created__lt=period.end).exclude(gone_at__lt=period.start)
     yunikorns = Q(key__startswith=YUNIKORN_PREFIX)
     recorder = Recorder(period, history.through, load_shapes(cluster.pk), _usage_at(cluster, period.start))
-    jobs = recorder.jobs_of(_stored_jobs(rows.exclude(yunikorns)))
+    kueues = rows.exclude(yunikorns)
+    if (count := kueues.count()) > MAX_JOBS:
+        raise QueuesightError(f"The period has {count:,} jobs, and at most {MAX_JOBS:,} are replayed. Shorten it.")
+    jobs = recorder.jobs_of(_stored_jobs(kueues), _run_times(kueues))
     recorder.assumed.under_yunikorn = rows.filter(yunikorns, repeats=False).count()
 
     prices = prices_of(cluster.pk)
@@ -70,13 +75,19 @@ def _stored_part(history: History, wanted: Period) -> Period:
     return period
 
 
-def _stored_jobs(rows: QuerySet[PastJob]) -> list[StoredJob]:
+def _stored_jobs(rows: QuerySet[PastJob]) -> Iterator[StoredJob]:
     """The histories of Workloads, oldest first. Within one second, the order is that in which they were stored."""
-    if (count := rows.count()) > MAX_JOBS:
-        raise QueuesightError(f"The period has {count:,} jobs, and at most {MAX_JOBS:,} are replayed. Shorten it.")
-    in_order = rows.order_by("created", "pk").values_list("data", "family")
-    stored = (StoredJob(_JOB.decode(data), family) for data, family in in_order.iterator(5000))
-    return [job for job in stored if job.history.role != "held"]
+    for data, family in rows.order_by("created", "pk").values_list("data", "family").iterator(5000):
+        history = _JOB.decode(data)
+        if history.role != "held":
+            yield StoredJob(history, family)
+
+
+def _run_times(rows: QuerySet[PastJob]) -> RunTimes:
+    finished = rows.filter(state="finished").values_list("family", "namespace", "ran_seconds")
+    return RunTimes(
+        (groups_of(family, namespace), seconds) for family, namespace, seconds in finished if seconds is not None
+    )
 
 
 def _usage_at(cluster: Cluster, time: int) -> dict[str, Usage]:

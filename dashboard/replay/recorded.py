@@ -1,6 +1,6 @@
 """Turns the histories of jobs into the jobs of a trace, each beside what really became of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,13 +47,8 @@ class Recorder:
         self.assumed = Assumed()
         self._made_up_shapes: dict[tuple[object, ...], tuple[PodSet, ...]] = {}
 
-    def jobs_of(self, stored_jobs: Sequence[StoredJob]) -> list[RecordedJob]:
-        """Those of the jobs that waited for quota or held it in the period."""
-        run_times = RunTimes(
-            (_groups(stored), stored.history.ran_seconds)
-            for stored in stored_jobs
-            if stored.history.outcome and stored.history.ran_seconds is not None
-        )
+    def jobs_of(self, stored_jobs: Iterable[StoredJob], run_times: RunTimes) -> list[RecordedJob]:
+        """Those of the jobs that waited for quota or held it in the period. `run_times` go by `groups_of`."""
         jobs = []
         for stored in stored_jobs:
             timeline = Timeline.of(stored.history)
@@ -71,7 +66,7 @@ class Recorder:
         is_held_to_the_end = timeline.held_since is not None and (
             not timeline.has_queued or timeline.held_since <= start
         )
-        if is_held_to_the_end or (timeline.released_at or start) >= end:
+        if is_held_to_the_end or (timeline.released_at(start) or start) >= end:
             self.assumed.always_held += 1
             return False
         return True
@@ -81,7 +76,7 @@ class Recorder:
         start = self.period.start
         first = timeline.attempts[0] if timeline.attempts else None
         gives_up_at = _gives_up_at(job, timeline)
-        released_at = timeline.released_at or job.created
+        released_at = timeline.released_at(start) or job.created
         running = self._running_at_start(job, timeline)
         has_shape = job.shape in self.shapes
         self.assumed.held += released_at > max(start, job.created)
@@ -121,9 +116,10 @@ class Recorder:
     def _run_time(self, stored: StoredJob, timeline: Timeline, run_times: RunTimes) -> int:
         """How long a whole attempt takes: as long as its last, unless that was cut short or another was longer."""
         job = stored.history
+        groups = groups_of(stored.family, job.ref.namespace)
         if not timeline.attempts:
             self.assumed.never_ran += 1
-            return _within_limit(job, run_times.guess(_groups(stored)), at_least=1)
+            return _within_limit(job, run_times.guess(groups), at_least=1)
         *earlier, last = timeline.attempts
         longest = max(map(self._length, timeline.attempts))
         ran_to_its_end = last.ending in ("finished", "deleted", "evicted")
@@ -135,7 +131,7 @@ class Recorder:
         if ran_to_its_end or _went_when_preempted(job, timeline):
             # The rest of its work was done from a checkpoint, or by another Workload that is in the trace as well.
             return longest + 1
-        return _within_limit(job, run_times.guess(_groups(stored), longer_than=longest), at_least=longest + 1)
+        return _within_limit(job, run_times.guess(groups, longer_than=longest), at_least=longest + 1)
 
     def _length(self, attempt: RealAttempt) -> int:
         return (self.now if attempt.end is None else attempt.end) - attempt.start
@@ -152,8 +148,8 @@ def usage_of(asks: Iterable[Ask]) -> Usage:
     return {(ask.flavor, resource): amount for ask in asks for resource, amount in ask.amounts.items()}
 
 
-def _groups(stored: StoredJob) -> Groups:
-    return ("family", stored.family), ("namespace", stored.history.ref.namespace), "all"
+def groups_of(family: str, namespace: str) -> Groups:
+    return ("family", family), ("namespace", namespace), "all"
 
 
 def _within_limit(job: JobHistory, seconds: int, at_least: int) -> int:

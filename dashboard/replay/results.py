@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from dashboard.records.replays import Stuck, Summary
 from dashboard.records.spans import Span
@@ -13,22 +14,29 @@ from integrations.kueue.simulation.records import Course, Loop, Simulation, Trac
 
 @dataclass
 class Replay:
-    jobs: Sequence[TraceJob]
+    books: Books
     simulation: Simulation
     summary: Summary
-    waits: list[int | None]  # of each job, or None if it had started before the period
     stuck: list[Stuck]
 
     @classmethod
     def of(cls, books: Books, simulation: Simulation, quota: Iterable[Span]) -> "Replay":
         courses = simulation.courses
         return cls(
-            jobs=books.jobs,
+            books=books,
             simulation=simulation,
             summary=books.summary(courses, books.totals(courses), quota),
-            waits=books.waits(courses),
             stuck=_stuck(books, courses),
         )
+
+    @property
+    def jobs(self) -> Sequence[TraceJob]:
+        return self.books.jobs
+
+    @cached_property
+    def waits(self) -> list[int | None]:
+        """Of each job, or None if it had started before the period."""
+        return self.books.waits(self.simulation.courses)
 
     @property
     def loops(self) -> list[Loop]:

@@ -1,6 +1,7 @@
 """Reads a job's attempts, and the times for which it was kept out of its queue, from its stored timeline."""
 
 from dataclasses import dataclass, field
+from math import inf
 
 from dashboard.records.job_history import Entry, JobHistory
 from integrations.causes import stage_of
@@ -21,7 +22,7 @@ class RealAttempt:
 @dataclass
 class Timeline:
     attempts: list[RealAttempt] = field(default_factory=list)
-    released_at: int | None = None  # when it was last let into its queue, before its first attempt
+    releases: list[int] = field(default_factory=list)  # each time that it was let into its queue, after being kept out
     held_since: int | None = None  # if it was kept out from then until its end, or until now
     has_queued: bool = False  # whether it ever competed for quota
 
@@ -35,6 +36,9 @@ class Timeline:
                 timeline._end_attempt(entry.at, entry.event)
             elif entry.event == "waiting":
                 timeline._wait(entry)
+        first = timeline.attempts[0] if timeline.attempts else None
+        if job.started is not None and (first is None or first.start > job.started):  # a long timeline loses its middle
+            timeline.attempts.insert(0, RealAttempt(job.started, admitted=job.started, end=job.started))
         return timeline
 
     def attempt_at(self, time: int) -> RealAttempt | None:
@@ -43,6 +47,12 @@ class Timeline:
             if attempt.start < time and (attempt.end is None or attempt.end > time):
                 return attempt
         return None
+
+    def released_at(self, since: int) -> int | None:
+        """When it was last let into its queue, before the first of its attempts that reaches this time."""
+        next_starts = (each.start for each in self.attempts if each.start >= since or each is self.attempt_at(since))
+        next_start = next(next_starts, inf)
+        return max((time for time in self.releases if time <= next_start), default=None)
 
     def _get_quota(self, entry: Entry) -> None:
         self._enter_queue(entry.at)
@@ -67,7 +77,7 @@ class Timeline:
             self._enter_queue(entry.at)
 
     def _enter_queue(self, at: int) -> None:
-        if self.held_since is not None and not self.attempts:
-            self.released_at = at
+        if self.held_since is not None:
+            self.releases.append(at)
         self.held_since = None
         self.has_queued = True

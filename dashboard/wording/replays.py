@@ -168,8 +168,13 @@ def blocker_words(job: TraceJob, course: Course) -> str:
     return sentence(blocker, row, None, EVERYTHING, EPOCH)
 
 
-def loop_words(names: Sequence[str], time: str) -> str:
-    return f"At {time}, {listing(names, most=5)} kept preempting each other. The replay stopped that; Kueue may not."
+def loop_words(names: Sequence[str], time: int | str | None) -> str:
+    """`time` is as the trace writes it."""
+    when = f"second {time}" if isinstance(time, int) else time
+    return (
+        f"At {when}, {listing(names, most=5)} preempted again and again without getting to run. "
+        "The replay stopped that, but Kueue may go on."
+    )
 
 
 def stuck_words(stuck: Stuck) -> str:

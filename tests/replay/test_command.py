@@ -53,7 +53,7 @@ def test_each_job_has_its_course_and_each_team_and_queue_its_figures(simulate):
     assert courses(document) == {"backfill": (0, 6300, 1), "urgent": (1800, 2700, 0)}
     assert (document["resource"], queue["usedHours"], queue["lostHours"], queue["quotaHours"]) == (GPU, 14, 4, 14)
     assert [(row["team"], row["jobs"], row["preemptions"]) for row in document["teams"]] == [("vision", 2, 1)]
-    assert "vision 2 0 0 s 0 s 1 4.0 14.0" in simulate(VISION, *PREEMPTION, output="text")
+    assert "vision 1 4.0 14.0" in simulate(VISION, *PREEMPTION, output="text")
 
 
 def test_iso_times_come_back_as_iso_times(simulate):
@@ -180,3 +180,22 @@ def test_a_trace_is_played_without_django(tmp_path):
     done = subprocess.run(command, input="\n".join([HEADER, *PREEMPTION]), capture_output=True, text=True, check=True)
 
     assert courses(json.loads(done.stdout))["urgent"] == (1800, 2700, 0)
+
+
+def test_a_preemption_loop_ends_and_is_reported(simulate):
+    """The victim borrows from nearer than its preemptor does, so it is admitted first, and preempted again."""
+    policy = {"reclaimWithinCohort": "Any", "borrowWithinCohort": {"policy": "LowerPriority"}}
+    manifests = [
+        FLAVOR,
+        *(manifest("Cohort", name, {"parentName": "top"}) for name in ("near", "far")),
+        *team("greedy", 8, cohortName="near", preemption=policy, queueingStrategy="StrictFIFO"),
+        *team("lender", 4, cohortName="far"),
+        *team("guest", 0, cohortName="near"),
+    ]
+    rows = ("greedy,first,main,0,300,1,3,1", "guest,victim,main,10,300,1,3,0", "greedy,large,main,20,50,1,8,1")
+
+    document = simulate(manifests, *rows)
+
+    assert document["preemptionLoops"] == [{"at": 20, "jobs": ["greedy/large"]}]
+    assert all(job["finished"] for job in document["jobs"])
+    assert "At second 20, greedy/large preempted again and again" in simulate(manifests, *rows, output="text")
