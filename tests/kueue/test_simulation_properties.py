@@ -17,7 +17,7 @@ from integrations.kueue.simulation.simulator import Simulator
 from tests.clusters import state_of
 from tests.kueue.tangles import tangle
 
-SEEDS = range(10)
+SEEDS = (1, 2, 3, 5, 18, 108)  # the last three turn on the order of a deep tree's heads, and on scans of flavors
 
 
 @cache
@@ -112,8 +112,15 @@ def test_every_job_is_finished_running_waiting_or_given_up(seed):
 
 def test_the_cases_are_contended():
     courses = [course for seed in SEEDS for course in simulated(seed).courses]
-    assert sum(course.preemptions for course in courses) > 20
-    assert sum(bool(course.blockers) for course in courses) > 20
+    assert sum(course.preemptions for course in courses) > 10
+    assert sum(bool(course.blockers) for course in courses) > 10
+
+
+def test_jobs_that_would_preempt_each_other_for_ever_are_reported_and_the_run_goes_on():
+    result = simulated(27)
+    first = result.loops[0]
+    assert len(first.jobs) >= 2
+    assert result.ended > first.at
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -85,7 +85,7 @@ class _Run:
         self._waiting: dict[int, Applicant | None] = {}  # None for one that is in no queue
         self._holders: dict[int, Holder] = {}
         self._loops: dict[int, set[int]] = {}  # by time
-        self._last_preemptors: dict[int, int] = {}  # by victim
+        self._preemptions: list[tuple[int, int]] = []  # each preemptor and victim in the scheduler's present run
         self._submitted = 0
         self._finished = 0
         self._unscheduled: dict[Node, None] = {}  # the roots of trees to which held jobs have just been released
@@ -249,6 +249,7 @@ class _Run:
         """The time for the next run of a scheduler. Of two runs in one second, the later admits later."""
         if self._stage.decay.applies:
             self._stage.decay.advance(self._now)
+        self._preemptions.clear()
         self._last_run = max(self._last_run + _TICK, EPOCH + timedelta(0, self._now))
         return self._last_run
 
@@ -264,14 +265,14 @@ class _Run:
     def preempted(self, victim: Holder, preemptor: Applicant) -> Applicant | None:
         index = index_of(victim.workload)
         course = self._courses[index]
-        self._last_preemptors[index] = index_of(preemptor.workload)
+        self._preemptions.append((index_of(preemptor.workload), index))
         if victim.reserved_at == self._last_run:  # it lost its quota before any pod could start
             course.attempts.pop()
             if index in self._watched and not course.attempts:
                 self._unstarted.add(index)
         else:
             course.attempts[-1].end = self._now
-            course.attempts[-1].preempted_by = self._last_preemptors[index]
+            course.attempts[-1].preempted_by = index_of(preemptor.workload)
         del self._holders[index]
         self._note_release(victim)
         job = self._jobs[index]
@@ -281,12 +282,9 @@ class _Run:
         return self._wait(index)
 
     def looped(self, preemptor: Applicant) -> None:
-        """Notes the preemptor, whoever last preempted it, and so on round the loop."""
-        members = self._loops.setdefault(self._now, set())
-        index: int | None = index_of(preemptor.workload)
-        while index is not None and index not in members:
-            members.add(index)
-            index = self._last_preemptors.get(index)
+        """Notes the preemptor, with its victims and whoever has preempted it."""
+        index = index_of(preemptor.workload)
+        self._loops.setdefault(self._now, set()).update(*(pair for pair in self._preemptions if index in pair))
 
 
 def _arrival(job: TraceJob, index: int) -> _Event:
