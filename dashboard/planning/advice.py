@@ -1,5 +1,6 @@
 """Searches for what to buy and what to move, within a time. Every item is proved by a replay."""
 
+import gc
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from dashboard.planning.comparing import quota_cost
 from dashboard.planning.gains import clear_gain, delays
 from dashboard.planning.pressure import Pressure
 from dashboard.records.periods import HOUR
-from dashboard.records.plans import Advice, Curve, Move, Outcome, Point, outcomes
+from dashboard.records.plans import NOTABLE_SHARE, Advice, Curve, Move, Outcome, Point, outcomes
 from dashboard.records.prices import Cost
 from dashboard.replay.accounting import percentile
 from dashboard.replay.past import Past
@@ -23,7 +24,6 @@ from integrations.progress import TimeIsUp, begin_step
 
 STEPS = ("baseline", "curves", "moves")
 MOST_MOVES = 5
-_MOST_OF_THE_GAIN = 2 / 3
 _NO_WAIT_SECONDS = 60  # a curve ends once it is this low
 
 
@@ -79,6 +79,7 @@ class _Search:
         except QueuesightError:
             return None
         replay = self._replayer.replay(draft.state)
+        gc.collect(0)  # a run has the collector off, and each replay leaves its schedulers behind
         period = self._past.period
         return _Trial(draft, replay, clear_gain(self._baseline, self._delays, delays(replay, period), period))
 
@@ -150,13 +151,11 @@ class _Search:
 
 
 def _best(points: list[Point]) -> Point | None:
-    """The least purchase that brings most of what the largest clear one does for the 95th percentile."""
+    """Of the purchases that clearly cut the 95th percentile, the one that cuts it most for each unit."""
     today = points[0].p95_wait
-    cuts = {point.added: today - point.p95_wait for point in points if point.is_clear}
-    largest = max(cuts.values(), default=0)
-    if largest < max(_NO_WAIT_SECONDS, today / 10):
-        return None
-    return next(point for point in points if cuts.get(point.added, 0) >= largest * _MOST_OF_THE_GAIN)
+    least_cut = max(_NO_WAIT_SECONDS, today * NOTABLE_SHARE)
+    helpful = [point for point in points if point.is_clear and today - point.p95_wait >= least_cut]
+    return max(helpful, key=lambda point: (today - point.p95_wait) / point.added, default=None)
 
 
 def _aim_of(move: Move) -> object:

@@ -66,9 +66,9 @@ class Outcome(msgspec.Struct):
     def _least_change(self, figure: str) -> float:
         """Less than this is not notable, however small the figure was."""
         if figure == "lost_hours":
-            return max(1, self.before.used_hours / 200)
+            return max(1, self.before.used_hours / 500)
         if figure in ("preemptions", "not_started"):
-            return max(2, self.before.jobs / 100)
+            return max(2, self.before.jobs / 250)
         return 60
 
     def moved(self, direction: int, figures: tuple[str, ...] = WAITS + LOSSES) -> list[str]:
@@ -125,7 +125,7 @@ class Curve(msgspec.Struct):
     resource: str
     queues: list[str]
     points: list[Point]  # the first adds nothing
-    best: Point | None  # the least that brings most of the gain. None if none clearly helps
+    best: Point | None  # which does most for each unit added. None if none clearly helps
     hardware: Hardware | None  # that `best` takes
     is_whole: bool  # False if time ran out first
 

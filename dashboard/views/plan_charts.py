@@ -36,7 +36,7 @@ def wait_bars(queues: Sequence[Outcome]) -> list[BarPair]:
         return outcome.direction("p95_wait") > 0, abs(after - before), before
 
     with_jobs = [each for each in queues if each.before.jobs or each.after.jobs]
-    touched = [each for each in with_jobs if each.before.waited_hours != each.after.waited_hours]
+    touched = [each for each in with_jobs if each.before.p95_wait != each.after.p95_wait]
     shown = sorted(touched or with_jobs, key=weight_of, reverse=True)[:_MOST_BARS]
     longest = max([1, *(wait for outcome in shown for wait in waits_of(outcome))])
 
@@ -85,7 +85,7 @@ def curve_chart(curve: Curve) -> Chart:
         (Series("dots", "", waits), _dots(places, waits, top)),
     ]
     if best := curve.best:
-        paths.append((Series("pick", "Most of the gain", waits), _dots([best.added / most], [best.p95_wait], top)))
+        paths.append((Series("pick", "Best value", waits), _dots([best.added / most], [best.p95_wait], top)))
     amounts = ["0", f"+{figure(curve.resource, most // 2)}", f"+{figure(curve.resource, most)}"]
     tips = [f"+{figure(curve.resource, point.added)}: {duration(point.p95_wait)}" for point in curve.points]
     unit = f"by {noun(curve.resource)} of {curve.flavor} added"

@@ -9,6 +9,7 @@ from integrations.kueue.planning.steps import AddQuota, Step
 from integrations.units import counted, duration, figure, listing
 
 TOO_FAR = "The replay is too far from what really happened to advise by."
+_MOST_NAMED = 3
 
 
 def answer_words(advice: Advice) -> str:
@@ -28,7 +29,7 @@ def answer_words(advice: Advice) -> str:
 
 
 def best_purchase(curves: list[Curve]) -> Curve | None:
-    """The curve whose pick saves most waiting."""
+    """The curve whose best point saves most waiting."""
     saved = {
         index: curve.points[0].waited_hours - curve.best.waited_hours
         for index, curve in enumerate(curves)
@@ -45,11 +46,18 @@ def saving_words(move: Move) -> str:
 
 def curve_words(curve: Curve) -> str:
     today, *others = curve.points
-    whose = f"the 95th-percentile wait in {name_list(curve.queues, queue_name, 2)}"
+    queues = (
+        name_list(curve.queues, queue_name) if len(curve.queues) <= _MOST_NAMED else f"its {len(curve.queues)} queues"
+    )
+    whose = f"the 95th-percentile wait in {queues}"
     if best := curve.best:
         added = amount_on(curve.flavor, curve.resource, best.added)
         text = f"Adding {added} cuts {whose} from {duration(today.p95_wait)} to {duration(best.p95_wait)}"
-        return f"{text}, for {cost_words(best.cost)} in the period." if best.cost.amounts else f"{text}."
+        text += f", for {cost_words(best.cost)} in the period." if best.cost.amounts else "."
+        lowest = min((point for point in others if point.is_clear), key=lambda point: point.p95_wait)
+        if lowest.added > best.added:
+            text += f" With {figure(curve.resource, lowest.added)} it is {duration(lowest.p95_wait)}."
+        return text
     if not others:
         return f"No more of {flavor_name(curve.flavor)} could be tried."
     most = amount_on(curve.flavor, curve.resource, others[-1].added)

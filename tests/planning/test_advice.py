@@ -39,12 +39,13 @@ def test_advice_finds_the_limit_and_the_purchase_and_each_opens_as_a_plan(teams,
     advice = KINDS["advice"].result_of(KeptAnswer.objects.get())
     [curve] = advice.curves
     assert [(point.added, point.p95_wait) for point in curve.points] == [(0, 1200), (8, 600), (16, 0)]
-    assert curve.best.steps == [AddQuota("vision", "a100", GPU, 16)]
+    assert curve.best.steps == [AddQuota("vision", "a100", GPU, 8)]
     assert advice.moves[0].made[0].step == SetLimit("vision", "a100", GPU, "borrowingLimit", None)
     assert not advice.is_cut_short
     assert "Let vision borrow GPUs of a100 without limit: with no more quota, jobs wait" in text(page)
     buying = (
-        "Adding 16 GPUs of a100 cuts the 95th-percentile wait in speech and vision from 20 min to 0 s, for 160.00 EUR"
+        "Adding 8 GPUs of a100 cuts the 95th-percentile wait in speech and vision from 20 min to 10 min, "
+        "for 80.00 EUR in the period. With 16 it is 0 s."
     )
     assert buying in text(ada.get("/capacity/"))
     assert "What to buy" not in text(signed_in("tam", "tenant", ["vision"]).get("/capacity/"))
