@@ -102,7 +102,7 @@ def start_chores() -> None:
     from dashboard.sync.heartbeats import note_worker
 
     attempt(partial(note_worker, CHORES))
-    for chore in (send_notices, collect_use, roll_up_history, renew_estimates, ask_for_advice):
+    for chore in (send_notices, collect_use, roll_up_history, renew_estimates, ask_for_successors, ask_for_advice):
         chore.delay()
 
 
@@ -118,6 +118,13 @@ def collect_use() -> None:
     from dashboard.sync.collector import collect_all
 
     attempt(collect_all)
+
+
+@app.task(name="dashboard.successors", queue=CHORES)
+def ask_for_successors() -> None:
+    from dashboard.answers.usage import renew_successors
+
+    attempt(renew_successors)
 
 
 @app.task(name="dashboard.roll-ups", queue=CHORES)

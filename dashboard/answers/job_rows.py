@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from dashboard import models
+from dashboard.answers.freshness import freshness
 from dashboard.answers.job_accounts import Account, Accountant
 from dashboard.answers.job_list import JobList
 from dashboard.answers.rows import JsonRow
@@ -27,7 +28,8 @@ _COLUMNS = (
     *("cluster", "namespace", "kind", "name", "workload", "team", "submitter", "queue", "cluster_queue", "flavors"),
     *("state", "outcome", "submitted", "started", "ended", "wait_seconds", "run_seconds", "preemptions"),
     *("gpu_hours", "cpu_hours", "reserved_hours", "measured_hours", "used_hours", "busy"),
-    *("cost", "currency", "lacks_prices", "nodes", "scheduler", "multikueue", "read_at"),
+    *("cost", "currency", "lacks_prices", "nodes", "scheduler", "multikueue"),
+    *("read_at", "stale", "unread"),
     *("seconds", "priority", "pods"),
 )
 
@@ -110,13 +112,19 @@ class JobTable:
     def rows(self) -> Iterator[list[Any]]:
         for jobs, ids in zip(self._lists, self._ids, strict=True):
             trace = _Trace(jobs)
-            of_cluster = {"cluster": jobs.cluster.name, "read_at": iso(jobs.history.through)}
+            of_cluster = _cluster_cells(jobs.cluster)
             for account in Accountant(jobs).accounts(_stored_jobs(ids)):
                 pods, per_pod = trace.pods_of(account.job)
                 cells = _cells(_job_row(account, jobs.scope)) | of_cluster
                 cells |= {"queue": trace.local_queue_of(account.job), "seconds": _whole_attempt(account.job)}
                 cells["pods"] = pods
                 yield [*map(cells.get, _COLUMNS), *(_quantity(resource, per_pod) for resource in self._resources)]
+
+
+def _cluster_cells(cluster: models.Cluster) -> dict[str, str]:
+    age = freshness([cluster])
+    stale = "true" if age["stale"] else "false"
+    return {"cluster": cluster.name, "read_at": age["readAt"], "stale": stale, "unread": "; ".join(age["unread"])}
 
 
 def _stored_jobs(ids: list[int]) -> Iterator[models.PastJob]:

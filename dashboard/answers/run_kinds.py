@@ -10,6 +10,7 @@ from dashboard.answers.problems import problem_rows, refusal_words
 from dashboard.answers.rows import JsonRow
 from dashboard.answers.stored_previews import StoredPreview
 from dashboard.answers.whatif import PASTED_TEXT
+from dashboard.history.use.running import SUCCESSORS_KIND, SuccessorsByJob
 from dashboard.models import Cluster
 from dashboard.planning import advice, comparing
 from dashboard.records.periods import Period
@@ -26,9 +27,11 @@ from integrations.lint.run import lint
 from integrations.lint.tree import File, read_tree
 from integrations.progress import begin_step
 from integrations.remarks import errors_among
+from integrations.report import Ref
 from integrations.schedulers import Schedulers
 from integrations.whatif import Refusal
 
+SUCCESSORS_SECONDS = 5  # of processor time, for all the jobs of one run
 _LINT_LIMITS = Limits(LIMITS.size_bytes, LIMITS.values, manifests=5000)
 _STEPS_OF_A_CHANGE = ("manifests", "present", "proposed", "coverage", "playout")
 
@@ -89,9 +92,16 @@ def _advice(schedulers: Schedulers, given: tuple[AdviceQuestion, Past]) -> Advic
     return advice.advise(kueue_state(schedulers), past, question.seconds)
 
 
+def _successors(schedulers: Schedulers, refs: list[Ref]) -> SuccessorsByJob:
+    """Who would start if each of these running jobs ended."""
+    begin_step("playout")
+    return list(schedulers.successors(refs, SUCCESSORS_SECONDS).items())
+
+
 PREVIEW = Kind("preview", PreviewQuestion, StoredPreview, _preview, _STEPS_OF_A_CHANGE, attrgetter("is_admin"))
 LINT = Kind("lint", LintQuestion, JsonRow, _lint, (*_STEPS_OF_A_CHANGE, "forecasts"), attrgetter("is_admin"))
 _REVIEWS = attrgetter("sees_all_queues")
 PLAN = Kind("plan", PlanQuestion, PlanResult, _plan, comparing.STEPS, _REVIEWS, _with_past, is_kept=True)
 ADVICE = Kind("advice", AdviceQuestion, Advice, _advice, advice.STEPS, _REVIEWS, _with_past, is_kept=True)
-KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (PREVIEW, LINT, PLAN, ADVICE)}
+SUCCESSORS = Kind(SUCCESSORS_KIND, list[Ref], SuccessorsByJob, _successors, ("playout",), attrgetter("is_admin"))
+KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (PREVIEW, LINT, PLAN, ADVICE, SUCCESSORS)}

@@ -6,7 +6,7 @@ from django import forms
 from ninja import Field, Schema
 from pydantic import StringConstraints, create_model
 
-from dashboard.answers import coverage, job_list, placement, waiting
+from dashboard.answers import coverage, job_list, placement, usage, waiting
 from dashboard.answers.filters import SwitchField, one_of
 from integrations.report import Severity
 
@@ -53,11 +53,13 @@ JobsForm.base_fields["from"] = job_list.JobsFilter.base_fields["from"]
 if TYPE_CHECKING:  # a class that is made at run time cannot stand in an annotation
     WaitingFilter = Paging
     JobsFilter = Paging
+    UsageFilter = Paging
     CoverageFilter = Paging
     PlacementFilter = Paging
 else:
     WaitingFilter = _schema_of(waiting.WaitingFilter)
     JobsFilter = _schema_of(JobsForm)
+    UsageFilter = _schema_of(usage.UsageFilter)
     CoverageFilter = _schema_of(coverage.CoverageFilter)
     PlacementFilter = _schema_of(placement.PlacementFilter)
 

@@ -31,15 +31,19 @@ from dashboard.answers.problems import refusal_words
 from dashboard.answers.queues import COUNTED_STATES, job_counts, visible_queues
 from dashboard.answers.run_kinds import LINT, PLAN, LintQuestion
 from dashboard.answers.runs import ask, find_run, freshness_of, wait_for
+from dashboard.answers.usage import is_being_measured, matching_uses
+from dashboard.answers.usage_rows import usage_row
 from dashboard.answers.waiting import matching_jobs
 from dashboard.answers.whatif import forecasts_of
 from dashboard.answers.why import JobName
 from dashboard.api import filters, plans, runs, schemas
 from dashboard.api.paging import Batch, Window, paged, rows_in
+from dashboard.history.use.running import known_successors
 from dashboard.models import Cluster, Run, RunState
 from dashboard.records.scope import Scope
 from dashboard.runs.asking import cancel_run
 from integrations.cluster.errors import QueuesightError
+from integrations.usage.present import PresentUse
 from integrations.whatif import Refusal
 
 _STATUSES: dict[type, int] = {NotFoundError: 404, NotReadError: 503}  # any other error of ours is a 400
@@ -150,6 +154,30 @@ def jobs(request: Request, wanted: Query[filters.JobsFilter]) -> rows.JsonRow:
         return Batch(list(job_rows(job_list, shown)), last)
 
     return paged(request, wanted, batch_of)
+
+
+@api.get("/usage", response=_responses(schemas.UsagePage), by_alias=True)
+def usage(request: Request, wanted: Query[filters.UsageFilter]) -> rows.JsonRow:
+    """What the GPUs of each running job are doing, the most idle GPU-hours first."""
+
+    def batch_of(scope: Scope, cluster: Cluster, window: Window) -> Batch:
+        uses = matching_uses(scope, cluster, wanted.model_dump())
+        remaining = [use for use in uses if _sort_key(use) > list(window.after)]
+        shown = remaining[: window.limit]
+        successors = known_successors(cluster).by_job
+        results = [usage_row(use, successors.get(use.ref), scope) for use in shown]
+        return Batch(results, _sort_key(shown[-1]) if len(remaining) > len(shown) else [])
+
+    requests = each_cluster(request)
+    require_jobs(asked.scope for asked in requests)
+    unmeasured = [asked.cluster.name for asked in requests if not is_being_measured(asked.cluster)]
+    return paged(request, wanted, batch_of) | {"unmeasured": unmeasured}
+
+
+def _sort_key(use: PresentUse) -> list[Any]:
+    """A job's rank, in a form that a cursor can hold."""
+    *figures, ref = use.rank
+    return [*figures, ref.namespace, ref.kind, ref.name]
 
 
 @api.get("/coverage", response=_responses(schemas.Page[schemas.Coverage]), by_alias=True)

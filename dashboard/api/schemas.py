@@ -14,6 +14,8 @@ from dashboard.records.job_states import Result
 from integrations.causes import Action
 from integrations.dispatch import CopyState
 from integrations.report import Severity, Verdict
+from integrations.usage.present import Unknown
+from integrations.whatif import Uncertainty
 
 RowT = TypeVar("RowT")
 Number = int | float
@@ -158,6 +160,33 @@ class PastJob(Identity):
 
 class Account(PastJob):
     cluster: str
+
+
+class IfEnded(Shape):
+    starts: list[str] = Field(description="The waiting jobs that would get quota, of those that the caller may see.")
+    starts_of_others: int
+    preemptions: int = Field(description="How many more running jobs those would preempt.")
+    uncertainty: Uncertainty | None = Field(description="Why other jobs might start too.")
+    summary: str
+
+
+class Usage(Identity):
+    cluster: str
+    devices: int
+    busy: float | None = Field(description="From 0 to 1, since its pods started and over at most 24 hours.")
+    idle_seconds: int | None = Field(description="For how long all its GPUs have been under 5%. Null is unknown.")
+    idle_since: str | None
+    memory_bytes: int | None
+    memory_total_bytes: int | None
+    shared: bool = Field(description="Other pods may use the same GPUs.")
+    unknown: Unknown | None = Field(description="Why `idleSeconds` is null.")
+    queue: str | None
+    submitter: str | None
+    if_ended: IfEnded | None = Field(description="Null until it has been worked out.")
+
+
+class UsagePage(Page[Usage]):
+    unmeasured: list[str] = Field(description="Clusters that have no Prometheus, or one that is not answering.")
 
 
 class Coverage(Shape):

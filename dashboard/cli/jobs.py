@@ -75,14 +75,13 @@ def _from_database(cluster_name: str | None, filters: dict[str, str], output: st
             for job_list in lists
             for row in job_rows(job_list, job_list.rows().iterator())
         )
-        clusters = [job_list.cluster for job_list in lists]
-        # This process does not know which clusters the server polls, so only their times say which are stale.
-        stale = [cluster.name for cluster in clusters if cluster.error or cluster.is_stale]
-        _print(rows, freshness(clusters) | {"stale": stale}, output)
+        _print(rows, freshness([job_list.cluster for job_list in lists]), output)
 
 
 def _stored_lists(cluster_name: str | None, filters: dict[str, str]) -> list["JobList"]:
     """The list of each cluster in the database, or of the one that is named."""
+    from django.conf import settings
+
     from dashboard.answers.filters import checked_filters
     from dashboard.answers.job_list import JobList, JobsFilter
     from dashboard.models import Cluster
@@ -92,6 +91,8 @@ def _stored_lists(cluster_name: str | None, filters: dict[str, str]) -> list["Jo
     clusters = Cluster.objects.exclude(read_at=None).defer("doubts").order_by("name")
     if not clusters.exists():
         raise QueuesightError("No cluster has been read into this database. Check --data-dir, or give --server.")
+    # This process is not told which clusters the server polls, so it goes by their times to say which are stale.
+    settings.CLUSTERS = {cluster.name: settings.OPTIONS for cluster in clusters}
     if cluster_name:
         clusters = clusters.filter(name=cluster_name)
         if not clusters.exists():

@@ -59,6 +59,7 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
     become_child_of(parent)
     settings.STARTED_AT = started_at  # a poller that is started again is still the same server's
     from dashboard.answers.plans import renew_advice
+    from dashboard.answers.usage import renew_successors
     from dashboard.history.upkeep import keep_up
     from dashboard.notify.delivery import notify
     from dashboard.sync.collector import collect
@@ -66,7 +67,7 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
 
     is_first_cluster = cluster == next(iter(settings.CLUSTERS))
     if is_first_cluster:  # its poller does this work for all of them
-        for work in (keep_up, notify, renew_advice):
+        for work in (keep_up, notify, renew_successors, renew_advice):
             threading.Thread(target=_repeat, args=(work,), daemon=True).start()
     threading.Thread(target=_repeat, args=(partial(collect, cluster), COLLECTOR_LOOKS_SECONDS), daemon=True).start()
     has_polled = False

@@ -3,11 +3,13 @@
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
-from dashboard.answers.rows import JsonRow
+from dashboard.answers.usage_rows import usage_row
 from dashboard.cli import printing, sources
 from dashboard.config import environment, options, prometheus
-from dashboard.records.periods import iso, moment
+from dashboard.records.periods import moment
+from dashboard.records.scope import EVERYTHING
 from dashboard.wording.gpu_use import SHARED, UNKNOWN, memory_words
+from dashboard.wording.successors import successors_words
 from integrations.activity import epoch
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.meta import keep_annotation
@@ -40,7 +42,7 @@ def usage(arguments: Namespace) -> None:
     idle = [use.ref for use in found.jobs if use.idle_seconds]
     successors = schedulers.successors(idle, SUCCESSORS_SECONDS) if idle else {}
     if arguments.output == "json":
-        rows = [_row(use, successors.get(use.ref)) for use in found.jobs]
+        rows = [usage_row(use, successors.get(use.ref), EVERYTHING) for use in found.jobs]
         notes = [remark.text for remark in found.remarks]
         printing.print_json({"jobs": rows, "notes": notes, **sources.freshness(schedulers)})
     else:
@@ -54,27 +56,6 @@ def _pods_with_gpus(schedulers: Schedulers, submitter_key: str) -> list[GpuPod]:
     report = with_people(schedulers.analyse(), schedulers.kinds, Conventions(submitter_key=submitter_key))
     running = (pod for pod in source.items.values() if not pod.ended)
     return gpu_pods(running, report.jobs, schedulers.kinds, submitter_key)
-
-
-def _row(use: PresentUse, successors: Successors | None) -> JsonRow:
-    return {
-        "namespace": use.ref.namespace,
-        "kind": use.ref.kind,
-        "name": use.ref.name,
-        "devices": use.devices,
-        "busy": None if use.busy is None else round(use.busy, 3),
-        "idleSeconds": use.idle_seconds,
-        "idleSince": iso(use.idle_since) if use.idle_since else None,
-        "memoryBytes": use.memory_bytes,
-        "memoryTotalBytes": use.memory_total_bytes,
-        "shared": use.shared,
-        "unknown": use.unknown or None,
-        "queue": use.queue or None,
-        "submitter": use.submitter or None,
-        "ifEnded": {"starts": list(map(str, successors.starts)), "uncertainty": successors.uncertainty or None}
-        if successors
-        else None,
-    }
 
 
 def _show(found: Usage, successors: Mapping[Ref, Successors]) -> None:
@@ -106,7 +87,7 @@ def _cells(use: PresentUse, successors: Successors | None) -> list[str]:
         _idleness(use),
         f"{use.idle_device_seconds / 3600:,.1f}" if use.idle_seconds else "",
         use.submitter or use.ref.namespace,
-        ", ".join(ref.name for ref in successors.starts) if successors else "",
+        successors_words(successors, EVERYTHING, use.ref.namespace) if successors else "",
     ]
 
 

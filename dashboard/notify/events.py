@@ -11,10 +11,11 @@ from django.utils import timezone
 from dashboard import models
 from dashboard.access.grants import rights_of_channel
 from dashboard.history.recorder import jobs_read_at
-from dashboard.links.jobs import job_url
+from dashboard.links.jobs import job_url, ref_url
 from dashboard.models import Channel, Cluster, Notice
 from dashboard.models.bulk import batches, storable
 from dashboard.multikueue.copies import managers_of
+from dashboard.notify import idle
 from dashboard.notify.budgets import budget_notices
 from dashboard.records.job_history import JobHistory
 from dashboard.records.lines import Lines
@@ -31,6 +32,7 @@ EVENTS = {
     "owner": "A job needs its owner",
     "slow": "A job has waited too long",
     "preempted": "A job was preempted",
+    idle.EVENT: "A job holds quota for idle GPUs",
     "finding": "A new finding",
     "budget": "A team is over its budget, or heading over it",
 }
@@ -131,6 +133,7 @@ class _Finder:
             "owner": self._jobs_needing_owner,
             "slow": self._slow_jobs,
             "preempted": self._preemptions,
+            idle.EVENT: self._idle_jobs,
             "finding": self._findings,
             "budget": self._budgets,
         }
@@ -178,12 +181,23 @@ class _Finder:
 
         return _Occurrences(times, drafts_for)
 
+    def _idle_jobs(self) -> _Occurrences:
+        spells = idle.idle_spells(self._channel, self._scope, self._cluster)
+
+        def drafts_for(subjects: list[str]) -> Iterator[_Draft]:
+            new = {subject: spells[subject] for subject in subjects}
+            for notice in idle.idle_notices(new, self._scope, self._cluster):
+                yield _Draft(notice.subject, notice.text, ref_url(notice.ref))
+
+        return _Occurrences(spells, drafts_for)
+
     def _findings(self) -> _Occurrences:
         """The findings that the channel should hear of.
 
         A subject is CODE/NAMESPACE, since a finding's summary changes with the counts in it.
         """
         rows = models.Finding.objects.visible_to(self._scope, self._cluster).order_by("-rank", "key")
+        rows = rows.exclude(key__startswith=f"{idle.EVENT}/")  # an event of its own, told for each job
         by_subject = {f"{row.key.partition('/')[0]}/{row.namespace}": row for row in rows}
         path = f"{reverse('health')}#findings" if self._scope.is_admin else reverse("overview")
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from dashboard.config import options
 from dashboard.history.repeats import repeated_preemptions
+from dashboard.history.use.idle import idle_holders
 from dashboard.models import Cluster
 from dashboard.sync import survey
 from dashboard.sync.clocks import reconcile_clocks
@@ -163,6 +164,7 @@ def _analyse(cluster: Cluster, transport: Transport, snapshot: Snapshot) -> surv
     """Analyses the snapshot, and adds the findings that need history."""
     analysis = survey.analyse(cluster, transport, snapshot)
     analysis.report.findings += repeated_preemptions(cluster, analysis.report)
+    analysis.report.findings += idle_holders(cluster, analysis.report)
     return analysis
 
 

@@ -20,6 +20,7 @@ from dashboard.answers.why import wait_if_time_clears
 from dashboard.notify.offers import channels_for
 from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import layout_of_part, naming, page, reading
+from dashboard.views.usage import use_card
 from dashboard.wording.causes import also_blocked, summary
 from dashboard.wording.endings import closing_message, ending_words
 from dashboard.wording.fixes import fixes_note
@@ -65,6 +66,8 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
     job = live.job
     lines = lines_for(scope, cluster, [job, *live.counterparts])
     queue = lines.queue(job)
+    is_running = bool(job.holds) and job.state != "finished"
+    has_run = bool(job.holds or job.preemptions or job.state == "finished") and not job.dispatch
     context = {
         "job": job,
         "queue": queue,
@@ -78,6 +81,7 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
         "flavors": flavor_table(job, queue),
         "siblings": live.siblings if len(live.siblings) > 1 else [],
         "pods": sorted(job.pods, key=lambda pod: pod.state in ("Running", "Succeeded"))[:MAX_PODS],
+        "gpu_use": use_card(request, job.key, job.requests, has_run=has_run, is_running=is_running),
         "timeline": timeline(scope, cluster, ref, job.key),
         # Advice is loaded apart, after each refresh. When this changes, the old advice is dropped at once.
         "advice_id": f"advice-{job.state}-{job.cause}",
@@ -96,11 +100,13 @@ def _past_job_page(request: Request, ref: Ref, workload: str) -> HttpResponse:
     run = find_run(scope, cluster, ref, workload)
     if run is None:
         raise Http404
+    ran_here = run.record.has_run and run.record.role != "delegated"
     context = {
         "job": run.record,
         "account": account_of(scope, cluster, run),
         "ending": ending_words(run.record, scope) if run.record.is_over else "",
         "message": closing_message(run.record, scope),
+        "gpu_use": use_card(request, run.key, run.record.requests, has_run=ran_here, is_running=False),
         "timeline": timeline(scope, cluster, ref, run.key),
         "others": other_runs(scope, cluster, ref, run, MAX_RUNS),
     }

@@ -53,7 +53,7 @@ def _filter_bar(request: Request, wanted: Filters) -> FilterBar:
         "outcome": menu("Outcome", "Any", RESULTS.items()),
         "sort": menu("Sort by", None, SORTS.items()),
         "from": date_box("From (UTC)", times["from"]),
-        "to": date_box("Up to", times["to"]),
+        "to": date_box("Before", times["to"]),
         "submitter": text_box("Submitter"),
     }
     if request.scope.is_admin:

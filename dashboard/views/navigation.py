@@ -53,6 +53,7 @@ SECTIONS = {
     "Jobs": [
         Tab("Waiting", "waiting", _sees_jobs, ("advice",)),
         Tab("All jobs", "jobs", _sees_jobs, ("job",)),
+        Tab("Usage", "usage", _sees_jobs),
         Tab("Check a job", "check", _sees_jobs),
     ],
     "Queues": [Tab("Queues", "queues", _sees_queues, ("queue", "flavor"))],

@@ -48,6 +48,7 @@ settings:
   logFormat: json
   historyDays:
   historyMonths:
+  idleMinutes:
   requestsPerMinute:
   runSeconds:
   teamLabel: ""

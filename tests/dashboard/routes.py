@@ -32,6 +32,8 @@ ROUTES = {
     "clusters/": (SCOPED, ["/clusters/"]),
     "jobs/": (SCOPED, ["/jobs/", "/jobs/?q=-", "/jobs/?outcome=preempted&from=2020-01-01"]),
     "export/jobs.csv": (SCOPED, ["/export/jobs.csv", "/export/jobs.csv?namespace={ns}"]),
+    "usage/": (SCOPED, ["/usage/", "/usage/?q=-&idle=true"]),
+    "api/v1/usage": (SCOPED, ["/api/v1/usage", "/api/v1/usage?namespace={ns}"]),
     "api/v1/jobs": (SCOPED, ["/api/v1/jobs", "/api/v1/jobs?namespace={ns}"]),
     "tell-me/<path:key>/": (PERSON, ["/tell-me/{key}/"]),
     "capacity/": (SCOPED, ["/capacity/", "/capacity/?by=namespace", "/capacity/?by=team", "/capacity/?by=submitter"]),

@@ -108,7 +108,7 @@ def two_teams():
 
 
 @pytest.fixture
-def cluster(serve):
+def cluster(serve, settings):
     builder = two_teams()
     builder.add(PRIORITY_CLASSES, "urgent", value=100)
     create_token(None, 1, "someone else's", role="admin")

@@ -24,6 +24,7 @@ settings:
   pollSeconds: 2
   historyDays: 7
   historyMonths: 13
+  idleMinutes: 90
   requestsPerMinute: 2000000
   teamLabel: example.com/team
   groupLabel: example.com/group

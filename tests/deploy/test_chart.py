@@ -142,7 +142,7 @@ from dashboard import settings as s
 import json
 print(json.dumps([
     s.PATH_PREFIX, s.POLL_SECONDS, s.HISTORY_DAYS, s.HISTORY_MONTHS, s.REQUESTS_PER_MINUTE, s.TEAM_LABEL, s.SHOW_TEAMS,
-    s.ADMIN_CONTACT, s.CLUSTER_NAME,
+    s.ADMIN_CONTACT, s.CLUSTER_NAME, s.IDLE_MINUTES,
     s.CONVENTIONS.role_bindings, s.CONVENTIONS.group_label, s.CONVENTIONS.submitter_key,
     s.FIRST_ADMIN_PASSWORD, s.METRICS_TOKEN, s.SECRET_KEY, s.DATABASES["default"]["NAME"], vars(s.PROVIDER),
     {name: [each[key] for key in ("in_cluster", "kubeconfig", "kueue_version", "multikueue_name")]
@@ -167,7 +167,7 @@ def test_the_program_reads_each_value_as_it_was_given(tmp_path):
     *plain, provider, clusters = json.loads(shown)
     assert plain == [
         *("/queuesight", 2, 7, 13, 2000000, "example.com/team", True, 'the "platform" team: #help, $(HOME)', "hub"),
-        *(True, "example.com/group", "example.com/user"),
+        *(90, True, "example.com/group", "example.com/user"),
         *("admin-password" * 5, "metrics-token" * 5, "secret-key" * 5, "stored"),
     ]
     assert [*provider.values()] == [

@@ -166,7 +166,9 @@ def test_why_says_how_a_job_ended_and_who_stopped_it(past, admin, tenant, capsys
     assert "Kueue preempted it for speech/urgent" in text(admin.get("/jobs/vision/Job/victim/"))
 
 
-def test_the_command_reads_the_database(past, admin, capsys):
+def test_the_command_reads_the_database(past, admin, capsys, settings):
+    settings.CLUSTERS = dict(settings.CLUSTERS)  # the command sets them, and this puts them back
+
     def run(*arguments):
         status = main(["jobs", *arguments])
         captured = capsys.readouterr()

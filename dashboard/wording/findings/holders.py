@@ -5,7 +5,7 @@ import shlex
 from dashboard.wording.findings.text import Text, WordedFinding, Wording
 from dashboard.wording.names import named, to_copy
 from integrations.report import Finding
-from integrations.units import counted
+from integrations.units import counted, duration
 
 _ONE_AT_A_TIME = '{"spec":{"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}}'
 # What is wrong with a job that holds quota, by its cause.
@@ -56,7 +56,18 @@ def _queue_deletion_blocked(finding: Finding) -> WordedFinding:
     return text(finding, place=f" in {named(finding.namespace)}" if finding.namespace else "")
 
 
+def _idle_holders(finding: Finding) -> WordedFinding:
+    text = Text(
+        summary="{names} in {namespace}: holding quota for GPUs that have been idle for over {limit}. End what is no "
+        "longer needed.",
+        fix="Ask the owner first: a job may be working without its GPUs. The Usage page says who would start instead.",
+        case="{name} has {devices}, idle since {since}",
+    )
+    return text(finding, limit=duration(finding.facts["minutes"] * 60))
+
+
 WORDINGS: dict[str, Wording] = {
+    "idle-holds-quota": _idle_holders,
     "rollout-deadlocked": _rollout_deadlocked,
     "stuck-job-holds-quota": _stuck_holder("Mend what keeps the holder's pods from running, or delete the holder."),
     "stuck-job-holds-quota/terminating": _stuck_holder(
