@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver
 
 from dashboard.access.credentials import create_token
+from dashboard.answers.usage import renew_successors
 from dashboard.demo.jobs import JobBuilder
 from dashboard.models import Job
 from integrations.cluster.objects import PRIORITY_CLASSES
@@ -31,7 +32,9 @@ from tests.dashboard.routes import (
     signed_in,
     with_hours_of_history,
 )
+from tests.dashboard.runs import work_off
 from tests.history.money import label_teams, set_budget, set_price
+from tests.usage.stored import measuring, store_present
 
 ONLY_FOR_ADMINS = ("hushnode", "hushtaint", "hushlabel", "10.9.8.7")
 
@@ -113,11 +116,16 @@ def cluster(serve, settings):
     builder.add(PRIORITY_CLASSES, "urgent", value=100)
     create_token(None, 1, "someone else's", role="admin")
     label_teams(builder, **{team: f"{team}-crew" for team in TEAMS})
+    measuring(settings)
     served = serve(builder)
     with_hours_of_history()
     set_price("a100", GPU, 2)
     for team in TEAMS:
         set_budget(f"{team}-crew", 100)
+        store_present(f"{team}-running", busy=0.0, idle_seconds=9000)
+    served.poll()
+    renew_successors()
+    work_off()
     return served
 
 
@@ -172,6 +180,8 @@ def test_a_tenant_learns_nothing_of_the_other_team(cluster, team, other, means):
         "FailedAttachVolume",
         "It would preempt",
         "Other teams hold",
+        "Idle GPU-hours",
+        "have been idle for over 2 h",
     ):
         assert own in seen
     assert "cohort" not in seen.lower()
