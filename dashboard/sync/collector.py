@@ -26,6 +26,7 @@ from dashboard.models import Cluster, History, HolderPod, UseProgress
 from dashboard.records.periods import DAY, HOUR, Period, floor
 from dashboard.sync.gpu_pods import pods_in
 from integrations.cluster.errors import QueuesightError
+from integrations.cluster.garbage import collecting_afterwards
 from integrations.usage.queries import Prometheus, Window
 from integrations.usage.reading import Reading, read_use
 from integrations.usage.remarks import remarks_on
@@ -66,7 +67,7 @@ def collect(name: str) -> None:
     if history is None or is_being_simulated(history):
         return
     if progress := _take_turn(history):
-        with suppress(_LostTurnError):
+        with suppress(_LostTurnError), collecting_afterwards():
             _Turn(history, progress).run()
 
 

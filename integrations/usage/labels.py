@@ -11,6 +11,7 @@ KEPT_LABELS = (
     *("UUID", "uuid", "gpu", "GPU_I_ID", "vgpu"),  # NVIDIA's
     *("serial_number", "gpu_id", "gpu_partition_id", "gpu_compute_partition_type"),  # AMD's
 )
+_SPELLINGS = (("pod_namespace", "pod_name"), ("namespace", "pod"))
 
 
 def pod_of(labels: Labels, known: Container[PodName]) -> PodName | None:
@@ -19,15 +20,12 @@ def pod_of(labels: Labels, known: Container[PodName]) -> PodName | None:
     Where a scraper adds the exporter's own pod or namespace, Prometheus moves the sample's to exported_*.
     The scraper may also have added the other spelling, so both are tried.
     """
-    for namespace_label, pod_label in (("pod_namespace", "pod_name"), ("namespace", "pod")):
-        name = _exporters_own(labels, namespace_label), _exporters_own(labels, pod_label)
-        if name in known:
-            return name
+    for namespace_label, pod_label in _SPELLINGS:
+        if pod := labels.get("exported_" + pod_label) or labels.get(pod_label):
+            namespace = labels.get("exported_" + namespace_label) or labels.get(namespace_label, "")
+            if (namespace, pod) in known:
+                return namespace, pod
     return None
-
-
-def _exporters_own(labels: Labels, label: str) -> str:
-    return labels.get("exported_" + label) or labels.get(label, "")
 
 
 def pod_uid_of(labels: Labels) -> str:
