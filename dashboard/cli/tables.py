@@ -148,6 +148,10 @@ def show_why(document: JsonRow) -> None:
     """Prints an object's jobs, one standing for all that are alike. If it has none, prints its verdict."""
     warn_of_age(document)
     if ended := document.get("ended"):  # only a server keeps history
+        if not document["others"]:  # an object that has the name now may be another one, which no scheduler took
+            for row in document["objects"]:
+                _show_verdict(row)
+                heading("In history")
         show_ended(ended, datetime.fromisoformat(document["readAt"]))
         _show_job_findings(document["findings"])
         return

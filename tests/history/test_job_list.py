@@ -16,8 +16,9 @@ from dashboard.records.job_history import Entry, JobHistory
 from dashboard.records.scope import EVERYTHING, Scope
 from dashboard.upgrades.job_accounts import fill_account_columns
 from dashboard.wording.endings import ending_words
+from integrations.kueue import api
 from integrations.report import Ref
-from tests.clusters import GPU
+from tests.clusters import GPU, cluster
 from tests.consistency.pages import main_of, rows, words
 from tests.dashboard.reading import body, csv_rows, text
 from tests.usage.stored import store_use
@@ -93,7 +94,7 @@ def test_each_filter_finds_the_same_jobs_on_the_page_in_the_api_and_in_the_csv(p
     assert seen == ["broken", "cancelled", "given-up", "train", "urgent", "victim"]
 
 
-def test_a_row_has_its_figures_and_what_a_trace_needs(past, admin):
+def test_a_row_has_its_figures_and_the_file_is_a_trace(past, admin, tmp_path, capsys):
     train = models.PastJob.objects.get(name="train")
     price = {"start": 0, "millionths": 3_600_000, "currency": "EUR"}
     models.Price.objects.create(cluster=train.cluster, flavor="a100", resource=GPU, **price)
@@ -126,6 +127,16 @@ def test_a_row_has_its_figures_and_what_a_trace_needs(past, admin):
     [row] = rows(main_of(admin.get("/jobs/?q=train")).find(".//section"))
     shown = [words(row[column]) for column in ("GPU-hours", "Busy", "Cost")]
     assert shown == ["0.56", "50% 20% measured", "at least 2.00 EUR"]
+
+    set_up = cluster("a100")
+    set_up.team("vision", {"a100": {GPU: 8, "cpu": 8, "memory": "8Gi"}})
+    kinds = (api.FLAVORS, api.CLUSTER_QUEUES, api.LOCAL_QUEUES)
+    items = [item for kind in kinds for item in set_up.items[kind.name]]
+    (tmp_path / "queues.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    (tmp_path / "jobs.csv").write_text(body(admin.get("/export/jobs.csv?namespace=vision")))
+    assert main(["simulate", "-f", f"{tmp_path}/queues.json", "--trace", f"{tmp_path}/jobs.csv", "-o", "json"]) == 0
+    finished = {job["name"]: job["finished"] for job in json.loads(capsys.readouterr().out)["jobs"]}
+    assert [finished[name] for name in ("train", "cancelled", "given-up")] == [past.iso(900), past.iso(300), None]
 
 
 def test_a_tenant_learns_of_no_node_and_no_other_team_by_a_filter_or_a_hint(past, tenant):
@@ -163,6 +174,16 @@ def test_why_says_how_a_job_ended_and_who_stopped_it(past, admin, tenant, capsys
     lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
     expected = ["Job vision/broken: failed 18 min ago", "It failed, after 1 min.", f"The cluster said: {BACKOFF}"]
     assert lines[:3] == expected
+    namesake = {
+        "namespace": "vision",
+        "kind": "Job",
+        "name": "broken",
+        "verdict": "ignored",
+        "rules": [],
+        "reasons": [],
+    }
+    tables.show_why(admin.get("/api/v1/why?namespace=vision&name=broken").json() | {"objects": [namesake]})
+    assert capsys.readouterr().out.startswith("Job vision/broken: ignored")
     assert "Kueue preempted it for speech/urgent" in text(admin.get("/jobs/vision/Job/victim/"))
 
 

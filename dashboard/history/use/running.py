@@ -80,7 +80,7 @@ def _sum_if_all_known(amounts: list[int | None]) -> int | None:
 
 def known_successors(cluster: Cluster) -> KnownSuccessors:
     """The latest run's answers, if it is recent. They name every team's jobs, so word them for the viewer's scope."""
-    runs = Run.objects.filter(cluster_id=cluster.pk, kind=SUCCESSORS_KIND, state=RunState.DONE)
+    runs = Run.objects.kept().filter(cluster_id=cluster.pk, kind=SUCCESSORS_KIND, state=RunState.DONE)
     recent = runs.filter(began_at__gt=timezone.now() - SUCCESSORS_TRUSTED_FOR)
     run = recent.defer("question").order_by("-began_at").first()
     if run is None:
