@@ -99,7 +99,7 @@ class _Menu(forms.Select):
             '<option value="{}"{}>{}</option>',
             ((choice, " selected" if choice == value else "", label) for choice, label in self.choices),
         )
-        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(self.attrs | (attrs or {})), options)
 
 
 def menu(label: str, blank: str | None, choices: Choices) -> forms.Field:
