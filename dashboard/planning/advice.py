@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dashboard.planning import candidates
-from dashboard.planning.comparing import quota_cost
+from dashboard.planning.comparing import overdrawn, quota_cost
 from dashboard.planning.gains import clear_gain, delays
 from dashboard.planning.pressure import Pressure
 from dashboard.records.periods import HOUR
@@ -77,6 +77,8 @@ class _Search:
         try:
             draft = drafted(self._state, steps)
         except QueuesightError:
+            return None
+        if overdrawn(self._state, draft.state, self._past):
             return None
         replay = self._replayer.replay(draft.state)
         gc.collect(0)  # a run has the collector off, and each replay leaves its schedulers behind

@@ -16,9 +16,10 @@ from dashboard.replay.set_up import with_change
 from integrations.cluster.change_files import load_changes
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.quantity import add_into
+from integrations.kueue import api
 from integrations.kueue.planning.differences import Difference, differences
 from integrations.kueue.planning.draft import Drafted, drafted
-from integrations.kueue.planning.quotas import flavor_totals
+from integrations.kueue.planning.quotas import Entry, entries_of, flavor_totals
 from integrations.kueue.planning.steps import Step
 from integrations.kueue.state import State
 from integrations.progress import begin_step
@@ -72,6 +73,7 @@ def compare(state: State, past: Past, question: PlanQuestion) -> PlanResult:
         stranded=_newly_stuck(before, after),
         freed=sum(group.count for group in _newly_stuck(after, before)),
         loops=len(after.loops),
+        overdrawn=overdrawn(state, draft.state, past),
     )
 
 
@@ -81,6 +83,28 @@ def quota_cost(before: State, after: State, past: Past) -> Cost:
     for flavor, amounts in flavor_totals(before).items():
         add_into(added[flavor], amounts, -1)
     return sum((past.prices.cost(flavor, amounts, past.period) for flavor, amounts in added.items()), Cost())
+
+
+def overdrawn(before: State, after: State, past: Past) -> list[str]:
+    """The queues that at some time had less than is taken from them. A replay would move quota that was not there."""
+    found = set()
+    for name, queue in before.snapshot.source(api.CLUSTER_QUEUES).items.items():
+        changed = after.cluster_queue(name)
+        if changed is None or changed is queue:
+            continue
+        left = entries_of(changed.spec.resource_groups)
+        for place, entry in entries_of(queue.spec.resource_groups).items():
+            taken = entry.nominal - (left[place].nominal if place in left else 0)
+            if taken > _least_owned(name, entry, past):
+                found.add(name)
+    return sorted(found)
+
+
+def _least_owned(queue: str, entry: Entry, past: Past) -> int:
+    spans = [span for span in past.quota if (span.queue, span.flavor) == (queue, entry.flavor)]
+    if all(span.start > past.period.start for span in spans):
+        return 0
+    return min(span.amounts.get(entry.resource, 0) for span in spans)
 
 
 def _waiting(replay: Replay, period: Period) -> list[float]:

@@ -46,6 +46,7 @@ class PlanResult(msgspec.Struct):
     stranded: list[Stranded]
     freed: int  # jobs that never can start with no change, and can with it
     loops: int  # of jobs that preempt each other
+    overdrawn: list[str] = []  # queues that for part of the period had less quota than the plan takes from them
 
 
 class Outcome(msgspec.Struct):

@@ -43,11 +43,12 @@ class Table(NamedTuple):
 def cells_of(outcome: Outcome, resource: str, *, with_cost: bool) -> list[Cell]:
     before = figure_words(outcome.before, resource)
     after = figure_words(outcome.after, resource)
-    return [
+    cells = [
         Cell(label, before[label], after[label], _TRENDS[outcome.direction(figure) if figure else 0])
         for label, figure in zip(before, _JUDGED, strict=True)
         if with_cost or label != "Cost"
     ]
+    return sorted(cells, key=lambda cell: not cell.label.endswith("wait"))  # a phone shows only the first few
 
 
 def has_cost(result: PlanResult) -> bool:

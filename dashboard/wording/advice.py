@@ -4,9 +4,9 @@ from dashboard.records.plans import Advice, Curve, Move
 from dashboard.wording.capacity import number
 from dashboard.wording.money import cost_words
 from dashboard.wording.names import flavor_name, name_list, queue_name
-from dashboard.wording.plan_steps import amount_on, step_words
+from dashboard.wording.plan_steps import amount_on, hardware_words, step_words
 from integrations.kueue.planning.steps import AddQuota, Step
-from integrations.units import counted, duration, figure, listing
+from integrations.units import counted, duration, figure, is_device, listing
 
 TOO_FAR = "The replay is too far from what really happened to advise by."
 _MOST_NAMED = 3
@@ -18,7 +18,9 @@ def answer_words(advice: Advice) -> str:
         return TOO_FAR
     if advice.moves:
         move = advice.moves[0]
-        return f"{step_words(move.made[0]).order}: with no more quota, {saving_words(move)}."
+        payers = [outcome.name for outcome in move.queues if outcome.moved(1)]
+        price = f" That is at some cost to {name_list(payers, queue_name)}." if payers else ""
+        return f"{step_words(move.made[0]).order}: with no more quota, {saving_words(move)}.{price}"
     if curve := best_purchase(advice.curves):
         return curve_words(curve)
     if advice.is_cut_short:
@@ -29,13 +31,13 @@ def answer_words(advice: Advice) -> str:
 
 
 def best_purchase(curves: list[Curve]) -> Curve | None:
-    """The curve whose best point saves most waiting."""
-    saved = {
-        index: curve.points[0].waited_hours - curve.best.waited_hours
-        for index, curve in enumerate(curves)
-        if curve.best
-    }
-    return curves[max(saved, key=saved.__getitem__)] if saved else None
+    """The curve whose best point saves most waiting for each unit added. Devices come before CPUs."""
+
+    def worth(curve: Curve) -> tuple[bool, float]:
+        best = curve.best or curve.points[-1]
+        return is_device(curve.resource), (curve.points[0].waited_hours - best.waited_hours) / best.added
+
+    return max((curve for curve in curves if curve.best), key=worth, default=None)
 
 
 def saving_words(move: Move) -> str:
@@ -102,6 +104,7 @@ def buying_words(advice: Advice, resource: str, flavor: str) -> list[str]:
     sentences = []
     if best := best_purchase(curves):
         sentences.append(curve_words(best))
+        sentences += [hardware_words(best.hardware)] if best.hardware else []
     elif curves:
         flavors = listing([flavor_name(curve.flavor) for curve in curves], conjunction="or")
         sentences.append(f"More of {flavors} does not clearly cut the 95th-percentile wait.")

@@ -74,7 +74,11 @@ def answer_words(result: PlanResult) -> str:
         "has shorter waits for some jobs and longer for others",
         "have shorter waits for some jobs and longer for others",
     )
-    preempted = who(lambda row: row.moved(1, LOSSES), "loses more to preemption", "lose more to preemption")
+    preempted = who(
+        lambda row: row.moved(1, LOSSES) and not row.moved(1, WAITS),
+        "loses more to preemption",
+        "lose more to preemption",
+    )
     spared = who(lambda row: row.moved(-1, LOSSES), "loses less to preemption", "lose less to preemption")
     gains = shorter or spared
     losses = [clause for clause in (longer, both, preempted) if clause]
@@ -148,6 +152,11 @@ def stranded_words(stranded: Stranded, scope: Scope) -> str:
 def warnings_of(result: PlanResult, scope: Scope) -> list[str]:
     """What is wrong with the changed set-up, whatever its figures."""
     warnings = [stranded_words(stranded, scope) for stranded in result.stranded]
+    if result.overdrawn:
+        warnings.append(
+            f"For part of the period {name_list(result.overdrawn, queue_name)} had less quota than the plan takes, "
+            "so the replay takes too little, and looks better than it should. Choose a later period."
+        )
     if result.loops:
         warnings.append(
             f"Jobs kept preempting each other until the replay stopped them: {counted(result.loops, 'loop')}."

@@ -92,7 +92,7 @@ worker:
     limits: {memory: 4Gi}
 runs:
   replicas: 1
-  concurrency: 1  # previews and lints at once, in each replica
+  concurrency: 1  # previews, plans and lints at once, in each replica
   resources:
     requests: {cpu: 100m, memory: 384Mi}
     limits: {memory: 4Gi}

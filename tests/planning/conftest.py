@@ -17,7 +17,7 @@ class TwoTeams(Stage):
         builder.now = self.start
         builder.node("hushnode", {GPU: 8}, {"model": "a100"})
         builder.team("vision", {"a100": {GPU: (8, 0)}}, cohort="research")
-        builder.team("speech", {"a100": {GPU: 16}}, cohort="research")
+        self.speech = builder.team("speech", {"a100": {GPU: 16}}, cohort="research")
         return builder
 
     def play(self, hours):

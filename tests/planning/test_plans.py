@@ -1,6 +1,5 @@
 """The Plan page, from its form to a result that others open later."""
 
-import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -70,6 +69,12 @@ def test_those_who_lose_are_named_first_and_only_an_admin_is_told_their_jobs(tea
     for_reviewer = text(signed_in("rae", "reviewer").get(address_of(result)))
     assert "2 jobs of speech could never start." in for_reviewer
     assert "secret" not in for_reviewer
+    assert "had less quota than the plan takes" not in page
+
+    teams.at(7300).set_quota(teams.speech, 32)
+    teams.at(7400).poll()
+    moved_too_much = replayed(ada, "/plan/?queue=vision", **{ADD: 24, SOURCE: "speech"})
+    assert "speech had less quota than the plan takes" in text(moved_too_much)
 
 
 def test_pasted_manifests_are_shown_again_only_to_admins_and_their_author(teams, ada):
@@ -119,10 +124,10 @@ def test_a_change_that_no_longer_fits_can_be_removed_from_a_draft(teams, ada):
     assert "gone" not in mended
 
 
-@pytest.mark.parametrize("address", ["/plan/", "/plan/paste/", "/plan/advice/"])
-def test_too_little_history_says_what_to_do(teams, admin, address):
-    assert "Leave it running" in text(admin.get(address))
-    assert admin.post(address, {"replay": ""}).status_code == 400
+def test_too_little_history_says_what_to_do(teams, admin):
+    for address in ("/plan/", "/plan/paste/", "/plan/advice/"):
+        assert "Leave it running" in text(admin.get(address))
+        assert admin.post(address, {"replay": ""}).status_code == 400
 
 
 def test_yunikorn_is_not_modelled(serve, admin):
