@@ -48,7 +48,7 @@ def run_suite(cluster: Cluster, suite: Suite, seeds: range, folder: Path) -> boo
         cluster.clear()
         comparisons += suite.run(Bench(cluster, batch, batch_folder))
     print("\n".join(score_lines(cases, comparisons)), flush=True)
-    return all(each.agrees for each in comparisons) and not any(case.fault for case in cases)
+    return all(each.agrees or each.left_out for each in comparisons) and not any(case.fault for case in cases)
 
 
 def run(arguments: argparse.Namespace, folder: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,6 +30,7 @@ APP_WRAPPER = "workload.codeflare.dev/v1beta2"
 SPARK = "sparkoperator.k8s.io/v1beta2"
 OURS = "queuesight/agreement"  # the label on all that is made here
 THREADS = 6
+WATCH_SECONDS = 30
 
 # What `clear` deletes, in this order. Of the first kinds, it is all that stand in our namespaces.
 NAMESPACED_KINDS = (
@@ -127,6 +128,21 @@ class Cluster:
         """All objects of a kind, in one namespace or in all."""
         listed = self.call("GET", self._collection(api_version, kind, namespace))["items"]
         return [{"apiVersion": api_version, "kind": kind, **item} for item in listed]
+
+    def watch(self, api_version: str, kind: str, is_wanted: Callable[[], bool]) -> Iterator[Json]:
+        """Each object of a kind as it is now, and then each new version of one, until they are no longer wanted."""
+        path = self._collection(api_version, kind, "")
+        listed = self.call("GET", path)
+        version = listed["metadata"]["resourceVersion"]
+        yield from listed["items"]
+        while is_wanted():
+            for line in self._transport.watch(path, {"resourceVersion": version}, WATCH_SECONDS):
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(f"The watch of {path} failed: {event['object']['message']}", event["object"]["code"])
+                version = event["object"]["metadata"]["resourceVersion"]
+                if event["type"] in ("ADDED", "MODIFIED"):
+                    yield event["object"]
 
     def collection_for(self, item: Json, namespace: str) -> str:
         """The path at which the object would be created. `namespace` counts only for a kind that has one."""

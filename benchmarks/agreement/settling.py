@@ -24,6 +24,13 @@ def holds_quota(workload: Json) -> bool:
     return bool(condition(workload, "QuotaReserved")) and not condition(workload, "Finished")
 
 
+def preemptor_of(workload: Json) -> str:
+    """The UID of the Workload that this one made way for, if it is preempted."""
+    preempted = condition(workload, "Preempted")
+    match = _PREEMPTOR.search(preempted["message"]) if preempted else None
+    return match[1] if match else ""
+
+
 @dataclass
 class Settled:
     """The cluster at rest. Workloads go by namespace/name."""
@@ -66,9 +73,8 @@ def _look(cluster: Cluster, settled: Settled) -> set[tuple[str, ...]]:
     for key, item in settled.workloads.items():
         if admission := item.get("status", {}).get("admission"):
             settled.admissions.setdefault(key, admission)
-        preempted = condition(item, "Preempted")
-        if preempted and (match := _PREEMPTOR.search(preempted["message"])):
-            settled.preemptors.setdefault(key, match[1])
+        if preemptor := preemptor_of(item):
+            settled.preemptors.setdefault(key, preemptor)
     return {_state(item) for item in (*workloads, *settled.pods)}
 
 

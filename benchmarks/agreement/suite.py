@@ -47,6 +47,8 @@ class Comparison:
     kind: str = ""  # the sort of case, such as "preempts", for the tally of what was tried
     note: str = ""  # printed with a disagreement
     abstained: bool = False  # Queuesight said that it did not know, which is counted apart
+    left_out: bool = False  # Kueue did not do the same twice, so there is no right answer
+    counts: dict[str, int] = field(default_factory=dict)  # of what else happened, to be added to the tally
 
     @property
     def agrees(self) -> bool:
@@ -94,12 +96,12 @@ class Bench:
     def record(self) -> Path:
         self._recordings += 1
         recording = self.folder / f"recording-{self._recordings}.json.gz"
-        _queuesight("record", "--kubeconfig", self.cluster.kubeconfig, "-o", recording)
+        queuesight("record", "--kubeconfig", self.cluster.kubeconfig, "-o", recording)
         return recording
 
     def ask(self, recording: Path, *arguments: str | Path) -> Json:
         """The JSON that a command, such as `inspect --fixes`, prints for a recording."""
-        answer: Json = json.loads(_queuesight(*arguments, "--recording", recording, "-o", "json"))
+        answer: Json = json.loads(queuesight(*arguments, "--recording", recording, "-o", "json"))
         return answer
 
     def forecast(self, recording: Path, jobs: Sequence[Json]) -> dict[str, Json]:
@@ -121,7 +123,7 @@ class Suite:
     batch: int = 50  # cases that stand in the cluster at once
 
 
-def _queuesight(*arguments: str | Path) -> str:
+def queuesight(*arguments: str | Path) -> str:
     """Runs the command, with none of the settings that could point it at another cluster."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("QUEUESIGHT_")}
     command = [sys.executable, "-m", "dashboard", *map(str, arguments)]

@@ -20,7 +20,7 @@ def draw(case: Case) -> Situation:
     flavors = [case.name(f"pool{index}") for index in range(rng.choice([1, 1, 2]))]
     for flavor in flavors:
         setup.append(manifests.flavor(flavor, nodeLabels={POOL: flavor}, topologyName=topology))
-        setup += _nodes(case, flavor)
+        setup += draw_nodes(case, flavor)
     queues = [case.name(f"q{index}") for index in range(rng.randint(1, 2))]
     for queue in queues:
         setup += _queue(case, queue, flavors)
@@ -29,7 +29,7 @@ def draw(case: Case) -> Situation:
     return Situation(case, setup, jobs, probe)
 
 
-def _nodes(case: Case, flavor: str) -> list[Json]:
+def draw_nodes(case: Case, flavor: str) -> list[Json]:
     rng = case.rng
     nodes = []
     for index in range(rng.randint(2, 6)):
