@@ -15,8 +15,9 @@ from dashboard.config import options
 from dashboard.records.periods import Period, parse_moment
 from dashboard.replay.replayer import Replayer
 from dashboard.replay.set_up import SetUp, from_manifests, kueue_state, with_change
-from dashboard.replay.trace_replay import replay_trace, resources_of
+from dashboard.replay.trace_replay import replay_trace
 from dashboard.replay.traces.reading import MAX_BYTES, read_trace
+from dashboard.replay.traces.site import Site
 from dashboard.replay.traces.times import Notation
 from dashboard.wording.replays import limits_words, trace_limits_words
 from integrations.cluster.errors import QueuesightError
@@ -53,7 +54,7 @@ def _play_trace(arguments: Namespace) -> None:
     release = release_named(options.KUEUE_VERSION.from_environment())
     state, assumptions = from_manifests(_manifests_at(arguments.filename), release, datetime.now(UTC))
     file = file_at(arguments.trace, MAX_BYTES)
-    trace = read_trace(file.content, file.name, resources_of(state))
+    trace = read_trace(file.content, file.name, Site.of(state))
     for note in trace.notes:
         print(f"Note: {printable(note)}", file=sys.stderr)
     with _progress() as report:

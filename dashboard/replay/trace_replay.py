@@ -10,18 +10,9 @@ from dashboard.replay.accounting import Books, main_resource
 from dashboard.replay.results import Replay
 from dashboard.replay.rewinding import quota_spans
 from dashboard.replay.traces.reading import Trace
-from integrations.kueue import api
 from integrations.kueue.simulation.records import Change, Course
 from integrations.kueue.simulation.simulator import Simulator
 from integrations.kueue.state import State
-
-
-def resources_of(state: State) -> set[str]:
-    """The resources that some queue has a quota of, or that Kueue turns into others."""
-    groups = (group for queue in state.snapshot.items(api.CLUSTER_QUEUES) for group in queue.spec.resource_groups)
-    covered = {resource for group in groups for resource in group.covered_resources}
-    rules = state.settings.config.resources.transformations
-    return (covered | {rule.input for rule in rules} | {rule.multiply_by for rule in rules}) - {"", "pods"}
 
 
 def replay_trace(state: State, trace: Trace, on_progress: Callable[[int], None] | None = None) -> Replay:

@@ -172,7 +172,7 @@ def loop_words(names: Sequence[str], time: int | str | None) -> str:
     """`time` is as the trace writes it."""
     when = f"second {time}" if isinstance(time, int) else time
     return (
-        f"At {when}, {listing(names, most=5)} preempted again and again without getting to run. "
+        f"At {when}, {listing(names, most=5)} went round a loop of preemption and readmission. "
         "The replay stopped that, but Kueue may go on."
     )
 

@@ -196,6 +196,21 @@ def test_a_preemption_loop_ends_and_is_reported(simulate):
 
     document = simulate(manifests, *rows)
 
-    assert document["preemptionLoops"] == [{"at": 20, "jobs": ["greedy/large"]}]
+    assert document["preemptionLoops"] == [{"at": 20, "jobs": ["guest/victim", "greedy/large"]}]
     assert all(job["finished"] for job in document["jobs"])
-    assert "At second 20, greedy/large preempted again and again" in simulate(manifests, *rows, output="text")
+    assert "At second 20, guest/victim and greedy/large went round" in simulate(manifests, *rows, output="text")
+
+
+def test_a_tainted_flavor_is_used_only_by_a_queue_that_has_no_other(simulate):
+    taints = [{"key": "spot", "value": "true", "effect": "NoSchedule"}]
+    spot = manifest("ResourceFlavor", "spot", {"nodeTaints": taints})
+    mixed = team("mixed", 4)
+    only = team("only", 4)
+    quota = {"name": "spot", "resources": [{"name": GPU, "nominalQuota": 4}]}
+    mixed[0]["spec"]["resourceGroups"][0]["flavors"].append(quota)
+    only[0]["spec"]["resourceGroups"][0]["flavors"] = [quota]
+    rows = ("mixed,a,main,0,60,1,4,0", "mixed,b,main,0,60,1,4,0", "only,c,main,0,60,1,4,0")
+
+    document = simulate([FLAVOR, spot, *mixed, *only], *rows)
+
+    assert [job["started"] for job in document["jobs"]] == [0, 60, 0]

@@ -18,6 +18,8 @@ from integrations.kueue import api
 from tests.clusters import GPU, schedulers_of
 from tests.yunikorn.clusters import yunikorn
 
+pytestmark = pytest.mark.slow
+
 HOUR = 3600
 
 

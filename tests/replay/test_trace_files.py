@@ -4,17 +4,19 @@ import pytest
 
 from dashboard.replay.traces import reading
 from dashboard.replay.traces.reading import read_trace
+from dashboard.replay.traces.site import Site
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.pods import request_amounts
 from tests.clusters import GPU
 
 HEADER = "namespace,name,queue,submitted,seconds,pods,cpu,memory,nvidia.com/gpu,priority"
 PLAIN = f"{HEADER}\nvision,train,main,1200,15000,2,2.5,16Gi,4,0\nspeech,tune,main,1520,3600,1,4,,2,-10\n"
+SITE = Site({"cpu", "memory", GPU})
 SEMICOLONS = PLAIN.replace(",", ";")
 
 
 def read(content):
-    return read_trace(content if isinstance(content, bytes) else content.encode(), "t.csv", {"cpu", "memory", GPU})
+    return read_trace(content if isinstance(content, bytes) else content.encode(), "t.csv", SITE)
 
 
 def with_times(*times):

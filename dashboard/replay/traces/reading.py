@@ -1,6 +1,6 @@
 """Turns the rows of a trace into jobs to play."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple, TypeVar
@@ -12,6 +12,7 @@ from dashboard.records.replays import Assumed
 from dashboard.replay.run_times import Groups, RunTimes
 from dashboard.replay.traces.columns import DEFAULTS, FIELDS, columns_of
 from dashboard.replay.traces.numbers import amount, whole_number, within
+from dashboard.replay.traces.site import Site
 from dashboard.replay.traces.table import Table, plain
 from dashboard.replay.traces.times import Notation, TimeReader
 from integrations.cluster.errors import QueuesightError
@@ -58,21 +59,22 @@ class _Row(msgspec.Struct, gc=False):
     ended: str = ""  # likewise
 
 
-def read_trace(content: bytes, name: str, known_resources: Collection[str]) -> Trace:
+def read_trace(content: bytes, name: str, site: Site) -> Trace:
     """Raises QueuesightError, with the line and the column, at the first fault."""
     if len(content) > MAX_BYTES:
         raise QueuesightError(
             f"{name} is larger than {MAX_BYTES // 2**20} MiB. Split the trace by period or by cohort."
         )
-    return _Reader(Table(content, name, FIELDS), known_resources).trace()
+    return _Reader(Table(content, name, FIELDS), site).trace()
 
 
 class _Reader:
-    def __init__(self, table: Table, known_resources: Collection[str]) -> None:
+    def __init__(self, table: Table, site: Site) -> None:
+        self._site = site
         self._table = table
-        self._columns = columns_of(table, known_resources)
+        self._columns = columns_of(table, site.resources)
         self._fields = self._columns.fields
-        self._pod_sets: dict[tuple[int, ...], tuple[PodSet, ...]] = {}  # by the number of pods, and their amounts
+        self._pod_sets: dict[tuple[int, ...], tuple[PodSet, ...]] = {}  # by all that they are made from
         self._assumed = Assumed()
 
     def trace(self) -> Trace:
@@ -129,15 +131,16 @@ class _Reader:
     def _sort(self, line: int, cells: list[str]) -> _Sort:
         namespace = self._cell(line, cells, "namespace", _name).lower()
         team = cells[self._fields["team"]].strip() if "team" in self._fields else ""
+        local_queue = self._cell(line, cells, "queue", plain if self._columns.is_export else _name).lower()
         return _Sort(
             namespace=namespace,
-            local_queue=self._cell(line, cells, "queue", plain if self._columns.is_export else _name).lower(),
+            local_queue=local_queue,
             team=team or namespace,
             priority=self._count(line, cells, "priority", *_PRIORITIES),
-            pod_sets=self._shape(line, cells),
+            pod_sets=self._shape(line, cells, tolerant=(namespace, local_queue) in self._site.tainted_queues),
         )
 
-    def _shape(self, line: int, cells: list[str]) -> tuple[PodSet, ...]:
+    def _shape(self, line: int, cells: list[str], *, tolerant: bool) -> tuple[PodSet, ...]:
         pods = self._count(line, cells, "pods", 1, MAX_PODS)
         per_pod = {}
         for resource, index in self._columns.resources.items():
@@ -145,9 +148,9 @@ class _Reader:
                 per_pod[resource] = amount(resource, cells[index], self._table.separator)
             except ValueError as error:
                 raise self._table.fault(line, resource, str(error)) from error
-        key = (pods, *per_pod.values())
+        key = (tolerant, pods, *per_pod.values())
         if key not in self._pod_sets:
-            self._pod_sets[key] = plain_pod_sets(pods, per_pod)
+            self._pod_sets[key] = plain_pod_sets(pods, per_pod, tolerant=tolerant)
         return self._pod_sets[key]
 
     def _count(self, line: int, cells: list[str], column: str, least: int, most: int) -> int:

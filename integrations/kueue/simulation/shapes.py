@@ -1,6 +1,5 @@
 """What a job asks for, in the form in which history stores it, and as it is made up from bare amounts."""
 
-from collections.abc import Mapping
 from math import gcd
 
 import msgspec
@@ -43,13 +42,12 @@ def _unnamed(container: Container) -> Container:
     return Container(resources=container.resources, restart_policy=container.restart_policy)
 
 
-def plain_pod_sets(pods: int, per_pod: Amounts, node_selector: Mapping[str, str] | None = None) -> tuple[PodSet, ...]:
-    """One set of equal pods. Their tolerations are not known, so no taint keeps them off a flavor."""
+def plain_pod_sets(pods: int, per_pod: Amounts, *, tolerant: bool = True) -> tuple[PodSet, ...]:
+    """One set of equal pods, which tolerate every taint or none."""
     requests: dict[str, Quantity] = {name: to_quantity(name, amount) for name, amount in per_pod.items() if amount}
     spec = PodSpec(
         containers=(Container(resources=Resources(requests=requests)),),
-        node_selector=dict(node_selector or {}),
-        tolerations=_EVERY_TAINT,
+        tolerations=_EVERY_TAINT if tolerant else (),
     )
     return (PodSet(count=pods, template=PodSetTemplate(spec)),)
 
