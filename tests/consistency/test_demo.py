@@ -62,7 +62,7 @@ def test_a_stuck_job_has_waited_as_long_on_both_lists(site, name):
     [waiting] = rows(site.page(f"/waiting/?q={name}").find(".//section"))
     [job] = rows(site.page(f"/jobs/?q={name}").find(".//section"))
 
-    assert (words(job["State"]), words(job["Waited"])) == ("Waiting", words(waiting["Waited"]))
+    assert (words(with_class(job["State"], "chip")[0]), words(job["Waited"])) == ("Waiting", words(waiting["Waited"]))
 
 
 def test_an_evicted_job_is_not_called_running(site):
@@ -71,7 +71,7 @@ def test_an_evicted_job_is_not_called_running(site):
     [kicker] = with_class(site.page("/jobs/robotics/Job/sim-rollouts/"), "kicker")
 
     assert why["status"] == "evicted"
-    assert words(job["State"]) == words(kicker) == "Evicted, stopping"
+    assert words(with_class(job["State"], "chip")[0]) == words(kicker) == "Evicted, stopping"
 
 
 def test_a_likely_wait_gives_no_count_that_is_at_odds_with_the_position(site):

@@ -33,7 +33,7 @@ def address_of(title, response):
 def test_a_page_stands_under_its_section_and_tab(small, admin):
     job = admin.get("/jobs/vision/Job/train/")
     assert links(job, "Main") == ["Overview", "Jobs*", "Queues", "Capacity", "Set-up", "Health"]
-    assert links(job, "Jobs") == ["Waiting*", "All jobs", "Check a job"]
+    assert links(job, "Jobs") == ["Waiting*", "All jobs", "Usage", "Check a job"]
     assert links(admin.get("/coverage/preview/"), "Set-up") == ["Coverage", "Preview a change*"]
     assert "Tokens*" in links(admin.get("/admin/tokens/"), "Access")
 
