@@ -9,7 +9,7 @@ from integrations.report import Queue
 from integrations.units import is_device
 
 CURRENCY = "USD"
-_DEVICE_PRICES = {"gb200": 6.8, "h100": 2.9, "a100": 1.4}  # by flavor
+_DEVICE_PRICES = {"gb200": 6.8, "h100": 2.9, "mi300": 2.1, "a100": 1.4}  # by flavor
 _OTHER_DEVICE_PRICE = 0.55
 _PRICES = {"cpu": 0.018, "memory": 0.0024}  # by resource, on any flavor
 _CUT_FLAVOR = "h100"
@@ -26,9 +26,9 @@ class Allowance(NamedTuple):
 
 
 BUDGETS = (
-    Allowance("research", 150_000),
-    Allowance("products", 30_000),
-    Allowance("platform", 20_000, "nvidia.com/gpu"),
+    Allowance("research", 155_000),
+    Allowance("products", 20_000),
+    Allowance("platform", 15_000, "nvidia.com/gpu"),
 )
 
 

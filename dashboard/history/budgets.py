@@ -6,6 +6,7 @@ from functools import lru_cache
 from dashboard.history.accounts import accounts
 from dashboard.history.figures import Only, evidence_for
 from dashboard.history.prices import prices_of
+from dashboard.history.recorder import SETTLING_SECONDS
 from dashboard.models import Budget, Cluster, History, Tenancy
 from dashboard.records.budgets import Month, Spending
 from dashboard.records.periods import HOUR, Period, after, floor
@@ -35,19 +36,18 @@ def spendings(scope: Scope, cluster: Cluster) -> list[Spending]:
 
 
 def _this_month(cluster: Cluster, history: History | None) -> Month:
-    """The month up to its last hour that is rolled up."""
+    """The month up to its last hour that has settled, which no later poll can change."""
     start = floor("month", epoch(cluster.now))
-    if history is None or history.rolled_until <= start:
-        return Month(Period(start, start), known_seconds=0)
-    so_far = Period(start, min(history.rolled_until, after("month", start)))
-    return Month(so_far, evidence_for(history, so_far).covered(*so_far))
+    settled_until = floor("hour", history.through - SETTLING_SECONDS) if history else start
+    so_far = Period(start, min(max(start, settled_until), after("month", start)))
+    return Month(so_far, evidence_for(history, so_far).covered(*so_far) if history else 0)
 
 
 @lru_cache(maxsize=32)
 def _totals_by_team(
     history: History, period: Period, teams: frozenset[str], prices: PriceList, _began: int
 ) -> dict[str, Tallies]:
-    """Each team's totals by namespace. Rolled-up hours do not change, unless the history is begun anew."""
+    """Each team's totals by namespace. Settled hours do not change, unless the history is begun anew."""
     [totals] = accounts(history, "namespace", period, Only(team=teams), prices, with_use=False)
     by_team: dict[str, Tallies] = {}
     for key, total in totals.items():

@@ -22,7 +22,7 @@ from dashboard.views.money_forms import BudgetForm
 from dashboard.views.page import no_namespace
 from dashboard.views.posting import done, form_page, not_done, posting, sent
 from dashboard.wording.budgets import STATES, budget_amount, left_out_words, spent_words
-from dashboard.wording.capacity import Measure
+from dashboard.wording.capacity import Measure, share_words
 from dashboard.wording.money import exactly
 
 # The CSS class of each state, the most urgent first.
@@ -86,7 +86,7 @@ def _row(spending: Spending) -> dict[str, Any]:
         "tone": _TONES[spending.state],
         "limit": budget_amount(spending.limit, spending.resource, spending.currency),
         "spent": spent_words(spending, spending.spent),
-        "share": f"{spent / spending.limit:.0%}",
+        "share": share_words(spent, spending.limit),
         "heading": spent_words(spending, spending.heading),
         "left_out": left_out_words(spending),
         "segments": segments({kind: round(1000 * amount / longest) for kind, amount in parts.items()}, 1000),

@@ -21,6 +21,7 @@ from integrations.activity import epoch
 from integrations.units import noun
 
 EVERY_FLAVOR = "*"  # no flavor can have that name
+_UNCHOSEN = ("", "Choose one")
 _NUMBER = re.compile(r"[0-9]{1,12}([.,][0-9]{1,6})?|[.,][0-9]{1,6}")
 _THOUSANDS_OR_DECIMALS = re.compile(r"(?P<whole>[1-9][0-9]{0,2})(?P<mark>[.,])(?P<rest>[0-9]{3})")
 
@@ -89,8 +90,10 @@ class PriceForm(forms.Form):
         self._priceable = priceable
         resources = dict.fromkeys(resource for _, resource in priceable)
         flavors = [(flavor, flavor) for flavor in sorted({flavor for flavor, _ in priceable})]
-        self.fields["resource"] = forms.ChoiceField(choices=[(resource, noun(resource)) for resource in resources])
-        self.fields["flavor"] = forms.ChoiceField(choices=[*flavors, (EVERY_FLAVOR, "Every flavor that has it")])
+        self.fields["resource"] = forms.ChoiceField(choices=[_UNCHOSEN, *((name, noun(name)) for name in resources)])
+        self.fields["flavor"] = forms.ChoiceField(
+            choices=[_UNCHOSEN, *flavors, (EVERY_FLAVOR, "Every flavor that has it")]
+        )
 
     def clean_start(self) -> int:
         day: date = self.cleaned_data["start"]
@@ -148,7 +151,7 @@ class BudgetForm(forms.Form):
     ) -> None:
         super().__init__(data, initial={"currency": _usual_currency(cluster)})
         hours = [(resource, Measure(resource, 0).hours_name) for resource in resources]
-        self.fields["team"] = forms.ChoiceField(choices=[(team, team) for team in teams])
+        self.fields["team"] = forms.ChoiceField(choices=[_UNCHOSEN, *((team, team) for team in teams)])
         self.fields["resource"] = forms.ChoiceField(label="Counted in", required=False, choices=[("", "Money"), *hours])
 
     def clean_amount(self) -> int:

@@ -47,7 +47,7 @@ class _Table(NamedTuple):
 
 
 def add_summary(book: Workbook, name: str, summary: Summary) -> None:
-    sheet = Sheet(book, name, [26, *[15] * 10])
+    sheet = Sheet(book, name, [26, *[17] * 8])
     sheet.cells.hide_gridlines(2)
     _add_heading(sheet, summary)
     if not summary.owners:
@@ -96,6 +96,7 @@ def _add_owners(sheet: Sheet, summary: Summary, whole: Bill) -> _Table:
     of_cost = ", and the cost of every resource" if currencies and "resource" not in summary.filters else ""
     sheet.add([f"By {summary.by}: {measure.hours_name}{of_cost}"], style="heading")
     table = _Table(sheet.name, sheet.row, headers, min(len(owners), _MOST_BARS))
+    sheet.cells.set_row(sheet.row, 30)  # for two lines
     sheet.add(headers, formats, "header")
     for owner in owners:
         sheet.add(_owner_cells(owner, measure, currencies), formats)

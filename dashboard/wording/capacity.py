@@ -6,7 +6,7 @@ from dashboard.records.periods import HOUR
 from dashboard.wording.vocabulary import Vocabulary
 from integrations.any_flavor import ANY_FLAVOR, flavors_in, is_any
 from integrations.cluster.quantity import is_bytes
-from integrations.units import listing, noun, unit_of
+from integrations.units import listing, noun, percent, unit_of
 from integrations.yunikorn.api import FLAVOR as YUNIKORN
 
 
@@ -69,7 +69,7 @@ def share_words(part: float, whole: float) -> str:
     share = part / whole
     if 0 < share < 0.005:
         return "< 1%"
-    return "> 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+    return "> 99%" if 0.995 <= share < 1 - 1e-9 else percent(share)
 
 
 def flavor_words(flavor: str, vocabulary: Vocabulary) -> str:

@@ -211,7 +211,7 @@ def check_cards(page, table):
         assert figures["Reserved"] == column_sum(table, "Reserved")
     for title in figures.keys() & {"Quota that sat idle", "Quota that it left unused"}:
         taken = number(words(total["Taken by others"])) if "Taken by others" in total else 0
-        assert figures[title] + taken == column_sum(table, "Unused")
+        assert figures[title] + taken == column_sum(table, "Unused quota")
     if "Queues that always borrow" in figures:
         mostly = [row for row in table if re.search(r"\b([5-9]\d|100)% of the time", words(row["Borrowed"]))]
         assert figures.pop("Queues that always borrow") == len({words(row["Queue"]).split()[0] for row in mostly})

@@ -61,9 +61,11 @@ FORMS = {
     ),
     "edit": Case("/admin/notifications/{channel}/", "Save", audited("channel-changed"), {"name": "renamed"}),
     "remove": Case("/admin/notifications/{channel}/remove/", "Remove the channel", audited("channel-removed")),
-    "price": Case("/admin/prices/", "Set the price", audited("price-set"), {"amount": "2,50"}),
+    "price": Case(
+        "/admin/prices/", "Set the price", audited("price-set"), {"resource": GPU, "flavor": "a100", "amount": "2,50"}
+    ),
     "unprice": Case("/admin/prices/{price}/remove/", "Remove the price", audited("price-removed")),
-    "budget": Case("/budgets/", "Set the budget", audited("budget-set"), {"amount": "900"}),
+    "budget": Case("/budgets/", "Set the budget", audited("budget-set"), {"team": "research", "amount": "900"}),
     "unbudget": Case("/budgets/", "Remove", audited("budget-removed")),
     "preview": Case("/coverage/preview/", "Preview", lambda: models.Run.objects.count()),
     "plan": Case("/plan/", "Replay", lambda: models.Run.objects.count(), {f"add:a100:{GPU}": "8"}),

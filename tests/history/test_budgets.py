@@ -4,9 +4,8 @@ import pytest
 
 from dashboard import models
 from dashboard.history.budgets import spendings
-from dashboard.history.upkeep import keep_up
 from dashboard.notify.events import gather
-from dashboard.records.periods import DAY
+from dashboard.records.periods import DAY, HOUR
 from dashboard.records.scope import EVERYTHING
 from tests.clusters import GPU
 from tests.dashboard.reading import text
@@ -17,9 +16,8 @@ pytestmark = pytest.mark.slow
 
 
 def run_on(stage, days):
-    """Until so many days after noon on 2 March, all rolled up."""
+    """Until so many days after noon on 2 March."""
     stage.at(days * DAY + 900).poll()
-    keep_up()
 
 
 def standing():
@@ -44,12 +42,12 @@ def test_a_month_heads_where_its_known_hours_lead_at_the_prices_to_come(stage, a
     assert "1 d 12 h of this month was not observed" in shown
     assert "The team ears is heading over its March budget of 2,000 EUR" in text(admin.get("/capacity/"))
 
-    stage.at(30 * DAY).poll()
+    stage.at(29 * DAY + 12 * HOUR + 60).poll()  # April has begun
     assert standing() == [("unknown", None, None)] * 2
 
 
 def test_a_budget_says_what_it_could_not_count(stage, admin):
-    two_days(stage)
+    two_days(stage, rolled_up=False)
     set_budget("ears", 50)
     set_price("a100", GPU, 2, since="2026-03-03")
     set_price("a100", GPU, 5, "USD", since="2026-03-04")
@@ -61,7 +59,7 @@ def test_a_budget_says_what_it_could_not_count(stage, admin):
 
 
 def test_a_tenant_sees_a_budget_only_with_all_of_its_teams_namespaces(stage, tenant):
-    two_days(stage)
+    two_days(stage, rolled_up=False)
     set_budget("ears", 10, resource=GPU)
     set_budget("eyes", 10, resource=GPU)
 
@@ -78,7 +76,7 @@ def test_a_tenant_sees_a_budget_only_with_all_of_its_teams_namespaces(stage, ten
 
 
 def test_a_channel_hears_once_that_a_team_is_heading_over_and_once_that_it_is_over(stage):
-    two_days(stage)
+    two_days(stage, rolled_up=False)
     run_on(stage, 3)
     for name, namespaces in (("all", []), ("speech", ["speech"]), ("vision", ["vision"])):
         models.Channel.objects.create(name=name, namespaces=namespaces, events=["budget"])
