@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from dashboard.history.figures import Only, by_start, by_team, figures
+from dashboard.history.figures import Only, add_part, by_start, by_team, figures
 from dashboard.history.use.totals import use_by_step
 from dashboard.models import History
 from dashboard.records.periods import Period
@@ -40,10 +40,10 @@ def accounts(
         if with_use and (only.resource is None or any(map(is_gpu, only.resource))):
             _add_use(history, by, stretch_edges, only, parts)
         for (start, end), part in zip(pairwise(stretch_edges), parts, strict=True):
+            index = bisect_right(edges, start) - 1
             for key, total in part.items():
                 total.bill = _bill(total, prices.rate_at(key.flavor, key.resource, start))
-            index = bisect_right(edges, start) - 1
-            _add_part(steps[index], part, is_last=end == edges[index + 1])
+                add_part(steps[index], key, total, is_last=end == edges[index + 1])
     return steps
 
 
@@ -79,14 +79,3 @@ def _bill(total: Tally, rate: Rate | None) -> Bill | None:
         idle=rate.cost_of(total.measured - total.used) if total.measured else Cost(),
         preempted=rate.cost_of(total.preempted),
     )
-
-
-def _add_part(step: Tallies, part: Tallies, *, is_last: bool) -> None:
-    """Adds the totals of a part of a step to the step's. Jobs still wait in a step only if they do at its very end."""
-    for key, total in part.items():
-        if not is_last:
-            total.still_waiting = 0
-        if key in step:
-            step[key].add(total)
-        else:
-            step[key] = total

@@ -37,11 +37,13 @@ def tally_by_submitter(spans: Iterable[Span], start: int, end: int, evidence: Ev
     for span in spans:
         if span.namespace:
             spans_of[span.submitter].append(span)
-    return {
-        key._replace(submitter=submitter): total
-        for submitter, own_spans in spans_of.items()
-        for key, total in tally(own_spans, start, end, evidence)["namespace"].items()
-    }
+    totals = Tallies()
+    for submitter, own_spans in spans_of.items():
+        counter = _Counter(start, end, evidence, sums_only=False)
+        for span in own_spans:
+            counter.count(span)
+        totals |= {key._replace(submitter=submitter): total for key, total in counter.namespace_totals().items()}
+    return totals
 
 
 class _Change(msgspec.Struct, gc=False):
@@ -107,10 +109,16 @@ class _Counter:
         elif start < end and kind not in EVIDENCE:
             self._count_interval(span, start, end)
 
+    def namespace_totals(self) -> Tallies:
+        """Only the totals by namespace, and without their cohorts."""
+        self._count_backlogs()
+        for key, timeline in self._namespace_timelines.items():
+            self._add_timeline(timeline, self._by_namespace[key], has_quota=False)
+        return self._by_namespace
+
     def totals(self) -> dict[By, Tallies]:
         """Namespaces add up to queues, and queues to flavors. Peaks do not add up, so each has its own timeline."""
-        for fields, requests in self._backlogs.items():
-            self._count_backlog(_Backlog._make(fields), requests)
+        self._count_backlogs()
         for key, total in self._by_namespace.items():
             self._by_queue[_queue_key(key)].add(total)
 
@@ -198,6 +206,10 @@ class _Counter:
                 total.preempted += float(amount * span.seconds)
             else:
                 total.abandoned += 1
+
+    def _count_backlogs(self) -> None:
+        for fields, requests in self._backlogs.items():
+            self._count_backlog(_Backlog._make(fields), requests)
 
     def _count_backlog(self, backlog: _Backlog, requests: list[Amounts]) -> None:
         """Counts a group of waits as unmet demand. `requests` has the amounts of each."""

@@ -18,7 +18,7 @@ from dashboard.history.stored_totals import read_totals, stored_totals, sum_tota
 from dashboard.models import History, Interval
 from dashboard.records.periods import Period, Piece, after, pieces
 from dashboard.records.spans import EVIDENCE, Kind, Span
-from dashboard.records.tally import BY_OWNER, By, Key, Tallies, Tally, totals_by
+from dashboard.records.tally import BY_OWNER, By, Key, Tallies, Tally, total_of, totals_by
 from integrations.any_flavor import ANY_FLAVOR, NO_FLAVOR, flavors_in, is_any, mark_of
 
 COUNTED_KINDS = tuple(kind for kind in get_args(Kind) if kind not in EVIDENCE)
@@ -35,6 +35,7 @@ class Only:
     queue: Collection[str] | None = None
     namespace: Collection[str] | None = None
     team: Collection[str] | None = None
+    submitter: Collection[str] | None = None
     flavor: Collection[str] | None = None
     resource: Collection[str] | None = None
     # For some of those namespaces, or in totals by queue for some of those queues: the time from which it counts.
@@ -45,7 +46,13 @@ class Only:
     @property
     def allowed(self) -> dict[str, Collection[str]]:
         """The allowed values of each field, other than the flavor, that is filtered."""
-        fields = {"queue": self.queue, "namespace": self.namespace, "team": self.team, "resource": self.resource}
+        fields = {
+            "queue": self.queue,
+            "namespace": self.namespace,
+            "team": self.team,
+            "submitter": self.submitter,
+            "resource": self.resource,
+        }
         return {name: values for name, values in fields.items() if values is not None}
 
     def lookups(self) -> Q:
@@ -172,7 +179,7 @@ class _StepTotals:
         self._by = by
         self._edges = edges
         self._only = only
-        self._steps: list[defaultdict[Key, Tally]] = [defaultdict(Tally) for _ in edges[1:]]
+        self._steps: list[Tallies] = [{} for _ in edges[1:]]
 
     def load(self, *, detail: bool) -> list[Tallies]:
         rolled_up, not_rolled_up = _split_by_source(self._edges, self._history.rolled_until)
@@ -182,7 +189,7 @@ class _StepTotals:
         if rolled_up:
             self._add_rolled_up(rolled_up, detail=detail)
         self._add_from_intervals(period for period in not_rolled_up if period.start >= rolled_up_from)
-        return [dict(step) for step in self._steps]
+        return self._steps
 
     def _add_rolled_up(self, rolled_up: list[Piece], *, detail: bool) -> None:
         """Adds the stored totals of these pieces. For one step without detail, the database sums them."""
@@ -205,15 +212,22 @@ class _StepTotals:
             condition = _relevant_spans(self._by, self._only)
             totals = _from_intervals(history.cluster_id, period, condition, self._by == "submitter", version)
             for key, total in self._only.within(totals[self._by]):
-                self._add(key, period.start, period.end, total)
+                self._add(key, period.start, period.end, total_of([total]))  # a copy, since that one is cached
 
     def _add(self, key: Key, start: int, end: int, total: Tally) -> None:
-        """Adds a total to the step in which it lies. Jobs still wait in a step only if they do at its very end."""
+        """Adds a total, which is not used again, to the step in which it lies."""
         index = bisect_right(self._edges, start) - 1
-        step_total = self._steps[index][key]
-        step_total.add(total)
-        if end != self._edges[index + 1]:
-            step_total.still_waiting -= total.still_waiting
+        add_part(self._steps[index], key, total, is_last=end == self._edges[index + 1])
+
+
+def add_part(step: Tallies, key: Key, part: Tally, *, is_last: bool) -> None:
+    """Takes a part of a step into the step's total. Jobs still wait in a step only if they do at its very end."""
+    if not is_last:
+        part.still_waiting = 0
+    if total := step.get(key):
+        total.add(part)
+    else:
+        step[key] = part
 
 
 def _split_by_source(edges: Sequence[int], rolled_until: int) -> tuple[list[Piece], list[Period]]:

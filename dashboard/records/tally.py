@@ -73,9 +73,10 @@ class Tally(msgspec.Struct, gc=False):
         self.peak = max(self.peak, more.peak)
         self.cohort = more.cohort or self.cohort
         self.still_waiting += more.still_waiting
-        _add_weights(self.levels, more.levels)
-        _add_weights(self.waits, more.waits)
-        _add_weights(self.causes, more.causes)
+        if more.levels or more.waits or more.causes:
+            _add_weights(self.levels, more.levels)
+            _add_weights(self.waits, more.waits)
+            _add_weights(self.causes, more.causes)
         if more.measured:
             self.measured += more.measured
             self.used += more.used

@@ -246,14 +246,10 @@ def _table_rows(
 ) -> list[Row]:
     """The rows of one page. Percentiles, and the earlier period, are loaded only for what is on it."""
     only = question.only
-    if question.by == "queue":
-        only = replace(only, queue={keys[0].queue for keys in groups})
-    elif question.by == "team":
-        only = replace(only, team={keys[0].team for keys in groups})
-    elif question.by == "namespace":
-        only = replace(only, namespace={keys[0].namespace for keys in groups})
     in_these_queues = only
-    if question.by != "flavor":  # which the database has an index for
+    if question.by != "flavor":
+        names: dict[str, Any] = {question.by: {getattr(keys[0], question.by) for keys in groups}}
+        only = replace(only, **names)  # in the period before, a namespace may have used other queues
         in_these_queues = replace(only, queue={key.queue for keys in groups for key in keys})
     detailed = accounts_for(replace(question, only=in_these_queues), detail=True)
     before = totals_for(replace(question, only=only, period=earlier.period)) if earlier else {}

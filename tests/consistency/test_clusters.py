@@ -202,7 +202,7 @@ def what_the_tables_give(page):
 
 def check_cards(page, table):
     [total, *_] = rows(card(page, "Totals"), "tfoot") or [{}]
-    cards = {words(each.find("h2")): each for each in with_class(page, "conclusions")[0]}
+    cards = {words(each.find("h2")): each for each in with_class(page, "conclusions")[-1]}
     figures = {title: number(words(with_class(each, "figure")[0])) for title, each in cards.items()}
     *_, for_quota, for_other = table[0]
     assert figures["Demand that more quota would have met"] == column_sum(table, for_quota)
@@ -215,6 +215,10 @@ def check_cards(page, table):
     if "Queues that always borrow" in figures:
         mostly = [row for row in table if re.search(r"\b([5-9]\d|100)% of the time", words(row["Borrowed"]))]
         assert figures.pop("Queues that always borrow") == len({words(row["Queue"]).split()[0] for row in mostly})
+
+    for each in with_class(page, "conclusions")[0]:
+        if words(each.find("h2")).startswith("Cost of"):
+            assert words(total["Cost"]).startswith(words(with_class(each, "figure")[0]).strip("\N{EN DASH}"))
 
     given, sums = what_the_tables_give(page)
     for each in cards.values():

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from django.db.models import Sum
+from django.db.models import Sum, Value
 
 from dashboard.history.use.counting import UseKey, Uses, count_uses, known_parts
 from dashboard.history.use.days import evidence_in, reservations_in, series_in
@@ -30,7 +30,7 @@ def use_by_step(
         rolled_until = min(progress.rolled_until, history.rolled_until)
         all_pieces = [piece for step in pairwise(edges) for piece in pieces(Period(*step), rolled_until)]
         found = [
-            *_stored(history, all_pieces, by, allowed or {}),
+            *_stored(history, all_pieces, by, allowed or {}, is_one_step=len(steps) == 1),
             *_not_rolled_up(history, progress, all_pieces, by, allowed or {}),
         ]
         for start, key, use in found:
@@ -40,16 +40,20 @@ def use_by_step(
 
 
 def _stored(
-    history: History, all_pieces: list[Piece], by: Sequence[str], allowed: Allowed
+    history: History, all_pieces: list[Piece], by: Sequence[str], allowed: Allowed, *, is_one_step: bool
 ) -> Iterator[tuple[int, UseKey, Use]]:
-    """The stored totals of the pieces that have any, each with its start."""
+    """The stored totals of the pieces that have any, each with its start. For one step, the database adds them up."""
     lookups = {f"{name}__in": list(values) for name, values in allowed.items()}
     for grain in GRAINS:
         kept_from = history.exact_from if grain == "hour" else history.kept_from  # pruning may be under way
         rows = UseTotal.objects.filter(cluster_id=history.cluster_id, grain=grain, start__gte=kept_from, **lookups)
         for period in _joined([piece.period for piece in all_pieces if piece.grain == grain]):
             in_period = rows.filter(start__gte=period.start, start__lt=period.end)
-            sums = in_period.values_list("start", *by).annotate(Sum("measured"), Sum("used")).order_by()
+            sums = (
+                in_period.values_list(Value(period.start) if is_one_step else "start", *by)
+                .annotate(Sum("measured"), Sum("used"))
+                .order_by()
+            )
             for start, *names, measured, used in sums:
                 yield start, UseKey(**dict(zip(by, names, strict=True))), Use(measured, used)
 
