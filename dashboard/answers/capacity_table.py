@@ -98,10 +98,10 @@ def cost_rows(question: Question, cluster: str, step: str) -> Iterator[list[Any]
             for currency in sorted(bill.reserved.amounts) or [""]:
                 cells = step_cells | {
                     "team": team,
-                    "cost": _decimal(bill.reserved.amounts.get(currency)),
+                    "cost": _decimal(bill.reserved.amount_in(currency)),
                     "currency": currency,
-                    "idle_cost": _decimal(bill.idle.amounts.get(currency)),
-                    "preempted_cost": _decimal(bill.preempted.amounts.get(currency)),
+                    "idle_cost": _decimal(bill.idle.amount_in(currency)),
+                    "preempted_cost": _decimal(bill.preempted.amount_in(currency)),
                     "lacks_prices": "true" if bill.reserved.lacks_prices else "false",
                 }
                 yield list(map(cells.get, COST_COLUMNS))
@@ -220,6 +220,6 @@ def _waste_cells(total: Tally, bill: Bill, resource: str) -> dict[str, Any]:
     return {
         "used_hours": _hours(total.used, resource) if total.measured else None,
         "measured_hours": _hours(total.measured, resource) if total.measured else None,
-        "idle_cost": _decimal(bill.idle.amounts.get(currency)),
-        "preempted_cost": _decimal(bill.preempted.amounts.get(currency)),
+        "idle_cost": _decimal(bill.idle.amount_in(currency)),
+        "preempted_cost": _decimal(bill.preempted.amount_in(currency)),
     }

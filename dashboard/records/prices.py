@@ -31,7 +31,12 @@ class Cost(msgspec.Struct, frozen=True, gc=False):
     @property
     def amount(self) -> float | None:
         """The cost as one number. None if nothing had a price, or if there are several currencies."""
-        return next(iter(self.amounts.values())) if len(self.amounts) == 1 else None
+        return self.amount_in(self.currency)
+
+    def amount_in(self, currency: str) -> float | None:
+        """The part in one currency. A zero beside something that has no price would read as free, so it is None."""
+        amount = self.amounts.get(currency)
+        return None if self.lacks_prices and not amount else amount
 
     @property
     def currency(self) -> str:

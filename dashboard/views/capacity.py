@@ -115,20 +115,13 @@ def _answer(request: Request, question: Question, wanted: Filters) -> dict[str, 
     resources = resources_in(present)
     resource = wanted["resource"] or next(iter(resources), "")
     chosen = {**wanted, "by": question.by, "resource": resource}
-    csv_period = {"from": iso(period.start), "to": iso(period.end)}
-    filters = csv_period | given(chosen, "queue", "namespace", "team", "flavor")
-    over_budget = [spending for spending in spendings(request.scope, request.cluster) if spending.needs_notice]
-    over_budget.sort(key=lambda spending: spending.state != "over")
     context = {
         **_form(request, chosen, present),
         "period": period,
         "history": question.history,
         "evidence": {"observed": covered - estimated, "estimated": estimated, "gap": period.seconds - covered},
-        "csv": urlencode(filters | given(chosen, "by", "resource")),
-        "workbook": urlencode(filters | given(chosen, "by")),
-        "cost_csv": urlencode(filters),
-        "budget_notices": list(map(budget_notice, over_budget[:MAX_BUDGET_NOTICES])),
-        "more_budget_notices": len(over_budget[MAX_BUDGET_NOTICES:]),
+        **_download_queries(period, chosen),
+        **_budget_notices(request),
         "buying": buying_advice(request, resource, wanted["flavor"]),
         "keeps_hours": keeps_hours(question.history, period),
         "team_label": settings.TEAM_LABEL,
@@ -137,13 +130,37 @@ def _answer(request: Request, question: Question, wanted: Filters) -> dict[str, 
     if covered and resource in resources:
         of_one_resource = replace(question, only=question.only.narrowed(resource=resource))
         of_every_resource = replace(question, only=replace(question.only, resource=None))
-        whole_bill = total_of(total for _, total in of_every_resource.only.within(present)).bill
-        context |= _figures(
-            request, of_one_resource, Measure(resource, covered), whole_bill if question.prices else None
-        )
+        whole_bill = None
+        if question.prices:
+            whole_bill = total_of(total for _, total in of_every_resource.only.within(present)).bill
+        context |= _figures(request, of_one_resource, Measure(resource, covered), whole_bill)
         if question.prices and question.by == "team":
             context["team_totals"] = team_totals(team_bills(of_every_resource))
     return context
+
+
+def _download_queries(period: Period, chosen: Filters) -> dict[str, str]:
+    """The query string of each download. Those that have a team's total cost are of every resource."""
+    filters = {
+        "from": iso(period.start),
+        "to": iso(period.end),
+        **given(chosen, "queue", "namespace", "team", "flavor"),
+    }
+    return {
+        "csv": urlencode(filters | given(chosen, "by", "resource")),
+        "workbook": urlencode(filters | given(chosen, "by")),
+        "cost_csv": urlencode(filters),
+    }
+
+
+def _budget_notices(request: Request) -> dict[str, Any]:
+    """The first few teams that are over this month's budget or heading over it, whatever period the page has."""
+    troubled = [spending for spending in spendings(request.scope, request.cluster) if spending.needs_notice]
+    troubled.sort(key=lambda spending: spending.state != "over")
+    return {
+        "budget_notices": list(map(budget_notice, troubled[:MAX_BUDGET_NOTICES])),
+        "more_budget_notices": len(troubled[MAX_BUDGET_NOTICES:]),
+    }
 
 
 def _form(request: Request, chosen: Filters, present: Tallies) -> dict[str, Any]:

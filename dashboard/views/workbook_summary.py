@@ -116,7 +116,7 @@ def _owner_cells(owner: Owner, measure: Measure, currencies: Sequence[str]) -> l
     cells: list[Any] = [owner.name or "No team"]
     cells += [None if amount is None else measure.amount(amount) / HOUR for amount in amounts]
     for currency in currencies:
-        cells += [cost.amounts.get(currency) for cost in (owner.bill.reserved, owner.bill.idle, owner.bill.preempted)]
+        cells += [cost.amount_in(currency) for cost in (owner.bill.reserved, owner.bill.idle, owner.bill.preempted)]
     if currencies and owner.bill.reserved.lacks_prices:
         cells.append("Lacks some prices")
     return cells

@@ -75,7 +75,7 @@ def test_what_has_no_price_is_empty_and_a_total_that_lacks_some_says_so(stage, a
 
     set_price("a100", GPU, 3, since="2026-03-03")
 
-    assert exported(admin, *COST, queue="vision") == [("432", "EUR", "324", "0", "60")]
+    assert exported(admin, *COST, queue="vision") == [("432", "EUR", "324", "", "60")]
     assert exported(admin, "cost", queue="speech", step="day") == [("",), ("72",), ("36",)]
     assert "Cost of GPUs at least 540.00 EUR There is no price for 72.0 GPU-hours" in page(admin)
     assert "Cost of GPUs \N{EN DASH}" in page(admin, to="2026-03-03")
