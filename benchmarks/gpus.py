@@ -28,7 +28,7 @@ from benchmarks.cluster import Store, path_of, team_name
 from benchmarks.measure import environment, free_port
 from benchmarks.objects import BatchJob, Json
 from benchmarks.server import Served, serving_made
-from dashboard.cli.pollers import COLLECTOR_LOOKS_SECONDS
+from dashboard.cli.collector import LOOK_SECONDS
 from dashboard.demo.builder import Builder
 from integrations.cluster.objects import NAMESPACES, NODES
 from integrations.kueue.api import CLUSTER_QUEUES, LOCAL_QUEUES
@@ -169,7 +169,7 @@ class _Rounds:
             for name, poller in self._pollers.items():
                 self._served[name].churn(CHANGES)
                 spent[name] += _cpu_seconds(poller.poll) / count
-            for _ in range(0, POLL_SECONDS, COLLECTOR_LOOKS_SECONDS):
+            for _ in range(0, POLL_SECONDS, LOOK_SECONDS):
                 spent["collection"] += _cpu_seconds(partial(collect, "with")) / count
             queries.append(self._queries() - asked)
         if failed := self._clusters.exclude(error="").first():

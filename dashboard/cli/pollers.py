@@ -1,4 +1,4 @@
-"""The children of `serve`: a poller for each cluster, and one for runs. So none holds up pages, or another."""
+"""The children of `serve`: a poller for each cluster, one for runs and one for Prometheus. None holds up another."""
 
 import logging
 import os
@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import partial
 
 import django
 from django.conf import settings
@@ -17,9 +16,9 @@ from django.db import close_old_connections
 
 from dashboard.config.failures import attempt
 from dashboard.config.processes import exit_with
+from dashboard.config.prometheus import measures_use
 
 RESTART_SECONDS = 2
-COLLECTOR_LOOKS_SECONDS = 2  # for whether it is due
 
 logger = logging.getLogger("dashboard.cli.pollers")
 
@@ -31,6 +30,9 @@ def supervise() -> None:
         threading.Thread(target=_keep_running, args=("poller", arguments, cluster), daemon=True).start()
     runner = ["dashboard.cli.runner", str(os.getpid())]
     threading.Thread(target=_keep_running, args=("process for runs", runner), daemon=True).start()
+    if any(map(measures_use, settings.CLUSTERS.values())):
+        collector = ["dashboard.cli.collector", str(os.getpid())]
+        threading.Thread(target=_keep_running, args=("reader of Prometheus", collector), daemon=True).start()
 
 
 def _keep_running(name: str, module_and_arguments: list[str], cluster: str = "") -> None:
@@ -62,14 +64,12 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
     from dashboard.answers.usage import renew_successors
     from dashboard.history.upkeep import keep_up
     from dashboard.notify.delivery import notify
-    from dashboard.sync.collector import collect
     from dashboard.sync.poller import configured_poller
 
     is_first_cluster = cluster == next(iter(settings.CLUSTERS))
     if is_first_cluster:  # its poller does this work for all of them
         for work in (keep_up, notify, renew_successors, renew_advice):
-            threading.Thread(target=_repeat, args=(work,), daemon=True).start()
-    threading.Thread(target=_repeat, args=(partial(collect, cluster), COLLECTOR_LOOKS_SECONDS), daemon=True).start()
+            threading.Thread(target=repeat, args=(work,), daemon=True).start()
     has_polled = False
 
     def poll() -> None:
@@ -79,10 +79,10 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
         has_polled = True
         poller.poll(seize=seize)
 
-    _repeat(poll)
+    repeat(poll)
 
 
-def _repeat(work: Callable[[], object], seconds: float = 0) -> None:
+def repeat(work: Callable[[], object], seconds: float = 0) -> None:
     """Does the work once in so many seconds, or else in each poll interval, for ever, whether or not it fails."""
     while True:
         due = time.monotonic() + (seconds or settings.POLL_SECONDS)

@@ -158,25 +158,36 @@ class _Turn:
         """Reads what has been missed, the latest first, for a limited time."""
         progress = self._progress
         deadline = time.monotonic() + CATCH_UP_SECONDS
+        began_with = progress.unread_until
+        try:
+            while progress.unread_from and progress.unread_until and time.monotonic() < deadline:
+                self._read_missed(max(progress.unread_from, self._horizon), progress.unread_until)
+        except QueuesightError:
+            # The rest may never be readable, and what has been read must count.
+            if progress.unread_until and (progress.unread_until != began_with or not progress.error):
+                with transaction.atomic():
+                    unroll_use(self._cluster.pk, max(progress.unread_until, self._horizon))
+            raise
+        finally:
+            if progress.unread_until != began_with:
+                self._series_of = series_in(self._cluster.pk, Period(self._now - DAY, self._latest.end))
+
+    def _read_missed(self, first: int, end: int) -> None:
+        """Reads and stores the last part of a stretch, within one day. Totals are made again once all is read."""
         most_seconds = max(HOUR, _step_of(POINTS_IN_A_QUERY * STEP_SECONDS // max(1, self._devices)))
-        has_read = False
-        while progress.unread_from is not None and progress.unread_until is not None and time.monotonic() < deadline:
-            end = progress.unread_until
-            first = max(progress.unread_from, self._horizon)
-            window = Window(min(end, max(first, end - most_seconds, floor("day", end - 1))), end, STEP_SECONDS)
-            pods = pods_in(self._cluster.pk, Period(window.start - HOUR, end))
-            reading = Reading({})
-            if pods and window.steps:
-                reading = read_use(prometheus.connect(self._cluster.options, pods), pods, window)
-            progress.unread_until = window.start
-            if window.start <= first:
-                progress.unread_from = progress.unread_until = None
-            with self._storing(window, reading, series_in(self._cluster.pk, Period(window.start, end))):
-                if progress.unread_from is None:
-                    unroll_use(self._cluster.pk, first)
-            has_read = True
-        if has_read:
-            self._series_of = series_in(self._cluster.pk, Period(self._now - DAY, self._latest.end))
+        start = min(end, max(first, end - most_seconds, floor("day", end - 1)))
+        window = Window(start, end, STEP_SECONDS)
+        pods = pods_in(self._cluster.pk, Period(start - HOUR, end))
+        reading = Reading({})
+        if pods and window.steps:
+            reading = read_use(prometheus.connect(self._cluster.options, pods), pods, window)
+        self._progress.unread_until = start
+        if start <= first:
+            self._progress.unread_from = None
+            self._progress.unread_until = None
+        with self._storing(window, reading, series_in(self._cluster.pk, Period(start, end))):
+            if start <= first:
+                unroll_use(self._cluster.pk, first)
 
     @contextmanager
     def _storing(self, window: Window, reading: Reading, stored: dict[str, Series]) -> Iterator[None]:

@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from dashboard.cli import main
 from dashboard.history.upkeep import keep_up
-from dashboard.models import AuditEntry, Channel, Cluster, Total
+from dashboard.models import AuditEntry, Channel, Cluster, PastJob, Total
 from dashboard.notify.delivery import notify
 from dashboard.sync.poller import Poller, configured_poller
+from integrations.activity import epoch
 from integrations.cluster.http import HttpTransport
 from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.recording import RecordedTransport
@@ -22,6 +23,7 @@ from tests.dashboard.routes import signed_in
 from tests.fake_api import FakeApi
 from tests.history.money import set_budget, set_price
 from tests.notify.steps import add_channel, ask
+from tests.usage.stored import store_use
 from tests.webhook import Webhook
 
 pytestmark = pytest.mark.slow
@@ -66,6 +68,11 @@ def waiting(client, root=""):
 def capacity(client, minutes=120, root=""):
     end = (START + timedelta(minutes=minutes)).strftime("%Y-%m-%dT%H:%M:%S")
     return csv_rows(client.get(f"{root}/export/capacity.csv?from=2026-03-02T12:00:00&to={end}"))
+
+
+def store_use_of(name, **use):
+    job = PastJob.objects.get(name=name)
+    store_use(job.cluster, job.key, epoch(START), epoch(timezone.now()), **use)
 
 
 def set_aside():
@@ -243,8 +250,10 @@ def test_an_admin_says_that_a_rebuilt_cluster_continues_the_old_one(world, admin
     of_a = tenant("vision")
     set_price("a100", GPU, 2)
     set_budget("research", 100)
+    store_use_of("runs-in-a", devices=6, busy=0.5)
     keep_up()
     world.serve(world.b, minutes=120)
+    store_use_of("runs-in-b", devices=3, busy=1)
     set_budget("research", 300)
     keep_up()
     old = set_aside()
@@ -261,6 +270,7 @@ def test_an_admin_says_that_a_rebuilt_cluster_continues_the_old_one(world, admin
     [row] = capacity(admin, 180)
     assert [row] == before_rolling
     assert float(row["reserved_hours"]) == pytest.approx((6 * 89 + 3 * 89) / 60)
+    assert float(row["used_hours"]) == pytest.approx((3 * 89 + 3 * 89) / 60)
     assert float(row["cost"]) == pytest.approx(2 * float(row["reserved_hours"]))
     assert "300.00 EUR a month" in text(admin.get("/budgets/"))
     assert float(row["nominal_hours"]) == pytest.approx(8 * 178 / 60)

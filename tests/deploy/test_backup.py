@@ -45,6 +45,10 @@ assert Poller("east", lambda: RecordedTransport(builder.recording(), "east")).po
 from tests.history.money import set_budget, set_price
 set_price("a100", clusters.GPU, 2.000001)
 set_budget("vision", 10**11)
+from dashboard.models import PastJob
+from tests.usage.stored import store_use
+job = PastJob.objects.get(cluster__name="east")
+store_use(job.cluster, job.key, job.created, job.created + 600, devices=8, busy=0.5)
 assert main(["backup", sys.argv[1] + "/new"]) == 0
 """
 

@@ -12,6 +12,7 @@ from dashboard.history.use.totals import use_by_step
 from dashboard.models import Cluster, History, HolderPod, PastJob, UseProgress, UseTotal
 from dashboard.records.periods import HOUR
 from dashboard.records.scope import EVERYTHING
+from dashboard.sync import collector
 from dashboard.sync.collector import collect, collect_all
 from integrations.activity import epoch
 from integrations.cluster.objects import PODS
@@ -223,6 +224,21 @@ def test_a_gap_is_named_and_then_filled_although_it_was_rolled_up_and_its_pods_h
     totals = total_uses(Cluster.objects.get(), PastJob.objects.values_list("key", flat=True))
     assert sorted(totals.values()) == [Use(HOUR, HOUR), Use(34 * HOUR, 12 * HOUR)]
     assert HolderPod.objects.count() == 1
+
+
+def test_an_old_stretch_that_cannot_be_read_holds_up_neither_the_present_nor_what_followed_it(
+    stage, admin, monkeypatch
+):
+    monkeypatch.setattr(collector, "POINTS_IN_A_QUERY", 1)  # an hour at a time
+    stage.front.intercept = lambda _: (503, b"", {})
+    step(stage, 6)
+    stage.front.intercept = lambda fields: (
+        (500, b"", {}) if int(fields["end"]) < epoch(stage.start) + 3 * HOUR else None
+    )
+    step(stage, 7 - 5 / 60)
+    assert "answered 500" in text(admin.get("/health/"))
+    assert present()["train"].idle_seconds == 55 * 60
+    assert hours_by_queue(stage) == {"vision": Use(4 * (5 - 5 / 60), 8)}
 
 
 def test_stored_use_outlives_prometheuss_retention_and_the_job(stage, settings):

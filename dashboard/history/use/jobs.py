@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
 from django.db.models import Q, Sum
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from integrations.usage.present import PresentUse
 from integrations.usage.series import Use
 
 FRESH_SECONDS = 900
+_PRESENT = msgspec.json.Decoder(PresentUse)
 
 
 class Point(NamedTuple):
@@ -28,9 +30,10 @@ class Point(NamedTuple):
 
 def present_uses(cluster: Cluster, scope: Scope, key: str = "") -> list[PresentUse]:
     """The scope's jobs whose running pods hold GPUs, the most idle GPU-hours first. With a key, only that one."""
-    rows = JobUse.objects.visible_to(scope, cluster).only("data")
+    rows = JobUse.objects.visible_to(scope, cluster)
     now = epoch(cluster.as_of)
-    uses = (_unless_stale(row.record, now) for row in (rows.filter(key=key) if key else rows))
+    encoded = (rows.filter(key=key) if key else rows).values_list("data", flat=True)
+    uses = (_unless_stale(_PRESENT.decode(data), now) for data in encoded)
     return sorted(uses, key=lambda use: use.rank)
 
 
