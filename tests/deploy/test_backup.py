@@ -17,7 +17,8 @@ from django.db.migrations import RunPython
 from django.db.models import JSONField
 
 from dashboard.cli import main
-from dashboard.models import Budget, Cluster, Price, Token, User
+from dashboard.history.use.jobs import use_chart
+from dashboard.models import Budget, Cluster, Price, Token, UseDay, User
 from tests.deploy import first_release
 from tests.deploy.first_release import holder, waiting_names
 from tests.deploy.programs import ROOT
@@ -81,6 +82,7 @@ def test_a_restore_has_every_row_and_new_ones_follow(backups):
     assert [job.record.ref.name for job in east.job_set.all()] == [job.name for job in east.pastjob_set.all()]
     assert (east.job_set.get().name, east.frozen, east.read_at.hour) == ("café\ttab", True, 12)
     assert (Price.objects.get().millionths, Budget.objects.get().millionths) == (2_000_001, 10**17)
+    assert [point.busy for point in use_chart(Cluster.objects.get(name="east"), UseDay.objects.get().job)] == [0.5] * 2
     assert waiting_names("speech") == {"too-big", "typo"}
     assert holder("revoked").get("/waiting/").status_code == 401
     assert User.objects.create_user("kim").pk == 3

@@ -238,7 +238,7 @@ def test_an_old_stretch_that_cannot_be_read_holds_up_neither_the_present_nor_wha
     step(stage, 7 - 5 / 60)
     assert "answered 500" in text(admin.get("/health/"))
     assert present()["train"].idle_seconds == 55 * 60
-    assert hours_by_queue(stage) == {"vision": Use(4 * (5 - 5 / 60), 8)}
+    assert hours_by_queue(stage) == {"vision": Use(20, 8 + 1 / 6)}  # from 2 h on, and the first 5 min
 
 
 def test_stored_use_outlives_prometheuss_retention_and_the_job(stage, settings):
