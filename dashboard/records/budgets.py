@@ -8,7 +8,7 @@ from dashboard.records.periods import DAY, Period, after
 # With less of the month known, one busy day would decide where it is heading.
 LEAST_KNOWN_SECONDS = 3 * DAY
 
-State = Literal["over", "heading-over", "within", "unknown"]
+State = Literal["over", "heading-over", "within", "within-as-counted", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Spending:
             return "over"
         if self.heading is not None and round(self.heading, 6) > self.limit:
             return "heading-over"
-        return "within"
+        return "within-as-counted" if self.is_partial else "within"
 
     @property
     def needs_notice(self) -> bool:

@@ -26,7 +26,13 @@ from dashboard.wording.capacity import Measure, share_words
 from dashboard.wording.money import exactly
 
 # The CSS class of each state, the most urgent first.
-_TONES = {"over": "critical", "heading-over": "warning", "unknown": "unknown", "within": "ok"}
+_TONES = {
+    "over": "critical",
+    "heading-over": "warning",
+    "unknown": "unknown",
+    "within-as-counted": "unknown",
+    "within": "ok",
+}
 
 
 @posting

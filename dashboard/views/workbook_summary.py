@@ -20,6 +20,7 @@ _CHART_SIZE = {"width": 600, "height": 360}  # in pixels, which those rows have 
 _STEP_FORMATS = {"hour": "yyyy-mm-dd hh:mm", "day": "yyyy-mm-dd", "month": "yyyy-mm"}
 _BLUE = "#3F62E0"
 _PALE_BLUE = "#B4C3F7"
+_GREY = "#9AA1AC"
 _AMBER = "#E39A1C"
 _RED = "#B3261E"
 _BLACK = "#222222"
@@ -142,9 +143,8 @@ def _add_steps(sheet: Sheet, summary: Summary) -> _Table:
 def _steps_chart(book: Workbook, table: _Table, summary: Summary) -> Any:
     """Is there enough? Reservations and their use as columns, under lines for quota and for what lacked it."""
     chart = book.add_chart({"type": "column"})
-    chart.add_series({**table.series("Reserved"), "fill": {"color": _PALE_BLUE}, "gap": 30, "overlap": 100})
-    if any(total.measured for total in summary.over_time.by_step):
-        chart.add_series({**table.series("Used"), "fill": {"color": _BLUE}})
+    for header, colour in _reserved_and_used(summary).items():
+        chart.add_series({**table.series(header), "fill": {"color": colour}, "gap": 30, "overlap": 100})
     lines = book.add_chart({"type": "line"})
     lines.add_series({**table.series("Lacked quota"), "line": {"color": _AMBER, "width": 1.75}})
     if summary.has_quota:
@@ -164,8 +164,7 @@ def _owners_chart(book: Workbook, table: _Table, summary: Summary, whole: Bill) 
         colours = {reserved: _BLUE, **({idle: _AMBER} if whole.idle.amounts else {}), preempted: _RED}
     else:
         title = f"Reserved by {summary.by}, in {Measure(summary.resource, 0).hours_name}"
-        is_measured = any(owner.total.measured for owner in summary.owners)
-        colours = {"Reserved": _PALE_BLUE, "Used": _BLUE} if is_measured else {"Reserved": _BLUE}
+        colours = _reserved_and_used(summary)
     if len(summary.owners) > table.length:
         title += f": the first {table.length} of {len(summary.owners):,}"
     chart = book.add_chart({"type": "bar"})
@@ -174,6 +173,13 @@ def _owners_chart(book: Workbook, table: _Table, summary: Summary, whole: Bill) 
     chart.set_y_axis({"reverse": True})
     chart.set_x_axis({"major_gridlines": _GRID, "num_format": "#,##0", "label_position": "high", "min": 0})
     return _finished(chart, title)
+
+
+def _reserved_and_used(summary: Summary) -> dict[str, str]:
+    """The columns to draw, with their colours. What was measured is one, so that the rest does not look idle."""
+    if any(owner.total.measured for owner in summary.owners):
+        return {"Reserved": _GREY, "Measured": _PALE_BLUE, "Used": _BLUE}
+    return {"Reserved": _BLUE}
 
 
 def _finished(chart: Any, title: str) -> Any:

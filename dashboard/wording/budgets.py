@@ -11,6 +11,7 @@ STATES: dict[State, str] = {
     "over": "Over",
     "heading-over": "Heading over",
     "within": "Within",
+    "within-as-counted": "Within, as far as counted",
     "unknown": "Unknown",
 }
 

@@ -53,7 +53,7 @@ def test_a_budget_says_what_it_could_not_count(stage, admin):
     set_price("a100", GPU, 5, "USD", since="2026-03-04")
 
     assert (
-        "Spent at least 48.00 EUR (96%). It is too early to say where it is heading. "
+        "Within, as far as counted Spent at least 48.00 EUR (96%). It is too early to say where it is heading. "
         "Some of what it reserved has no price. Its costs in USD are not counted."
     ) in text(admin.get("/budgets/"))
 
