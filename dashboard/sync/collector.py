@@ -121,7 +121,7 @@ class _Turn:
             error = str(failure).replace("\0", "")
             if error != self._progress.error:
                 logging.getLogger(__name__).warning("%s", error, extra={"cluster": self._cluster.name})
-        pause = max(settings.POLL_SECONDS, min(STEP_SECONDS, self._devices / DEVICES_PER_SECOND))
+        pause = min(STEP_SECONDS, max(settings.POLL_SECONDS, self._devices / DEVICES_PER_SECOND))
         if error:
             pause = max(pause, time.monotonic() - began)  # a server that stalls must leave time for other work
         elif self._progress.unread_from is not None:
