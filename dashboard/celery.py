@@ -136,7 +136,7 @@ def roll_up_history() -> None:
 
 @app.task(name="dashboard.estimates", queue=CHORES)
 def renew_estimates() -> None:
-    from dashboard.history.upkeep import estimate_all
+    from dashboard.waits.chore import estimate_all
 
     attempt(estimate_all)
 

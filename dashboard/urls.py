@@ -65,6 +65,7 @@ urlpatterns = [
     path("coverage/preview/<uuid:run_id>/", preview.preview_run, name="preview"),
     path("placement/", placement.placement, name="placement"),
     path("check/", whatif.check, name="check"),
+    path("check/wait/<uuid:run_id>/", whatif.check_wait, name="check-wait"),
     path("health/", health.health, name="health"),
     path("manual/<slug:name>/", manual.manual, name="manual"),
     path("export/waiting.csv", exports.waiting, name="waiting-csv"),

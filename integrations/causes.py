@@ -51,7 +51,7 @@ _TABLE = (
     Cause("exceeds-capacity", "cannot-fit", "owner", unmet_quota="yes"),
     Cause("awaiting-preemption", "does-not-fit-now", "admin", time_clears=True, unmet_quota="yes"),
     Cause("quota-exhausted", "does-not-fit-now", "admin", time_clears=True, unmet_quota="yes", has_estimate=True),
-    Cause("topology-no-fit", "does-not-fit-now", "admin", time_clears=True, unmet_quota="maybe"),
+    Cause("topology-no-fit", "does-not-fit-now", "admin", time_clears=True, unmet_quota="maybe", has_estimate=True),
     Cause("behind-head", "not-its-turn", "admin", time_clears=True, unmet_quota="maybe", has_estimate=True),
     Cause("reserved-for-other", "not-its-turn", "admin", time_clears=True, unmet_quota="maybe", has_estimate=True),
     Cause("waiting-for-pods-ready", "not-its-turn", "admin", time_clears=True, unmet_quota="maybe"),

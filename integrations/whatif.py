@@ -111,6 +111,7 @@ class Forecast(Row, frozen=True):
     quota_refusals: tuple[QuotaRefusal, ...] = ()
     quota_note: Note | None = None  # on the namespace's ResourceQuotas
     remarks: tuple[Remark, ...] = ()  # on its manifest, none of which keeps it from being applied
+    shape: bytes = b""  # as history stores it, if the job waits and its scheduler can be played forward
 
     @property
     def severity(self) -> Severity | None:

@@ -1,62 +1,91 @@
-"""A waiting job's likely wait, or why none can be given. The Job page and `why` share it."""
+"""Waiting jobs' likely waits, or why they have none. It only reads what the chore has stored."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
 
 from dashboard import models
-from dashboard.answers.rows import JsonRow
-from dashboard.answers.why import no_estimate
-from dashboard.history.estimates import past_runs, track_record
-from dashboard.history.estimator import LEAST_RUNS, MAX_LINE
-from dashboard.wording.history import range_words, rough
+from dashboard.answers.rows import JsonRow, no_estimate
+from dashboard.models.bulk import batches
+from dashboard.records.estimates import METHOD, Obstacle, Outlook
+from dashboard.waits.scoring import TrackRecord, track_record
+from dashboard.wording import likely_waits as words
 from integrations.activity import epoch
-from integrations.causes import WITH_ESTIMATE
+from integrations.kueue.waiting.caveats import UNMODELLED
 from integrations.report import Job
-
-LEAST_DECIDED = 20  # estimates, before it is said how often they hold
 
 
 def likely_wait(cluster: models.Cluster, job: Job) -> JsonRow:
-    """The latest stored estimate for a job, less the time that has passed since it was made."""
-    if job.dispatch:
-        return no_estimate("It waits in a worker cluster, so its wait is estimated there.")
-    if job.cause not in WITH_ESTIMATE:
-        return no_estimate("Its wait does not depend on when other jobs end, so it is not estimated.")
-    if not cluster.is_current:
-        return no_estimate("The cluster's data is out of date, so its wait is not estimated.")
-    estimate = models.Estimate.objects.filter(cluster=cluster, job=job.key, settled=False).order_by("-made_at").first()
-    if estimate is None:
-        return no_estimate(_why_not_estimated(cluster, job))
-    seconds_passed = max(0, epoch(cluster.now) - estimate.made_at)
-    shortest = max(0, estimate.shortest - seconds_passed)
-    if estimate.longest is None:
-        return no_estimate(_open_ended_words(shortest))
-    longest = estimate.longest - seconds_passed
-    if longest < 0:
-        return no_estimate("It has waited longer than was estimated, and a new estimate is due.")
-    # It gives no count: that of the jobs which can start is not the job's position, and may be older.
-    ahead = "the jobs that can start before it, " if estimate.ahead else ""
-    basis = f"From {ahead}what holds the quota, and past run times."
-    return {
-        "summary": f"Likely to start {range_words(shortest, longest)}.",
-        "shortestSeconds": shortest,
-        "longestSeconds": longest,
-        "basis": f"{basis} {_track_record_words(cluster)}",
-    }
+    return LikelyWaits(cluster).of_jobs([job])[job.key]
 
 
-def _why_not_estimated(cluster: models.Cluster, job: Job) -> str:
-    if past_runs(cluster, job.queue)[:LEAST_RUNS].count() < LEAST_RUNS:
-        return f"There is too little history to estimate its wait: it takes {LEAST_RUNS} finished jobs in its queue."
-    return f"Its wait has not been estimated yet. Only the first {MAX_LINE} jobs of a queue are."
+def why_never_estimated(cluster: models.Cluster, job: Job) -> str:
+    """Why a job that waits as this one does has no likely wait, whatever history there is. Empty if it may have."""
+    return words.why_not_played(job) or ("" if cluster.is_current else words.STALE)
 
 
-def _open_ended_words(shortest_seconds: int) -> str:
-    text = "No end to its wait is in sight: the jobs that it waits for may not end, or be passed."
-    if shortest_seconds > 60:
-        return f"{text} It is unlikely to start within {rough(shortest_seconds)}."
-    return text
+class LikelyWaits:
+    """Words one cluster's likely waits. What all of them share is loaded once, and only if one needs it."""
 
+    def __init__(self, cluster: models.Cluster) -> None:
+        self._cluster = cluster
 
-def _track_record_words(cluster: models.Cluster) -> str:
-    right, decided = track_record(cluster)
-    if decided < LEAST_DECIDED:
-        return "Too few estimates have been decided to say how often they hold; the aim is 80%."
-    return f"{right / decided:.0%} of {decided:,} such estimates have held; the aim is 80%."
+    def of_jobs(self, jobs: Sequence[Job]) -> dict[str, JsonRow]:
+        """By key, each waiting job's latest estimate, less the time that has passed since it was made."""
+        reasons = {job.key: why_never_estimated(self._cluster, job) for job in jobs}
+        estimates = self._latest_estimates([key for key, reason in reasons.items() if not reason])
+        rows = {}
+        for job in jobs:
+            estimate = estimates.get(job.key)
+            if estimate and estimate.made_at >= epoch(job.since):  # and not before it last ran
+                rows[job.key] = self.row(estimate.outlook, estimate.made_at, job.caveats)
+            else:
+                rows[job.key] = no_estimate(reasons[job.key] or self._why_missing(job))
+        return rows
+
+    def row(self, outlook: Outlook, made_at: int, caveats: Collection[str]) -> JsonRow:
+        seconds_passed = max(0, epoch(self._cluster.now) - made_at)
+        outlook = replace(outlook, shortest=max(0, outlook.shortest - seconds_passed))
+        if outlook.longest is None:
+            return no_estimate(words.outlook_words(outlook))
+        if outlook.longest < seconds_passed:
+            return no_estimate(words.OVERDUE)
+        outlook = replace(outlook, longest=outlook.longest - seconds_passed)
+        return {
+            "summary": " ".join([words.outlook_words(outlook), *self._warnings(caveats)]),
+            "shortestSeconds": outlook.shortest,
+            "longestSeconds": outlook.longest,
+            "basis": f"{words.basis_words(outlook.unmodelled)} {self._record_words}",
+        }
+
+    def _latest_estimates(self, keys: Collection[str]) -> dict[str, models.Estimate]:
+        pending = models.Estimate.objects.filter(cluster_id=self._cluster.pk, settled=False, method=METHOD)
+        return {row.job: row for batch in batches(keys) for row in pending.filter(job__in=batch).order_by("made_at")}
+
+    def _why_missing(self, job: Job) -> str:
+        obstacle = self._obstacles.get(job.queue)
+        if obstacle is None or (obstacle.doubt == "too-deep" and obstacle.at < epoch(job.since)):
+            return words.NOT_YET
+        return words.outlook_words(Outlook(doubt=obstacle.doubt))
+
+    def _warnings(self, caveats: Collection[str]) -> list[str]:
+        """What must stand beside a range wherever it is shown."""
+        warnings = [] if set(caveats).isdisjoint(UNMODELLED) else [words.HAS_CAVEAT]
+        if self._record.is_telling and self._record.is_poor:
+            warnings.append(words.warning_words(*self._record))
+        return warnings
+
+    @cached_property
+    def _obstacles(self) -> dict[str, Obstacle]:
+        return models.Estimating.obstacles_in(self._cluster)
+
+    @cached_property
+    def _record(self) -> TrackRecord:
+        return track_record(self._cluster)
+
+    @cached_property
+    def _record_words(self) -> str:
+        if models.History.objects.filter(cluster_id=self._cluster.pk, simulated=True).exists():
+            return words.NOT_SCORED
+        return words.track_record_words(*self._record, is_telling=self._record.is_telling)

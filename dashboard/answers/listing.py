@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dashboard import models
+from dashboard.answers.likely_wait import LikelyWaits
+from dashboard.answers.rows import JsonRow
 from dashboard.records.lines import Lines
 from dashboard.records.scope import Scope
 from dashboard.wording.causes import summary
@@ -17,6 +19,7 @@ class ListedJob:
     job: Job
     summary: str
     position: int | None  # in its queue
+    likely: JsonRow | None = None  # its likely wait, if waiting may start it
     counterpart: "ListedJob | None" = None  # its row under a later scheduler, if it waits there too
 
 
@@ -31,16 +34,19 @@ def lines_for(scope: Scope, cluster: models.Cluster, jobs: Iterable[Job] | None 
 def list_jobs(
     scope: Scope, cluster: models.Cluster, rows: Iterable[models.Job], lines: Lines | None = None
 ) -> list[ListedJob]:
-    """Gives each job its sentence and its position. Pass `lines` if the queues are already loaded."""
+    """Gives each job its sentence, its position and its likely wait. Pass `lines` if the queues are already loaded."""
     jobs = [row.record for row in rows]
     counterparts = _waiting_counterparts(scope, cluster, jobs)
     lines = lines or lines_for(scope, cluster, [*jobs, *counterparts.values()])
     now = cluster.as_of
+    waits = LikelyWaits(cluster).of_jobs([job for job in jobs if job.state == "waiting" and job.action == "wait"])
 
     def listed(job: Job) -> ListedJob:
         counterpart = None if job.repeats else counterparts.get(job.counterpart)
         text = summary(job, lines.queue(job), scope, now)
-        return ListedJob(job, text, lines.position(job), listed(counterpart) if counterpart else None)
+        return ListedJob(
+            job, text, lines.position(job), waits.get(job.key), listed(counterpart) if counterpart else None
+        )
 
     return list(map(listed, jobs))
 

@@ -12,6 +12,7 @@ from dashboard.wording.caveats import caveat_words
 from dashboard.wording.coverage import rule_words, surprise
 from dashboard.wording.findings import worded_finding
 from dashboard.wording.fixes import fix_effect, fixes_note, worded_fix
+from dashboard.wording.likely_waits import NEEDS_A_SERVER, why_not_played
 from dashboard.wording.messages.quoting import Quoter
 from dashboard.wording.placement import as_seen, trace_words, user_of
 from dashboard.wording.previews import assumption_words, doubt_words, lead_words, verdict_words
@@ -97,6 +98,16 @@ def waiting_row(job: Job, lines: Lines, scope: Scope, now: datetime, fixes: Sequ
         "scheduler": job.scheduler,
         "placement": placement_row(job.placement, scope) if job.placement else None,
     }
+
+
+def no_estimate(reason: str) -> JsonRow:
+    """A likely wait that has no figures, and says why."""
+    return {"summary": reason, "shortestSeconds": None, "longestSeconds": None, "basis": None}
+
+
+def wait_without_history(job: Job) -> JsonRow:
+    """Stands in for a waiting job's likely wait where there is no history to estimate it from."""
+    return no_estimate(why_not_played(job) or NEEDS_A_SERVER)
 
 
 def placement_row(placement: Placement, scope: Scope) -> JsonRow:
@@ -295,12 +306,21 @@ def forecast_row(forecast: Forecast, scope: Scope) -> JsonRow:
 
 
 def forecasts_document(
-    forecasts: Sequence[Forecast], skipped: Sequence[str], scope: Scope, refusals: Sequence[Remark] = ()
+    forecasts: Sequence[Forecast],
+    skipped: Sequence[str],
+    scope: Scope,
+    refusals: Sequence[Remark] = (),
+    waits: Sequence[JsonRow | None] | None = None,
 ) -> JsonRow:
-    """All that `forecast` prints, but for its age."""
+    """All that `forecast` prints, but for its age. Only a server can give `waits`, which has one for each forecast."""
+    if waits is None:
+        waits = [wait_without_history(each.job) if each.outcome == "waits" else None for each in forecasts]
     remarks = [*refusals, *(remark for forecast in forecasts for remark in forecast.remarks)]
     return {
-        "forecasts": [forecast_row(forecast, scope) for forecast in forecasts],
+        "forecasts": [
+            forecast_row(forecast, scope) | {"likelyWait": wait}
+            for forecast, wait in zip(forecasts, waits, strict=True)
+        ],
         "skipped": skipped,
         "problems": problem_rows(remarks),
     }

@@ -19,6 +19,7 @@ from dashboard.replay.loading import load_past
 from dashboard.replay.past import Past
 from dashboard.replay.set_up import kueue_state
 from dashboard.runs.kinds import Kind
+from dashboard.waits.new_jobs import NewJob, NewJobsWait, prepare, wait_of
 from dashboard.wording.problems import remark_words
 from integrations.cluster.change_files import load_changes
 from integrations.cluster.documents import LIMITS, Limits
@@ -104,4 +105,7 @@ _REVIEWS = attrgetter("sees_all_queues")
 PLAN = Kind("plan", PlanQuestion, PlanResult, _plan, comparing.STEPS, _REVIEWS, _with_past, is_kept=True)
 ADVICE = Kind("advice", AdviceQuestion, Advice, _advice, advice.STEPS, _REVIEWS, _with_past, is_kept=True)
 SUCCESSORS = Kind(SUCCESSORS_KIND, list[Ref], SuccessorsByJob, _successors, ("playout",), attrgetter("is_admin"))
-KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (PREVIEW, LINT, PLAN, ADVICE, SUCCESSORS)}
+LIKELY_WAIT = Kind(
+    "likely-wait", NewJob, NewJobsWait, wait_of, (), attrgetter("sees_jobs"), prepare, needs_backlog=False
+)
+KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (PREVIEW, LINT, PLAN, ADVICE, SUCCESSORS, LIKELY_WAIT)}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from dashboard.answers.rows import JsonRow, finding_row, flavor_rows, object_row, waiting_row
+from dashboard.answers.rows import JsonRow, finding_row, flavor_rows, object_row, wait_without_history, waiting_row
 from dashboard.records.lines import Lines
 from dashboard.records.scope import Scope
 from dashboard.wording.fixes import fixes_note
@@ -56,23 +56,6 @@ class JobName:
         return self.matches("Workload", job.workload) or any(self.matches("Pod", pod.name) for pod in job.pods)
 
 
-def no_estimate(reason: str) -> JsonRow:
-    """A likely wait that has no figures, and says why."""
-    return {"summary": reason, "shortestSeconds": None, "longestSeconds": None, "basis": None}
-
-
-def wait_if_time_clears(job: Job, likely_wait: Callable[[Job], JsonRow]) -> JsonRow:
-    """A waiting job's likely wait, unless someone has to act first."""
-    if job.action != "wait":
-        return no_estimate("Waiting will not start it, so no wait is estimated.")
-    return likely_wait(job)
-
-
-def _without_history(job: Job) -> JsonRow:
-    """Stands in for a job's likely wait where there is no history to estimate it from."""
-    return no_estimate("A likely wait takes history, which a server keeps: ask one, with --server.")
-
-
 def why_document(
     *,
     jobs: Sequence[Job],
@@ -82,7 +65,7 @@ def why_document(
     now: datetime,
     insight_of: Callable[[Job], Insight],
     findings: Sequence[Finding] = (),
-    likely_wait: Callable[[Job], JsonRow] = _without_history,
+    likely_wait: Callable[[Job], JsonRow] = wait_without_history,
     in_other_clusters: Callable[[Job, Queue | None], JsonRow] | None = None,
 ) -> JsonRow:
     """The whole answer about one object and its jobs. Only a server can give the last two arguments."""
@@ -93,7 +76,7 @@ def why_document(
         if alike not in insights:
             insights[alike] = insight_of(job)
         row = _explained(job, insights[alike], lines, scope, now)
-        row["likelyWait"] = wait_if_time_clears(job, likely_wait) if job.state == "waiting" else None
+        row["likelyWait"] = likely_wait(job) if job.state == "waiting" else None
         if in_other_clusters:
             row |= in_other_clusters(job, lines.queue(job))
         rows.append(row)

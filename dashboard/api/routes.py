@@ -3,6 +3,7 @@
 Each one's name and docstring are published, in the OpenAPI description.
 """
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -20,10 +21,12 @@ from dashboard.answers.errors import NotFoundError, NotReadError, OverloadError
 from dashboard.answers.fair_share import fair_share
 from dashboard.answers.filters import checked_filters, refuse_unknown, require_jobs
 from dashboard.answers.findings import matching_findings
+from dashboard.answers.forecast_waits import ask_for_waits, awaited
 from dashboard.answers.freshness import freshness
 from dashboard.answers.job import explain_job
 from dashboard.answers.job_list import JobList
 from dashboard.answers.job_rows import job_rows
+from dashboard.answers.likely_wait import LikelyWaits
 from dashboard.answers.listing import lines_for
 from dashboard.answers.placement import matching_placements
 from dashboard.answers.plans import find_answer
@@ -44,7 +47,7 @@ from dashboard.records.scope import Scope
 from dashboard.runs.asking import cancel_run
 from integrations.cluster.errors import QueuesightError
 from integrations.usage.present import PresentUse
-from integrations.whatif import Refusal
+from integrations.whatif import Forecast, Refusal
 
 _STATUSES: dict[type, int] = {NotFoundError: 404, NotReadError: 503}  # any other error of ours is a 400
 
@@ -129,14 +132,15 @@ def _require_one_cluster(request: Request) -> None:
 
 @api.get("/waiting", response=_responses(schemas.Page[schemas.Waiting]), by_alias=True)
 def waiting(request: Request, wanted: Query[filters.WaitingFilter]) -> rows.JsonRow:
-    """Each waiting job, with its cause."""
+    """Each waiting job, with its cause and its likely wait."""
 
     def batch_of(scope: Scope, cluster: Cluster, window: Window) -> Batch:
         shown, last = rows_in(window, matching_jobs(scope, cluster, wanted.model_dump()))
         jobs = [row.record for row in shown]
         lines = lines_for(scope, cluster, jobs)
         now = cluster.as_of
-        return Batch([rows.waiting_row(job, lines, scope, now) for job in jobs], last)
+        waits = LikelyWaits(cluster).of_jobs(jobs)
+        return Batch([rows.waiting_row(job, lines, scope, now) | {"likelyWait": waits[job.key]} for job in jobs], last)
 
     require_jobs(asked.scope for asked in each_cluster(request))
     return paged(request, wanted, batch_of)
@@ -267,7 +271,10 @@ _OF_UPLOADS = {413: schemas.Problem}
     by_alias=True,
 )
 def forecast(request: Request, submission: schemas.Submission) -> rows.JsonRow | HttpResponse:
-    """What would happen to each manifest. Nothing is stored, or sent to the cluster."""
+    """What would happen to each manifest. Nothing is sent to the cluster.
+
+    For a job that would wait, what it asks for is kept for an hour, and the reply waits up to 20 s for its likely wait.
+    """
     _require_one_cluster(request)
     age = freshness([request.cluster])
     try:
@@ -276,11 +283,17 @@ def forecast(request: Request, submission: schemas.Submission) -> rows.JsonRow |
                 request.scope, request.cluster, submission.manifests, submission.namespace, submission.filename
             )
     except Refusal as refusal:
-        document = rows.forecasts_document(refusal.forecasts, refusal.skipped, request.scope, refusal.remarks)
+        waits = _likely_waits(request, refusal.forecasts)
+        document = rows.forecasts_document(refusal.forecasts, refusal.skipped, request.scope, refusal.remarks, waits)
         return api.create_response(
             request, {"detail": refusal_words(document["problems"]), **document, **age}, status=400
         )
-    return rows.forecasts_document(forecasts, skipped, request.scope) | age
+    return rows.forecasts_document(forecasts, skipped, request.scope, waits=_likely_waits(request, forecasts)) | age
+
+
+def _likely_waits(request: Request, forecasts: Sequence[Forecast]) -> list[rows.JsonRow | None]:
+    with fair_share.place(request.caller):
+        return awaited(request.cluster, ask_for_waits(request.scope, request.cluster, forecasts, request.caller))
 
 
 _OF_LINT = _responses(schemas.Linted) | {202: schemas.Unfinished, 409: schemas.Problem}

@@ -122,8 +122,16 @@ class Job(Identity):
     placement: Placement | None
 
 
+class LikelyWait(Shape):
+    summary: str
+    shortest_seconds: int | None = Field(description="From now. Four starts in five should fall in the range.")
+    longest_seconds: int | None
+    basis: str | None
+
+
 class Waiting(Job):
     cluster: str
+    likely_wait: LikelyWait
 
 
 class PastJob(Identity):
@@ -264,13 +272,6 @@ class Pod(Shape):
     message: str
 
 
-class LikelyWait(Shape):
-    summary: str
-    shortest_seconds: int | None = Field(description="From now. Four starts in five should fall in the range.")
-    longest_seconds: int | None
-    basis: str | None
-
-
 class Worker(Shape):
     name: str
     connected: bool | None = Field(description="Whether the manager can use it. Null if that could not be read.")
@@ -374,8 +375,12 @@ class ManifestProblem(Shape):
     path: list[str | int] = Field(description="The keys and indexes that lead to the field at fault.")
 
 
+class ForecastWithWait(Forecast):
+    likely_wait: LikelyWait | None = Field(description="Null unless it waits.")
+
+
 class Forecasts(Dated):
-    forecasts: list[Forecast]
+    forecasts: list[ForecastWithWait]
     skipped: list[str]
     problems: list[ManifestProblem] = Field(description="A manifest that has an error gets no forecast.")
 

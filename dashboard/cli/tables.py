@@ -214,7 +214,7 @@ def _show_cause(row: JsonRow) -> None:
     say(row["nextStep"])
     likely = row["likelyWait"]
     if likely:
-        say(" ".join(filter(None, (likely["summary"], likely["basis"]))))
+        say(_likely_wait_words(likely))
     for caveat in row["caveats"]:
         say(f"Note: {caveat}", "yellow")
     if row["schedulerMessage"] or row["flavors"]:
@@ -249,11 +249,17 @@ def _show_rows(title: str, columns: Mapping[str, str], rows: Sequence[JsonRow]) 
     table_section(title, list(columns), [[row.get(field, "") for field in columns.values()] for row in rows])
 
 
+def _likely_wait_words(likely: JsonRow) -> str:
+    return " ".join(filter(None, (likely["summary"], likely["basis"])))
+
+
 def show_forecasts(document: JsonRow) -> None:
     warn_of_age(document)
     for row in document["forecasts"]:
         say(forecast_title(row), "bold")
         say(row["summary"], indent=2)
+        if likely := row.get("likelyWait"):
+            say(_likely_wait_words(likely), indent=2)
         trace = row["placement"]["trace"] if row["placement"] else ()
         for note in (*trace, *row["notes"], *row["caveats"]):
             if note not in row["summary"]:

@@ -1,7 +1,7 @@
 """The database's tables. Those that store a record keep it encoded, beside the columns to filter and sort by."""
 
 from dashboard.models.accounts import AuditEntry, FailedSignIn, Grant, Role, SignInLink, Submission, Token, User
-from dashboard.models.history import Estimate, History, Interval, JobShape, PastJob, QueueChange, Total
+from dashboard.models.history import Estimate, Estimating, History, Interval, JobShape, PastJob, QueueChange, Total
 from dashboard.models.money import Budget, Price
 from dashboard.models.notifications import Channel, Notice, StartRequest
 from dashboard.models.polling import Cluster, StoredSource
@@ -19,6 +19,7 @@ __all__ = [
     "CoveredObject",
     "Entrance",
     "Estimate",
+    "Estimating",
     "FailedSignIn",
     "Finding",
     "Flavor",

@@ -1,12 +1,14 @@
 """What outlives the objects. Times are whole seconds since the epoch, by the cluster's clock."""
 
 from functools import cached_property
+from typing import cast
 
 import msgspec
 from django.db import models
 
 from dashboard.models.polling import Cluster
 from dashboard.models.report import ReportRow
+from dashboard.records.estimates import Doubt, Obstacle, Outlook
 from dashboard.records.job_history import JobHistory
 from dashboard.records.levels import Alteration
 from dashboard.records.periods import HOUR
@@ -206,14 +208,37 @@ class Estimate(models.Model):
     longest = models.BigIntegerField(null=True)
     simulated_shortest = models.BigIntegerField()  # before the correction by earlier estimates' errors
     simulated_longest = models.BigIntegerField(null=True)
-    ahead = models.IntegerField()  # jobs before it in line
-    runs = models.IntegerField()  # past run times that it drew on
+    method = models.SmallIntegerField(db_default=1)  # by which it was made
+    doubt = models.CharField(max_length=32, db_default="")  # why it has no end
+    unmodelled = models.TextField(db_default="")  # the simulator's codes, with spaces between
     waited = models.BigIntegerField(null=True)
     held = models.BooleanField(null=True)  # whether it came true, once that is known
     settled = models.BooleanField(default=False)  # its job has started or gone
 
     class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "job", "made_at", "method"], name="estimate_once")]
         indexes = [models.Index(fields=["cluster", "settled", "job"]), models.Index(fields=["cluster", "made_at"])]
 
     def __str__(self) -> str:
         return f"estimate for {self.job}"
+
+    @property
+    def outlook(self) -> Outlook:
+        doubt = cast(Doubt, self.doubt) if self.doubt else None
+        return Outlook(self.shortest, self.longest, doubt, tuple(self.unmodelled.split()))
+
+
+class Estimating(models.Model):
+    """How the making of a cluster's estimates stands."""
+
+    cluster = models.OneToOneField(Cluster, on_delete=models.CASCADE)
+    busy_until = models.DateTimeField()  # by this server's clock: a chore is at work, or must rest
+    obstacles = models.BinaryField(default=b"{}")  # an Obstacle for each queue that has one, as JSON
+
+    def __str__(self) -> str:
+        return f"estimating for cluster {self.cluster_id}"
+
+    @classmethod
+    def obstacles_in(cls, cluster: Cluster) -> dict[str, Obstacle]:
+        stored = cls.objects.filter(cluster_id=cluster.pk).values_list("obstacles", flat=True).first()
+        return msgspec.json.decode(stored or b"{}", type=dict[str, Obstacle])

@@ -90,7 +90,7 @@ class Recorder:
             seconds=self._run_time(stored, timeline, run_times),
             pod_sets=self.shapes[job.shape] if has_shape else self._made_up_shape(job),
             priority=job.priority,
-            flavors=() if has_shape else _observed_flavors(job.holds or job.wants),
+            flavors=() if has_shape else observed_flavors(job.holds or job.wants),
             held_until=None if running else max(start, released_at),
             gives_up_at=gives_up_at,
             returns=job.ref.kind != "Pod" and not _went_when_preempted(job, timeline),
@@ -172,7 +172,7 @@ def _went_when_preempted(job: JobHistory, timeline: Timeline) -> bool:
     return job.ended - last.end <= _GONE_WITH_ITS_PODS_SECONDS
 
 
-def _observed_flavors(asks: Iterable[Ask]) -> tuple[tuple[str, str], ...]:
+def observed_flavors(asks: Iterable[Ask]) -> tuple[tuple[str, str], ...]:
     return tuple((resource, ask.flavor) for ask in asks if not is_any(ask.flavor) for resource in ask.amounts)
 
 

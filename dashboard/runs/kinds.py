@@ -33,6 +33,7 @@ class Kind(Generic[QuestionT, ResultT]):
     may_ask: Callable[[Scope], bool]  # and so open or cancel such a run
     load: Callable[[Cluster, QuestionT], object] | None = None
     is_kept: bool = False  # its result is copied to a `KeptAnswer`, which outlasts the run
+    needs_backlog: bool = True  # in the snapshot, which is most of it
 
     def question_of(self, run: Run | KeptAnswer) -> QuestionT:
         return msgspec.json.decode(run.question, type=self.question_type)

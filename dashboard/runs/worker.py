@@ -94,7 +94,7 @@ def _work_on(run: Run, kind: Kind[Any, Any], claimed_row: QuerySet[Run]) -> Endi
     question = kind.question_of(run)
     try:
         with collecting_afterwards(), supervised_by(_SignsOfLife(claimed_row)):
-            snapshot = load_snapshot(SnapshotStore(), cluster, None)
+            snapshot = load_snapshot(SnapshotStore(), cluster, None if kind.needs_backlog else lambda _: ())
             given = kind.load(cluster, question) if kind.load else question
     except TimeIsUp:
         return Ending(RunState.OUT_OF_TIME)

@@ -8,11 +8,11 @@ from dashboard.access.middleware import Request
 from dashboard.answers.findings import matching_findings
 from dashboard.answers.runs import background_workers
 from dashboard.answers.use_health import use_checks
-from dashboard.history.estimates import track_record
 from dashboard.sync.workforce import current_workforce
 from dashboard.views.guards import require_admin
 from dashboard.views.notifications import channels_with_counts
 from dashboard.views.page import naming, page, paginate, reading
+from dashboard.waits.scoring import track_record
 
 PAGE_SIZE = 50
 
@@ -28,7 +28,7 @@ def health(request: Request) -> HttpResponse:
         "missing_rules": "".join(dict.fromkeys(source.missing_rule for source in sources)),
         "channels": channels_with_counts(),
         "history": models.History.objects.filter(cluster_id=request.cluster.pk).defer("levels").first(),
-        "estimates": track_record(request.cluster) if request.cluster.pk else (0, 0),
+        "estimates": track_record(request.cluster),
         "checks": [*request.cluster.about.checks, *use_checks(request.cluster)],
         "poll_seconds": settings.POLL_SECONDS,
         "workforce": current_workforce(),

@@ -1,6 +1,5 @@
 """The page of one job: the verdict first, then the arithmetic, then the raw status."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 from django.http import Http404, HttpResponse
@@ -16,7 +15,6 @@ from dashboard.answers.listing import lines_for
 from dashboard.answers.multikueue import in_other_clusters
 from dashboard.answers.past_jobs import find_run, other_runs, timeline
 from dashboard.answers.whatif import insight_of
-from dashboard.answers.why import wait_if_time_clears
 from dashboard.notify.offers import channels_for
 from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import layout_of_part, naming, page, reading
@@ -88,7 +86,7 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
     }
     if job.state == "waiting":
         context["tab"] = "waiting"
-        context["likely"] = wait_if_time_clears(job, partial(likely_wait, cluster))
+        context["likely"] = likely_wait(cluster, job)
         context |= _start_notice_form(request, job)
     return page(request, "job.html", context)
 

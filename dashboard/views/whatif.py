@@ -1,19 +1,21 @@
-"""The page that checks a job. It takes a POST, for its size, and answers it at once, since it keeps nothing."""
+"""The page that checks a job. It takes a POST, for its size, and answers it at once. Only likely waits follow."""
 
 from collections.abc import Sequence
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.http import HttpResponse
 
 from dashboard.access.middleware import Request
 from dashboard.answers.errors import OverloadError
+from dashboard.answers.forecast_waits import ask_for_waits, asked_wait
 from dashboard.answers.problems import problem_rows
 from dashboard.answers.whatif import entrances_of, forecasts_of
 from dashboard.records.scope import Scope
 from dashboard.views.job import flavor_table
 from dashboard.views.overload import model_turn, overloaded_page
-from dashboard.views.page import naming, page
+from dashboard.views.page import naming, page, reading
 from dashboard.views.posting import form_page, posting, sent
 from dashboard.wording.placement import trace_words
 from dashboard.wording.terms import terms_of
@@ -94,17 +96,28 @@ def check(request: Request) -> HttpResponse:
         with model_turn(request):
             forecasts, skipped = forecasts_of(request.scope, request.cluster, text, namespace, filename)
     except Refusal as refusal:
-        context |= _check_results(refusal.forecasts, refusal.skipped, request.scope)
+        context |= _check_results(refusal.forecasts, refusal.skipped, request)
         return form_page(request, "check.html", context | refusal_results(refusal.remarks))
     except OverloadError as error:
         return overloaded_page(request, "check.html", context, error)
     except QueuesightError as error:
         return form_page(request, "check.html", context | {"problem": str(error)})
-    return page(request, "check.html", context | _check_results(forecasts, skipped, request.scope))
+    return page(request, "check.html", context | _check_results(forecasts, skipped, request))
 
 
-def _check_results(forecasts: Sequence[Forecast], skipped: Sequence[str], scope: Scope) -> dict[str, Any]:
-    return {"skipped": skipped, "results": [_forecast_card(forecast, scope) for forecast in forecasts]}
+def _check_results(forecasts: Sequence[Forecast], skipped: Sequence[str], request: Request) -> dict[str, Any]:
+    waits = ask_for_waits(request.scope, request.cluster, forecasts, request.caller)
+    cards = [_forecast_card(forecast, request.scope) for forecast in forecasts]
+    for card, wait in zip(cards, waits, strict=True):
+        card["wait"] = wait if card["forecast"].job.action == "wait" else None
+    return {"skipped": skipped, "results": cards}
+
+
+@reading
+def check_wait(request: Request, run_id: UUID) -> HttpResponse:
+    """Shows the likely wait of a job that was checked, or that it is still being worked out."""
+    context = {"wait": asked_wait(request.scope, request.cluster, run_id), "layout": "static.html", "tab": "check"}
+    return page(request, "parts/forecast_wait.html" if request.htmx else "check_wait.html", context)
 
 
 def refusal_results(remarks: Sequence[Remark]) -> dict[str, Any]:

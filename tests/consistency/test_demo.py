@@ -2,7 +2,6 @@
 
 import pytest
 
-from dashboard import models
 from tests.consistency.conftest import client_for, reader
 from tests.consistency.pages import card, number, rows, with_class, words
 from tests.dashboard.reading import csv_rows
@@ -72,20 +71,6 @@ def test_an_evicted_job_is_not_called_running(site):
 
     assert why["status"] == "evicted"
     assert words(with_class(job["State"], "chip")[0]) == words(kicker) == "Evicted, stopping"
-
-
-def test_a_likely_wait_gives_no_count_that_is_at_odds_with_the_position(site):
-    """The job ahead of rlhf-13b can never fit, so its estimate counted none."""
-    row = models.Job.objects.get(name="rlhf-13b")
-    times = dict.fromkeys(("shortest", "longest", "simulated_shortest", "simulated_longest"), 600)
-    now = int(row.cluster.now.timestamp())
-    models.Estimate.objects.create(
-        cluster=row.cluster, job=row.key, made_at=now, renew_at=now, ahead=0, runs=9, **times
-    )
-
-    page = words(site.page("/jobs/language/Job/rlhf-13b/"))
-    assert "position 2" in page
-    assert "From what holds the quota, and past run times" in page
 
 
 def test_home_offers_no_room_in_a_queue_that_refuses_the_team(site):

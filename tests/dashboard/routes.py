@@ -10,12 +10,13 @@ from django.test import Client
 from dashboard.access.credentials import create_token
 from dashboard.answers.capacity import history_of
 from dashboard.answers.plans import obstacle_in
-from dashboard.answers.run_kinds import ADVICE, LINT, PLAN, PREVIEW, LintQuestion, PreviewQuestion
+from dashboard.answers.run_kinds import ADVICE, LIKELY_WAIT, LINT, PLAN, PREVIEW, LintQuestion, PreviewQuestion
 from dashboard.answers.runs import ask
 from dashboard.answers.stored_model import stored_model
 from dashboard.models import Channel, Cluster, Grant, History, Job, KeptAnswer, Token, User
 from dashboard.records.plans import AdviceQuestion, PlanQuestion
 from dashboard.records.scope import EVERYTHING
+from dashboard.waits.new_jobs import NewJob
 from integrations.cluster.yamltext import dump
 from tests.clusters import GPU, job_manifest
 from tests.dashboard.reading import body
@@ -67,6 +68,7 @@ ROUTES = {
     "coverage/preview/": (ADMIN, ["/coverage/preview/"]),
     "coverage/preview/<uuid:run_id>/": (ADMIN, ["/coverage/preview/{preview}/"]),
     "check/": (SCOPED, ["/check/"]),
+    "check/wait/<uuid:run_id>/": (SCOPED, ["/check/wait/{wait}/"]),
     "health/": (ADMIN, ["/health/"]),
     "export/waiting.csv": (SCOPED, ["/export/waiting.csv", "/export/waiting.csv?namespace={ns}"]),
     "export/coverage.csv": (SCOPED, ["/export/coverage.csv"]),
@@ -122,6 +124,8 @@ def addresses(templates):
         ids |= _finished_runs()
     if any(f"{{{kind.name}}}" in each for each in templates for kind in (PLAN, ADVICE)):
         ids |= _kept_answers()
+    if any("{wait}" in each for each in templates):
+        return _waits_being_worked_out(templates[0]).items()
     jobs = Job.objects.order_by("name").values_list("namespace", "name", "key")
     found = {
         each.format(ns=ns, name=name, key=key, **ids): ns if re.search("{ns|{key", each) else None
@@ -164,6 +168,13 @@ def _kept_answers():
                     result=msgspec.json.encode(kind.work(schedulers, kind.load(cluster, question))),
                 )
     return {"plan": uuid4(), "advice": uuid4(), **dict(KeptAnswer.objects.values_list("kind", "pk"))}
+
+
+def _waits_being_worked_out(template):
+    cluster = Cluster.objects.earliest("pk")
+    questions = {team: NewJob(team, "main", "shared", 0, b"[]", 1, serves=False, caveats=()) for team in TEAMS}
+    runs = {team: ask(LIKELY_WAIT, question, EVERYTHING, cluster, team) for team, question in questions.items()}
+    return {template.format(wait=run.pk): team for team, run in runs.items()}
 
 
 def responses(client, path):

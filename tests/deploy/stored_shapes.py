@@ -21,6 +21,7 @@ REQUIRED = "required"
 
 def stored_types():
     """By model and column. The snapshot is a cache that SCHEMA sets aside, and runs do not outlast a release."""
+    from dashboard.records.estimates import Obstacle
     from dashboard.records.job_history import JobHistory
     from dashboard.records.levels import Alteration, Levels
     from dashboard.records.plans import Advice, AdviceQuestion, PlanQuestion, PlanResult
@@ -37,6 +38,7 @@ def stored_types():
         "Cluster.summary": report.Summary,
         "CoveredObject.data": report.CoveredObject,
         "Entrance.data": report.Entrance,
+        "Estimating.obstacles": dict[str, Obstacle],
         "Finding.data": report.Finding,
         "Flavor.data": report.Flavor,
         "History.levels": Levels,

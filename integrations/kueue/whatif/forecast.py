@@ -1,7 +1,7 @@
 """What would happen to a job that is submitted now."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -22,6 +22,7 @@ from integrations.kueue.model.scheduler import Decision, all_victims, as_holder,
 from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.reporting.queues import queue_row
 from integrations.kueue.setup.understood import has_unknown_annotation
+from integrations.kueue.simulation.shapes import encode_shape
 from integrations.kueue.state import State
 from integrations.kueue.waiting.caveats import UNMODELLED, caveats_for
 from integrations.kueue.waiting.held import manifest_fault
@@ -192,6 +193,9 @@ class Forecaster:
         finally:
             admissions.undo()
         forecast = _with_resource_quotas(state, forecast, submission, workload, admissions.victims)
+        if forecast.outcome == "waits":
+            with suppress(OverflowError, UnicodeEncodeError):  # what only a hand-written manifest can hold
+                forecast = replace(forecast, shape=encode_shape(workload.spec.pod_sets))
         return forecast.in_doubt(_doubts(forecast.job))
 
     @contextmanager
