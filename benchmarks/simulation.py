@@ -19,7 +19,7 @@ def costs(first_fit: Path, jobs: int, folder: Path) -> tuple[Cost, Cost]:
     """The median cost of first fit and of `simulate`, which take turns so that they meet the same machine."""
     output = folder / "output.json"
     measure([sys.executable, first_fit, "make", str(jobs), folder], output)
-    arguments = ["simulate", "-f", folder / "queues.yaml", "--trace", folder / "trace.csv", "--output", "json"]
+    arguments = ["simulate", "-f", f"{folder}/queues.yaml", "--trace", f"{folder}/trace.csv", "--output", "json"]
     with_bytecode = environment(PYTHONDONTWRITEBYTECODE="")  # as an installed package has it
     floors = []
     ours = []
@@ -47,7 +47,8 @@ def main() -> int:
             floor, ours = costs(arguments.first_fit.absolute(), jobs, Path(folder))
             print(
                 f"{jobs:,} jobs: {ours.seconds:.1f} s ({ours.cpu_seconds:.1f} s of CPU) and {ours.peak_mb:.0f} MB; "
-                f"first fit {floor.seconds:.2f} s; {ours.seconds / floor.seconds:.1f} times"
+                f"first fit {floor.seconds:.2f} s; {ours.seconds / floor.seconds:.1f} times, "
+                f"or {ours.cpu_seconds / floor.cpu_seconds:.1f} in CPU time"
             )
             results.append(ours)
     growth = results[1].seconds / results[0].seconds

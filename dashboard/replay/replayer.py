@@ -16,7 +16,7 @@ from dashboard.replay.trust import ON_TIME_SECONDS, far_teams, start_errors, ver
 from integrations.cluster.pods import request_amounts
 from integrations.kueue import api
 from integrations.kueue.api import PodSet
-from integrations.kueue.simulation.records import Change, Loop, Simulation, TraceJob
+from integrations.kueue.simulation.records import Change, Simulation, TraceJob
 from integrations.kueue.simulation.shapes import plain_pod_sets
 from integrations.kueue.simulation.simulator import Simulator
 from integrations.kueue.state import State
@@ -97,18 +97,9 @@ class Replayer:
 
     def _play_only(self, stages: Sequence[Change], queues: set[str]) -> Simulation:
         """Plays the jobs of these ClusterQueues. All others go as they do with no change."""
-        whole = self.baseline.simulation
         indexes = [index for index, recorded in enumerate(self._past.jobs) if recorded.real.queue in queues]
         part = self._play(stages, [self.jobs[index] for index in indexes])
-        courses = list(whole.courses)
-        for index, course in zip(indexes, part.courses, strict=True):
-            courses[index] = course
-            for attempt in course.attempts:
-                if attempt.preempted_by is not None:
-                    attempt.preempted_by = indexes[attempt.preempted_by]
-        loops = [loop for loop in whole.loops if self._past.jobs[loop.jobs[0]].real.queue not in queues]
-        loops += [Loop(loop.at, tuple(indexes[index] for index in loop.jobs)) for loop in part.loops]
-        return Simulation(courses, whole.ended, sorted(loops), sorted({*whole.unmodelled, *part.unmodelled}))
+        return self.baseline.simulation.with_part(part, indexes)
 
     def _routed_jobs(self) -> Iterator[TraceJob]:
         """The jobs, each with a LocalQueue that leads where it went."""

@@ -1,5 +1,6 @@
 """Plays a trace to its end, under one set-up."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -7,6 +8,7 @@ from dashboard.history.evidence import Evidence
 from dashboard.records.periods import Period
 from dashboard.records.spans import Span
 from dashboard.replay.accounting import Books, main_resource
+from dashboard.replay.parallel import play_trace
 from dashboard.replay.results import Replay
 from dashboard.replay.rewinding import quota_spans
 from dashboard.replay.traces.reading import Trace
@@ -14,9 +16,11 @@ from integrations.kueue.simulation.records import Change, Course
 from integrations.kueue.simulation.simulator import Simulator
 from integrations.kueue.state import State
 
+MAX_PROCESSES = 8
 
-def replay_trace(state: State, trace: Trace, on_progress: Callable[[int], None] | None = None) -> Replay:
-    simulation = Simulator(state).run(trace.jobs, on_progress=on_progress)
+
+def replay_trace(state: State, trace: Trace, on_progress: Callable[[int], None] = lambda _: None) -> Replay:
+    simulation = play_trace(Simulator(state), trace.jobs, min(os.cpu_count() or 1, MAX_PROCESSES), on_progress)
     start = min((job.submitted for job in trace.jobs), default=0)
     period = Period(start, max(start, simulation.ended) + 1)  # with its last second, in which a job may yet start
     books = Books(

@@ -72,6 +72,17 @@ class Assignment:
     no_room: NoRoom | None = None
     placement: Placement = field(default_factory=dict)
 
+    # These are first asked for once it is complete, and a remembered assignment is asked many times.
+
+    @cached_property
+    def fits(self) -> bool:
+        return self.mode is Mode.FIT and not self.short
+
+    @cached_property
+    def next_starts(self) -> tuple[int, ...]:
+        starts = tuple(need.resume_at for need in self.needs)
+        return starts if any(starts) else ()
+
     @cached_property
     def level(self) -> int:
         """The furthest up the cohort tree that any resource is borrowed; 0 if none is."""
@@ -106,6 +117,7 @@ class Assigner:
         self.settings = ledger.settings
         self.spec = applicant.queue.spec
         self.node = applicant.node
+        self._victims_for_one: dict[tuple[Key, int], list[Holder]] = {}
         self._searched: dict[tuple[Key, int], GranularMode] = {}
 
     def uncovered(self) -> list[str]:
@@ -220,7 +232,7 @@ class Assigner:
 
     def _simulate_preemption(self, key: Key, amount: int) -> GranularMode:
         """Look for victims for one resource alone, as Kueue's preemption oracle does."""
-        victims = self.victims({key: amount}, [key])
+        victims = self._victims_for_one[key, amount] = self.victims({key: amount}, [key])
         if not victims:
             mode = Mode.NO_VICTIMS if self.settings.has(Trait.NO_VICTIMS_MODE) else Mode.PREEMPT
             return GranularMode(mode, self._borrowing_level(key, amount))
@@ -235,10 +247,22 @@ class Assigner:
 
     def victims(self, usage: Usage, short: Collection[Key], assignment: Assignment | None = None) -> list[Holder]:
         """Whom Kueue would evict for `usage` to fit (its `GetTargets`). With an assignment, nodes must fit too."""
-        placer = Placer(self.ledger.topologies, self._groups_to_place(assignment) if assignment else [])
-        fits_nodes = partial(placer.has_room, self.ledger.occupancy)
+        groups = self._groups_to_place(assignment) if assignment else []
+        if assignment and not groups and (known := self._victims_already_found(usage, short)) is not None:
+            return known
+        fits_nodes = partial(Placer(self.ledger.topologies, groups).has_room, self.ledger.occupancy) if groups else None
         search = FairSearch if self.settings.fair_strategies else ClassicalSearch
         return search(self.ledger, self.applicant, usage, short, fits_nodes).victims()
+
+    def _victims_already_found(self, usage: Usage, short: Collection[Key]) -> list[Holder] | None:
+        """Those for the only resource that is short, if the others are free within the queue's own quota."""
+        if len(short) != 1 or self.settings.fair_strategies or self.node.parent not in (None, self.node.root):
+            return None
+        [lacking] = short
+        for key, amount in usage.items():
+            if key != lacking and (self.node.over_quota(key, amount) or amount > self.node.balance(key)):
+                return None
+        return self._victims_for_one.get((lacking, usage.get(lacking, 0)))
 
     def _check_topology(self, assignment: Assignment) -> None:
         """Find nodes for the assignment, and lower its mode if there are none.

@@ -1,6 +1,6 @@
 """One scheduling cycle: the heads of a tree's queues, each with its decision, take their turns at the quota."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from integrations.kueue.model.assignment import Assigner
 from integrations.kueue.model.ledger import Holder, Ledger
@@ -14,18 +14,17 @@ from integrations.kueue.releases import Trait
 class Cycle:
     """What became of the heads."""
 
-    admitted: list[tuple[Decision, Holder]] = field(default_factory=list)  # and entered in the ledger
-    preempting: list[Decision] = field(default_factory=list)  # whose victims are still in the ledger
-    outrun: list[Decision] = field(default_factory=list)  # an earlier head took their quota, victims or nodes
-    failed: list[Decision] = field(default_factory=list)
+    admitted: list[tuple[Decision, Holder]]  # and entered in the ledger
+    preempting: list[Decision]  # whose victims are still in the ledger
+    outrun: list[Decision]  # an earlier head took their quota, victims or nodes
+    failed: list[Decision]
 
 
 def take_turns(ledger: Ledger, heads: list[Decision]) -> Cycle:
     """Admits each head, preempts for it, or keeps quota for it from the later ones (Kueue's `processEntry`)."""
-    cycle = Cycle()
+    cycle = Cycle(admitted=[], preempting=[], outrun=[], failed=[head for head in heads if not head.succeeds])
     kept: list[tuple[Node, Usage]] = []
     leaving: list[Holder] = []
-    cycle.failed = [head for head in heads if not head.succeeds]
     hopefuls = len(heads) - len(cycle.failed)
     in_order = in_turn(ledger, heads)
     while hopefuls:  # the order of those that come after them all does not matter

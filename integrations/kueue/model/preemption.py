@@ -51,13 +51,18 @@ class Search:
     """
 
     def __init__(
-        self, ledger: Ledger, applicant: Applicant, usage: Usage, short: Collection[Key], fits_nodes: Callable[[], bool]
+        self,
+        ledger: Ledger,
+        applicant: Applicant,
+        usage: Usage,
+        short: Collection[Key],
+        fits_nodes: Callable[[], bool] | None,
     ) -> None:
         self.ledger = ledger
         self.applicant = applicant
         self.usage = usage
         self.short = short
-        self.fits_nodes = fits_nodes
+        self._fits_nodes = fits_nodes  # None if it needs no nodes
         self.node = applicant.node
         self.policy = applicant.queue.spec.preemption
         self.own_reach = Reach.of(applicant, self.policy.within_cluster_queue, short)
@@ -72,6 +77,9 @@ class Search:
             if not borrowing and self.node.over_quota(key, amount):
                 return False
         return self.fits_nodes()
+
+    def fits_nodes(self) -> bool:
+        return self._fits_nodes is None or self._fits_nodes()
 
     def lineup(self, queue: Node) -> Lineup:
         """The queue's holders that hold something short, and that policy lets go."""

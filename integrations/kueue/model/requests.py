@@ -67,6 +67,15 @@ class Shape:
         return sum(demand.count for demand in self.demands)
 
     @cached_property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(demand.count for demand in self.demands)
+
+    @cached_property
+    def optional_pods(self) -> int:
+        """How many partial admission may leave out."""
+        return sum(demand.count - demand.min_count for demand in self.demands)
+
+    @cached_property
     def uses_claims(self) -> bool:
         return any(demand.spec.resource_claims for demand in self.demands)
 

@@ -29,12 +29,12 @@ class Decision:
 
     @property
     def admitted(self) -> bool:
-        return self.assignment.mode is Mode.FIT and not self.assignment.short
+        return self.assignment.fits
 
     @property
     def succeeds(self) -> bool:
         """Whether the Workload gets quota, now or once its victims have gone."""
-        return self.admitted or bool(self.victims)
+        return self.assignment.fits or bool(self.victims)
 
     @property
     def false_fit(self) -> bool:
@@ -49,8 +49,7 @@ class Decision:
     @property
     def next_starts(self) -> tuple[int, ...]:
         """For each need, the flavor at which the next attempt starts. Empty once every list has ended."""
-        starts = tuple(need.resume_at for need in self.assignment.needs)
-        return starts if any(starts) else ()
+        return self.assignment.next_starts
 
     @property
     def checks(self) -> list[str]:
@@ -103,11 +102,16 @@ def attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:
 
     It tries the whole Workload, and then with partial admission fewer pods (Kueue's `getInitialAssignments`).
     """
-    demands = assigner.applicant.shape.demands
-    whole = _attempt_at_size(assigner, [demand.count for demand in demands], starts)
-    optional_pods = sum(demand.count - demand.min_count for demand in demands)
-    if whole.ends_search or not optional_pods:
+    shape = assigner.applicant.shape
+    whole = _attempt_at_size(assigner, shape.counts, starts)
+    if not shape.optional_pods or whole.ends_search:
         return whole
+    return _attempt_in_part(assigner, starts) or whole
+
+
+def _attempt_in_part(assigner: Assigner, starts: Sequence[int]) -> Decision | None:
+    demands = assigner.applicant.shape.demands
+    optional_pods = assigner.applicant.shape.optional_pods
 
     def attempt_without(pods: int) -> Decision:
         """Try with so many pods fewer. Each pod set gives up its part of them, rounded down."""
@@ -116,7 +120,7 @@ def attempt(assigner: Assigner, starts: Sequence[int]) -> Decision:
 
     # The same binary search as in Kueue's `PodSetReducer`, which matters where success is not monotonic.
     dropped = bisect_left(range(optional_pods + 1), True, key=lambda pods: attempt_without(pods).ends_search)
-    return attempt_without(dropped) if dropped <= optional_pods else whole
+    return attempt_without(dropped) if dropped <= optional_pods else None
 
 
 def _attempt_at_size(assigner: Assigner, counts: Sequence[int], starts: Sequence[int]) -> Decision:
@@ -131,9 +135,10 @@ def _attempt_at_size(assigner: Assigner, counts: Sequence[int], starts: Sequence
         if amount and resource != ignored
     }
     victims = assigner.victims(sought, assignment.short, assignment)
-    with assigner.ledger.without(victims):
-        if victims and not assigner.node.has_room(assignment.usage):
-            return Decision(assigner.applicant, assignment, frees_too_little=True)
+    if victims and len(sought) < len(assignment.usage):
+        with assigner.ledger.without(victims):
+            if not assigner.node.has_room(assignment.usage):
+                return Decision(assigner.applicant, assignment, frees_too_little=True)
     return Decision(assigner.applicant, assignment, victims)
 
 

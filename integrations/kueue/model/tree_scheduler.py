@@ -4,6 +4,7 @@ It follows Kueue cycle by cycle, since who gets contested quota depends on the c
 its queue's head. A victim is taken to leave as soon as its cycle ends.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,7 +22,7 @@ from integrations.kueue.model.remembered import Memories, Memory, RememberingAss
 from integrations.kueue.model.scheduler import Decision, all_victims, attempt, holds_nothing
 from integrations.kueue.releases import Trait
 
-MAX_PREEMPTIONS_EACH = 5  # rounds of them for one Workload in one run, beyond which it is taken to be in a loop
+MAX_REPEATS = 3  # of one Workload evicting one other in one run, beyond which they are taken to be in a loop
 _FIRST_SERIAL = 1 << 40  # after those of any backlog
 _FEW_GROUPS = 16
 
@@ -83,7 +84,7 @@ class TreeScheduler:
         self._serials = count(_FIRST_SERIAL)
         self._retry_is_due = False
         self._has_retried = False  # in this run
-        self._rounds: dict[str, int] = {}  # of preemptions in this run, by the preemptor's UID
+        self._repeats: Counter[tuple[str, str]] = Counter()  # in this run, by the preemptor's UID and the victim's
 
     def submit(self, applicant: Applicant) -> None:
         queue = self._queue_of(applicant)
@@ -124,7 +125,7 @@ class TreeScheduler:
     def run(self, now: datetime | None = None) -> None:
         """Runs cycles until nothing more happens. Workloads are admitted at `now`, or after all that hold quota."""
         self._ledger.admits_at = now
-        self._rounds.clear()
+        self._repeats.clear()
         self._has_retried = self._retry_is_due
         while self._active or self._retry_is_due:
             # Kueue may take a second to return to parked Workloads, in which the others get what has come free.
@@ -146,7 +147,7 @@ class TreeScheduler:
         queue = self._queues.get(node)
         if queue is None:
             standings = self._standings.get(node.name, {})
-            # Under fair sharing heads are compared in pairs, so one that takes nothing can change a deep tree's order.
+            # Under fair sharing only a cohort's best head competes above it, so even one that takes nothing counts.
             sways_order = bool(self._ledger.settings.fair_strategies) and node.root.height > 1
             queue = self._queues[node] = _Queue(
                 line=Line(is_strict=applicant.queue.spec.strict, standings=standings),
@@ -241,7 +242,7 @@ class TreeScheduler:
                 decisions.append(self._attempt(queue, entry, group))
             else:
                 doomed.append(queue)
-        is_contested = any(decision.succeeds for decision in decisions)
+        is_contested = bool(doomed) and any(decision.succeeds for decision in decisions)
         has_moved = False
         for queue in doomed:
             entry, group = heads[queue]
@@ -249,7 +250,9 @@ class TreeScheduler:
                 decisions.append(self._attempt(queue, entry, group))
             else:
                 has_moved |= self._fail(queue, entry, group, ())
-        return self._follow(take_turns(self._ledger, decisions), heads) or has_moved
+        if decisions:
+            has_moved |= self._follow(take_turns(self._ledger, decisions), heads)
+        return has_moved
 
     def _attempt(self, queue: _Queue, entry: Entry, group: Group) -> Decision:
         self._observer.step()
@@ -257,7 +260,7 @@ class TreeScheduler:
         decision = attempt(RememberingAssigner(self._ledger, applicant, queue.memory), queue.line.starts_of(entry))
         if not decision.victims:
             return decision
-        if self._rounds.get(entry.workload.metadata.uid, 0) >= MAX_PREEMPTIONS_EACH:
+        if all(self._repeats[_pair(applicant, victim)] >= MAX_REPEATS for victim in decision.victims):
             self._observer.looped(applicant)
             return Decision(applicant, decision.assignment)
         return decision
@@ -306,11 +309,14 @@ class TreeScheduler:
             applicant = decision.applicant
             queue = self._queues[applicant.node]
             queue.line.keep_first(*heads[queue])
-            uid = applicant.workload.metadata.uid
-            self._rounds[uid] = self._rounds.get(uid, 0) + 1
+            self._repeats.update(_pair(applicant, victim) for victim in decision.victims)
             for victim in all_victims(self._ledger, decision) if len(decisions) == 1 else decision.victims:
                 preemptors.setdefault(victim, applicant)
         for victim, preemptor in preemptors.items():
             self.finish(victim)
             if returning := self._observer.preempted(victim, preemptor):
                 self.submit(returning)
+
+
+def _pair(preemptor: Applicant, victim: Holder) -> tuple[str, str]:
+    return preemptor.workload.metadata.uid, victim.workload.metadata.uid

@@ -68,34 +68,50 @@ def in_turn(ledger: Ledger, heads: list[Decision]) -> Iterator[Decision]:
         return iter(heads)
     if not ledger.settings.fair_strategies:
         return iter(sorted(heads, key=lambda head: Turn(ledger, head).classical_order))
-    entrants: defaultdict[Node, list[Node]] = defaultdict(list)  # by cohort, its children that lead to a head
-    for head in heads:
-        for child, cohort in pairwise(head.applicant.node.path_to_root()):
-            is_known = cohort in entrants
-            entrants[cohort].append(child)
-            if is_known:
-                break
-    by_queue = {head.applicant.node: head for head in heads}
+    return _Tournament(ledger, heads).winners(heads[0].applicant.node.root)
 
-    def winners(node: Node) -> Iterator[Decision]:
-        """Each child's best head competes on that child's share, as it is by then (Kueue's `runTournament`)."""
+
+class _Entrant(NamedTuple):
+    """A child of a cohort, with its best head. The least wins, and its name settles a tie."""
+
+    order: _FairOrder
+    name: tuple[str, bool]
+    child: Node
+    head: Decision
+    later: Iterator[Decision]
+
+
+class _Tournament:
+    """In each cohort, each child's best head competes on that child's share (Kueue's `runTournament`)."""
+
+    def __init__(self, ledger: Ledger, heads: list[Decision]) -> None:
+        self._ledger = ledger
+        self._heads = {head.applicant.node: head for head in heads}
+        self._children: defaultdict[Node, list[Node]] = defaultdict(list)  # by cohort, those that lead to a head
+        for queue in self._heads:
+            for child, cohort in pairwise(queue.path_to_root()):
+                self._children[cohort].append(child)
+                if len(self._children[cohort]) > 1:
+                    break  # the way up from here is known
+
+    def winners(self, node: Node) -> Iterator[Decision]:
+        """The heads at or below a node. A child's share is measured again once one of its heads has had its turn."""
         if not node.is_cohort:
-            yield by_queue[node]
+            yield self._heads[node]
             return
-        if len(entrants[node]) == 1:
-            yield from winners(entrants[node][0])
+        children = self._children[node]
+        if len(children) == 1:
+            yield from self.winners(children[0])
             return
-        rivals: list[tuple[_FairOrder, str, bool, Decision, Node, Iterator[Decision]]] = []
+        entrants: list[_Entrant] = []
+        for child in children:
+            self._enter_next(entrants, child, self.winners(child))
+        while entrants:
+            winner = heappop(entrants)
+            yield winner.head
+            self._enter_next(entrants, winner.child, winner.later)
 
-        def enter_next(child: Node, rest: Iterator[Decision]) -> None:
-            if head := next(rest, None):
-                heappush(rivals, (Turn(ledger, head).order_in(child), child.name, child.is_cohort, head, child, rest))
-
-        for child in entrants[node]:
-            enter_next(child, winners(child))
-        while rivals:
-            *_, head, child, rest = heappop(rivals)
-            yield head
-            enter_next(child, rest)
-
-    return winners(heads[0].applicant.node.root)
+    def _enter_next(self, entrants: list[_Entrant], child: Node, heads: Iterator[Decision]) -> None:
+        if head := next(heads, None):
+            order = Turn(self._ledger, head).order_in(child)
+            heappush(entrants, _Entrant(order, (child.name, child.is_cohort), child, head, heads))

@@ -3,7 +3,7 @@
 from integrations.cluster.quantity import add_into
 from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.local_usage import LocalQueueKey, after_holding, local_queue_of, sampling_seconds
-from integrations.kueue.model.quota import Usage
+from integrations.kueue.model.quota import Node, Usage
 
 
 class Decay:
@@ -14,17 +14,17 @@ class Decay:
         self._interval = sampling_seconds(ledger.state)
         self._held: dict[LocalQueueKey, Usage] = {}
         self._counted_until: dict[LocalQueueKey, int] = {}
-        self._sampled_at: int | None = None
+        self._sampled_at: dict[Node, int] = {}  # by root
         self.applies = bool(ledger.standings)
 
-    def advance(self, now: int) -> None:
-        """Takes a sample of every LocalQueue, if one is due."""
-        if self._sampled_at is not None and now - self._sampled_at < self._interval:
+    def advance(self, root: Node, now: int) -> None:
+        """Takes a sample of every LocalQueue in a tree, if one is due."""
+        if root in self._sampled_at and now - self._sampled_at[root] < self._interval:
             return
-        self._sampled_at = now
-        for queue_name, standings in self._ledger.standings.items():
-            for key in standings:
-                self._count(queue_name, key, now)
+        self._sampled_at[root] = now
+        for queue in root.queues():
+            for key in self._ledger.standings.get(queue.name, ()):
+                self._count(queue.name, key, now)
 
     def note(self, holder: Holder, sign: int, now: int) -> None:
         """Notes that a job has taken its quota, or with a sign of -1 given it back."""

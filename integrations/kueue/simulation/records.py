@@ -1,5 +1,7 @@
 """What goes into a simulation, and what comes out. Times are whole seconds, counted from any origin."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -86,3 +88,20 @@ class Simulation:
     ended: int  # when the last thing happened, or the time at which it was told to stop
     loops: list[Loop] = field(default_factory=list)
     unmodelled: list[str] = field(default_factory=list)  # codes for the features in use that were left out
+
+    def with_part(self, part: "Simulation", indexes: Sequence[int]) -> "Simulation":
+        """A copy in which the jobs that have these indexes went as in a simulation of them alone, which is used up."""
+        courses = list(self.courses)
+        for index, course in zip(indexes, part.courses, strict=True):
+            courses[index] = course
+            for attempt in course.attempts:
+                if attempt.preempted_by is not None:
+                    attempt.preempted_by = indexes[attempt.preempted_by]
+        replaced = set(indexes)
+        jobs_by_time: defaultdict[int, list[int]] = defaultdict(list)
+        for loop in self.loops:
+            jobs_by_time[loop.at] += (index for index in loop.jobs if index not in replaced)
+        for loop in part.loops:
+            jobs_by_time[loop.at] += (indexes[index] for index in loop.jobs)
+        loops = [Loop(at, tuple(sorted(jobs))) for at, jobs in sorted(jobs_by_time.items()) if jobs]
+        return Simulation(courses, max(self.ended, part.ended), loops, sorted({*self.unmodelled, *part.unmodelled}))

@@ -134,7 +134,7 @@ class _Run:
                 self._courses[index].blockers = blockers
         loops = [Loop(at, tuple(sorted(indexes))) for at, indexes in self._loops.items()]
         unmodelled = self._unmodelled | dict.fromkeys(self._stage.unmodelled())
-        return Simulation(self._courses, self._now, loops, list(unmodelled))
+        return Simulation(self._courses, self._now, loops, sorted(unmodelled))
 
     def _expect_arrival(self) -> None:
         if self._arrivals:
@@ -142,7 +142,7 @@ class _Run:
 
     def _arrive(self, at: int, index: int) -> None:
         if node := self._submit(at, index):
-            self._stage.run(node, self._tick())
+            self._stage.run(node, self._now, self._tick())
 
     def _release(self, at: int, index: int) -> None:
         """Jobs that were held until the same second join their queues together, as a backlog."""
@@ -150,7 +150,7 @@ class _Run:
             self._unscheduled[node.root] = None
         if not self._events or self._events[0][:2] > (at, _RELEASE):
             for root in self._unscheduled:
-                self._stage.run(root, self._tick())
+                self._stage.run(root, self._now, self._tick())
             self._unscheduled.clear()
 
     def _submit(self, at: int, index: int) -> Node | None:
@@ -190,7 +190,7 @@ class _Run:
         if holder:
             self._stage.scheduler_of(holder.node).finish(holder)
             self._note_release(holder)
-            self._stage.run(holder.node, self._tick())
+            self._stage.run(holder.node, self._now, self._tick())
 
     def _give_up(self, at: int, index: int) -> None:
         if index not in self._waiting:
@@ -201,7 +201,7 @@ class _Run:
         self._unstarted.discard(index)
         if applicant:
             self._stage.scheduler_of(applicant.node).withdraw(applicant)
-            self._stage.run(applicant.node, self._tick())
+            self._stage.run(applicant.node, self._now, self._tick())
 
     def _change(self, change: Change) -> None:
         """Carries every job over to another set-up."""
@@ -217,7 +217,7 @@ class _Run:
         for index in list(self._waiting):
             if applicant := self._wait(index):
                 self._stage.scheduler_of(applicant.node).submit(applicant)
-        self._stage.run_all(self._tick())
+        self._stage.run_all(self._now, self._tick())
 
     def _resume(self, index: int) -> None:
         """Enters a job that runs already."""
@@ -247,8 +247,6 @@ class _Run:
 
     def _tick(self) -> datetime:
         """The time for the next run of a scheduler. Of two runs in one second, the later admits later."""
-        if self._stage.decay.applies:
-            self._stage.decay.advance(self._now)
         self._preemptions.clear()
         self._last_run = max(self._last_run + _TICK, EPOCH + timedelta(0, self._now))
         return self._last_run

@@ -56,16 +56,22 @@ class Stage:
                 self._sharing_nodes[root] = scheduler
         return scheduler
 
-    def run(self, node: Node, now: datetime) -> None:
+    def run(self, node: Node, second: int, now: datetime) -> None:
         """Runs the scheduler of a queue's tree, and then any that may use the nodes that it has freed."""
-        self.scheduler_of(node).run(now)
-        if len(self._sharing_nodes) > 1:
-            for scheduler in self._sharing_nodes.values():
-                scheduler.run(now)
+        root = node.root
+        self._run(root, second, now)
+        if root in self._sharing_nodes and len(self._sharing_nodes) > 1:
+            for other in self._sharing_nodes:
+                self._run(other, second, now)
 
-    def run_all(self, now: datetime) -> None:
-        for scheduler in self._schedulers.values():
-            scheduler.run(now)
+    def run_all(self, second: int, now: datetime) -> None:
+        for root in self._schedulers:
+            self._run(root, second, now)
+
+    def _run(self, root: Node, second: int, now: datetime) -> None:
+        if self.decay.applies:
+            self.decay.advance(root, second)
+        self.scheduler_of(root).run(now)
 
     def nodes_freed(self) -> None:
         """They may be what jobs in other trees lack."""

@@ -21,7 +21,8 @@ class Workloads:
         if workload is None:
             job = self._jobs[index]
             created = EPOCH + timedelta(0, job.submitted)
-            meta = Meta(job.name, job.namespace, str(index), creation_timestamp=created)
+            uid = str(index).zfill(9)  # UIDs settle ties, so they must sort as the indexes do
+            meta = Meta(job.name, job.namespace, uid, creation_timestamp=created)
             workload = self._made[index] = Workload(meta, self._spec_of(job))
         return workload
 
