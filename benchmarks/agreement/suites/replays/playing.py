@@ -19,7 +19,7 @@ from benchmarks.agreement.suites.replays.clock import Attempt, Clock
 from integrations.cluster.errors import QueuesightError
 
 CANARY = "agreement-replay-canary"
-CANARY_CYCLES = 40  # more than it takes to try each waiting job of a queue on each flavor
+CANARY_CYCLES = 24  # more than it takes to try each waiting job of a queue
 RELEASE_SECONDS = 0.2  # long enough for all the victims of one preemption to be marked
 MOST_RESTLESS_ROUNDS = 12
 PATIENCE_SECONDS = 120
