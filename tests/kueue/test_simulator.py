@@ -96,20 +96,33 @@ def test_a_job_keeps_to_the_flavor_that_it_is_tied_to():
     assert course.attempts[0].usage == {("h100", GPU): 8}
 
 
-def racked(nodes):
-    c = cluster()
+def racked(nodes, release="v0.19.2", **spec):
+    c = cluster(release=release)
     c.add(api.TOPOLOGIES, "hosts", spec={"levels": [{"nodeLabel": HOSTNAME}]})
     c.flavor("a100", nodeLabels={"model": "a100"}, topologyName="hosts")
     for number in range(nodes):
         c.node(f"node-{number}", {GPU: 4, "pods": 110}, {"model": "a100"})
     for team in ("vision", "speech"):
-        c.team(team, {"a100": {GPU: 16}})
+        c.team(team, {"a100": {GPU: 16}}, **spec)
     return c
 
 
 def test_a_job_waits_for_a_whole_node_even_if_another_tree_has_it():
     jobs = job("vision", 0, 100, 3), job("vision", 1, 200, 3), job("speech", 2, 10, 2, topology={"required": HOSTNAME})
     assert starts(racked(nodes=2), *jobs) == [0, 1, 100]
+
+
+@pytest.mark.parametrize(("reclaims", "expected"), [("Never", [0, 100, 150]), ("Any", [0, 100, 2])])
+def test_nodes_are_kept_for_a_strict_head_unless_it_could_reclaim_them(reclaims, expected):
+    c = racked(nodes=1, cohort="lab", queueingStrategy="StrictFIFO", preemption={"reclaimWithinCohort": reclaims})
+    assert starts(c, job("vision", 0, 100, 1), job("vision", 1, 50, 4), job("speech", 2, 10, 1)) == expected
+
+
+@pytest.mark.parametrize(("release", "started"), [("v0.19.2", 150), ("v0.18.0", 50)])
+def test_a_job_whose_nodes_are_kept_for_another_is_parked_where_kueue_places_it_again(release, started):
+    holders = job("vision", 0, 100, 1), job("vision", 1, 49, 3)
+    waiting = job("vision", 2, 50, 4), job("speech", 3, 200, 1)
+    assert starts(racked(nodes=1, release=release, cohort="lab"), *holders, *waiting)[-1] == started
 
 
 def test_without_nodes_quota_alone_decides_and_the_result_says_so():

@@ -4,7 +4,7 @@ This follows Kueue's `flavorassigner` package.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from integrations.cluster.quantity import Amounts, add_into
@@ -13,6 +13,7 @@ from integrations.kueue.model.fair_preemption import FairSearch
 from integrations.kueue.model.fungibility import NO_FIT, GranularMode, Mode, ends_scan, fitting_at, ranking
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.matching import Mismatch, implies_topology, mismatch
+from integrations.kueue.model.occupancy import Occupancy
 from integrations.kueue.model.placement import Placer, PodSetGroup
 from integrations.kueue.model.preemption import ClassicalSearch
 from integrations.kueue.model.quota import Key, Usage
@@ -298,10 +299,17 @@ class Assigner:
                         return False
         return True
 
-    def place(self, assignment: Assignment) -> Placement:
-        """The nodes that its flavors have for an assignment now. Empty if there are none."""
-        placed = Placer(self.ledger.topologies, self._groups_to_place(assignment)).place(self.ledger.occupancy)
-        return {} if isinstance(placed, NoRoom) else placed
+    def placed_again(self, assignment: Assignment) -> Assignment:
+        """The same flavors, with the nodes that they have now, or else with a lower mode."""
+        again = replace(assignment, short=set(assignment.short), placement={})
+        self._check_topology(again)
+        return again
+
+    def place(self, assignment: Assignment, occupancy: Occupancy) -> Placement | None:
+        """The nodes that an assignment would get. Empty if it needs none, and None if there is no room."""
+        groups = self._groups_to_place(assignment)
+        placed = Placer(self.ledger.topologies, groups).place(occupancy) if groups else {}
+        return None if isinstance(placed, NoRoom) else placed
 
     def fits_vacated_nodes(self, assignment: Assignment) -> bool:
         """Whether the pods would find nodes if no pod at all ran on them, Kueue's or not."""

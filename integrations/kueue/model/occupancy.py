@@ -35,6 +35,7 @@ class Topologies:
         if state.settings.gate("TopologyAwareScheduling"):
             for name, topology in state.snapshot.source(TOPOLOGIES).items.items():
                 self._levels[name] = tuple(level.node_label for level in topology.spec.levels)
+        self.are_in_use = bool(self._levels)
         self._trees: dict[str, Tree] = {}  # by flavor
         self._openings: dict[tuple[Tree, Hashable], Openings] = {}
 

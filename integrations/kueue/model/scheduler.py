@@ -125,7 +125,11 @@ def _attempt_in_part(assigner: Assigner, starts: Sequence[int]) -> Decision | No
 
 def _attempt_at_size(assigner: Assigner, counts: Sequence[int], starts: Sequence[int]) -> Decision:
     """Assign flavors for this many pods of each pod set, and find victims if they need any."""
-    assignment = assigner.assign(counts, starts)
+    return with_victims(assigner, assigner.assign(counts, starts))
+
+
+def with_victims(assigner: Assigner, assignment: Assignment) -> Decision:
+    """The decision for these flavors, with the victims that they need, if there are any."""
     if assignment.mode is not Mode.PREEMPT or not assigner.preempting:
         return Decision(assigner.applicant, assignment)
     ignored = "pods" if assigner.settings.has(Trait.SEARCH_FORGETS_PODS) else ""
