@@ -72,7 +72,9 @@ def test_a_job_never_started_only_if_its_trace_was_played_to_the_end(stopped_at,
     assert count in score([row("huge", None, None, stopped_at=stopped_at)], huge=None)[-1]
 
 
-@pytest.mark.parametrize("seed", [pytest.param(1, id="by command"), pytest.param(3, id="with topology")])
+@pytest.mark.parametrize(
+    "seed", [pytest.param(1, id="by command", marks=pytest.mark.slow), pytest.param(3, id="with topology")]
+)
 def test_the_simulator_can_play_a_recording_and_is_caught_if_it_differs(seed, tmp_path):
     case = Case("replays", seed)
     scenario = draw(case, weighted=False, by_usage=False)
