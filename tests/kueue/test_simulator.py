@@ -125,6 +125,14 @@ def test_a_job_whose_nodes_are_kept_for_another_is_parked_where_kueue_places_it_
     assert starts(racked(nodes=1, release=release, cohort="lab"), *holders, *waiting)[-1] == started
 
 
+def test_a_job_does_not_preempt_for_nodes_that_are_kept_for_another():
+    c = racked(nodes=1, cohort="lab", preemption={"withinClusterQueue": "LowerPriority"})
+    holders = job("speech", 0, 500, 1), job("vision", 1, 49, 3, priority=9)
+    waiting = job("vision", 2, 50, 4, priority=9), job("speech", 3, 10, 4, priority=5)
+    weakest, *_, outranked = simulated(c, *holders, *waiting).courses
+    assert (weakest.preemptions, outranked.started) == (0, 550)
+
+
 def test_without_nodes_quota_alone_decides_and_the_result_says_so():
     result = simulated(racked(nodes=0), job("speech", 2, 10, 8, topology={"required": HOSTNAME}))
     assert (result.courses[0].started, result.unmodelled) == (2, ["nodes-unknown"])

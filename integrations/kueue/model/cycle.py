@@ -80,7 +80,7 @@ def _as_it_still_fits(ledger: Ledger, head: Decision, leaving: list[Holder], cyc
             return None
         if not ledger.topologies.are_in_use or _has_nodes(ledger, head):
             return head
-    if head.victims or not ledger.settings.has(Trait.PLACES_AGAIN_IN_CYCLE):
+    if not ledger.settings.has(Trait.PLACES_AGAIN_IN_CYCLE):
         return None
     return _placed_again(ledger, head, leaving, cycle)
 
