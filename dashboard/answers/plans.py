@@ -21,7 +21,6 @@ from dashboard.records.plans import AdviceQuestion, PlanQuestion
 from dashboard.records.scope import EVERYTHING, Scope
 from dashboard.runs.kinds import Kind, QuestionT, ResultT
 from dashboard.wording import plans as words
-from dashboard.wording.replays import YUNIKORN_NOT_MODELLED
 from integrations.activity import epoch
 from integrations.cluster.errors import QueuesightError
 from integrations.kueue.scheduler import KueueScheduler
@@ -49,7 +48,7 @@ def obstacle_in(cluster: Cluster) -> Obstacle | None:
     if not cluster.polled_at:
         return Obstacle("There is nothing to replay yet", "The cluster has not been read.")
     if KueueScheduler.name not in cluster.about.releases:
-        return Obstacle("YuniKorn is not modelled", YUNIKORN_NOT_MODELLED)
+        return Obstacle("YuniKorn is not modelled", words.ONLY_YUNIKORN)
     if cluster.frozen:
         return Obstacle("A recording has no history", words.NO_HISTORY_IN_RECORDING)
     history = history_of(cluster)

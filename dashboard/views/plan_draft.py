@@ -73,7 +73,7 @@ def steps_text(steps: Sequence[Step]) -> str:
 
 def dates_of(period: Period) -> dict[str, str]:
     """A period as a form's fields have it. Midnight is a plain date."""
-    start, end = (iso(time) if time % DAY else iso(time)[:10] for time in period)
+    start, end = (iso(time).removesuffix(":00Z") if time % DAY else iso(time)[:10] for time in period)
     return {"from": start, "to": end}
 
 

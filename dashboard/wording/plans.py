@@ -15,6 +15,7 @@ from dashboard.wording.plan_steps import hardware_words, step_words
 from integrations.units import counted, duration, listing
 
 NO_HISTORY_IN_RECORDING = "It is one moment, and a plan replays a period. Run Queuesight against the cluster itself."
+ONLY_YUNIKORN = "YuniKorn's scheduling is not modelled over time, so this cluster's past cannot be replayed."
 NO_SUCH_ANSWER = "There is nothing at this address. A result is kept for 400 days, and a run with none for an hour."
 FATE_TITLES: dict[Fate, str] = {"worse": "Loses", "mixed": "Mixed", "better": "Gains", "same": "About the same"}
 

@@ -12,6 +12,7 @@ from dashboard.demo.jobs import JobBuilder, pod_spec
 from dashboard.demo.yunikorn import YuniKorn
 from tests.dashboard.routes import (
     ADMIN,
+    REVIEWER,
     ROUTES,
     SCOPED,
     TEAMS,
@@ -83,7 +84,7 @@ def everything_shown(client):
     """Each scoped address, with the team that it is about, and what came back."""
     for who, templates in ROUTES.values():
         queue_pages = ["/queues/root.shared/", "/queues/root.{ns}-own/"] if "/queues/shared/" in templates else []
-        for path, about in addresses([*templates, *queue_pages]) if who in (SCOPED, ADMIN) else ():
+        for path, about in addresses([*templates, *queue_pages]) if who in (SCOPED, REVIEWER, ADMIN) else ():
             yield from ((path, about, response) for response in responses(client, path))
 
 
