@@ -8,7 +8,7 @@ import pytest
 from integrations.cluster.yamltext import dump
 from tests.clusters import GPU, job_manifest
 from tests.lint.manifests import JOB, LOCAL_QUEUE, SECRET, SETUP, joined, line_with, slipped
-from tests.running.processes import free_port, output, serving
+from tests.running.processes import eventually, fetch, free_port, output, serving
 
 pytestmark = pytest.mark.slow
 GONE = LOCAL_QUEUE.replace("vision", "search")
@@ -37,14 +37,6 @@ def test_why_and_forecast_ask_the_server_also_as_a_kubectl_plugin(server):
     )
     assert json.loads(done.stdout)["forecasts"][0]["outcome"] == "admitted"
     assert run(server, "kubectl-queuesight", "--help").stdout.startswith("usage: kubectl queuesight")
-
-
-def test_jobs_lists_only_the_tokens_own(server):
-    listed = json.loads(run(server, "queuesight", "jobs", "--state", "waiting", "-o", "json").stdout)["jobs"]
-    assert {row["namespace"] for row in listed} == {"search"}
-    assert "embed-refresh" in run(server, "queuesight", "jobs", "--state", "waiting", "-o", "csv").stdout
-    refused = run(server, "queuesight", "jobs", "--node", "any", "-o", "csv")
-    assert (refused.returncode, refused.stdout, "is for admins" in refused.stderr) == (1, "", True)
 
 
 @pytest.mark.parametrize(("gpus", "status"), [(2, 0), (640, 1)])
@@ -86,7 +78,7 @@ def test_the_api_keeps_to_its_description_and_never_fails(server):
         *options,
     )
     assert done.returncode == 0, done.stdout[-6000:]
-    assert "Tested: 10" in done.stdout
+    assert "Tested: 17" in done.stdout
 
 
 def test_a_servers_refusal_is_put_at_the_line_of_the_file(server):
@@ -118,3 +110,12 @@ def test_lint_gets_from_a_server_what_it_would_work_out_itself(server):
 
     refused = run(server, *command, "--server", server.url)
     assert (refused.returncode, "needs an admin's token" in refused.stderr) == (2, True)
+
+
+def test_jobs_lists_only_the_tokens_own(server):
+    eventually(lambda: "embed-refresh" in fetch(f"{server.url}/api/v1/jobs?state=waiting", server.token))
+    listed = json.loads(run(server, "queuesight", "jobs", "--state", "waiting", "-o", "json").stdout)["jobs"]
+    assert {row["namespace"] for row in listed} == {"search"}
+    assert "embed-refresh" in run(server, "queuesight", "jobs", "--state", "waiting", "-o", "csv").stdout
+    refused = run(server, "queuesight", "jobs", "--node", "any", "-o", "csv")
+    assert (refused.returncode, refused.stdout, "is for admins" in refused.stderr) == (1, "", True)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import msgspec
 from django.conf import settings
 
-from dashboard.history.use.jobs import FRESH_SECONDS, present_uses
+from dashboard.history.use.jobs import FRESH_SECONDS
 from dashboard.history.use.running import RunningJob, by_object
-from dashboard.models import Cluster
+from dashboard.models import Cluster, JobUse
 from dashboard.records.periods import iso
-from dashboard.records.scope import EVERYTHING
 from integrations.activity import epoch
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.evidence import cases
@@ -17,6 +17,8 @@ from integrations.kueue.findings.grouping import naming_jobs
 from integrations.report import Finding, Job, Report
 from integrations.usage.present import PresentUse
 from integrations.usage.resources import is_gpu
+
+_USE = msgspec.json.Decoder(PresentUse)
 
 
 def is_long_idle(use: PresentUse, now: int) -> bool:
@@ -30,8 +32,8 @@ def idle_holders(cluster: Cluster, report: Report) -> Iterator[Finding]:
     if not cluster.measures_use:
         return
     now = epoch(report.at)
-    uses = present_uses(cluster, EVERYTHING)
-    if not any(is_long_idle(use, now) for use in uses):
+    uses = _uses_of_suspects(cluster, now)
+    if not uses:
         return
     read_at = {use.key: use.at for use in uses}
     # A job that has changed its state since its use was read may have other pods by now.
@@ -46,6 +48,14 @@ def idle_holders(cluster: Cluster, report: Report) -> Iterator[Finding]:
             by_namespace[job.use.ref.namespace].append(job)
     for namespace, jobs in sorted(by_namespace.items()):
         yield _finding(namespace, jobs, holders)
+
+
+def _uses_of_suspects(cluster: Cluster, now: int) -> list[PresentUse]:
+    """All the uses of each object that has a long idle one. Every poll reads them, so it makes no model instances."""
+    stored = JobUse.objects.filter(cluster=cluster).values_list("data", flat=True)
+    uses = list(map(_USE.decode, stored))
+    suspects = {use.ref for use in uses if is_long_idle(use, now)}
+    return [use for use in uses if use.ref in suspects]
 
 
 def _finding(namespace: str, jobs: list[RunningJob], holders: dict[str, Job]) -> Finding:
