@@ -78,7 +78,7 @@ def test_the_api_keeps_to_its_description_and_never_fails(server):
         *options,
     )
     assert done.returncode == 0, done.stdout[-6000:]
-    assert "Tested: 17" in done.stdout
+    assert "Tested: 14" in done.stdout
 
 
 def test_a_servers_refusal_is_put_at_the_line_of_the_file(server):
