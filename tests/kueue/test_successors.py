@@ -3,6 +3,7 @@
 import pytest
 
 from integrations.kueue import api
+from integrations.kueue.whatif import successors as module
 from integrations.report import Ref
 from integrations.whatif import Successors
 from tests.clusters import GPU, cluster, one_team, schedulers_of
@@ -101,3 +102,28 @@ def test_yunikorn_is_not_modelled_unless_nothing_waits():
     assert successors(y.cluster, namespace="web") == Successors()
     y.job("web", "next", {"cpu": 4}, queue="root.web")
     assert successors(y.cluster, namespace="web") == Successors(uncertainty="scheduler")
+
+
+def test_a_cohort_that_does_not_come_to_rest_is_tried_once_and_spares_the_others(monkeypatch):
+    kueue = full_queue()
+    kueue.team("speech", {"a100": {GPU: 4}})
+    kueue.job("speech", "idle", {GPU: 4}, on="a100")
+    kueue.job("speech", "next", {GPU: 4})
+    endless = []
+
+    def play_out(queueing, deadline, queues):
+        if "vision" in queues:
+            endless.append(queues)
+            raise module.OutOfTime
+        return real(queueing, deadline, queues)
+
+    real = module.play_out
+    monkeypatch.setattr(module, "play_out", play_out)
+    refs = [Ref("vision", "Job", "idle"), Ref("vision", "Job", "busy"), Ref("speech", "Job", "idle")]
+    answers = schedulers_of(kueue).successors(refs, 10).values()
+    assert [answer.uncertainty or names(answer.starts) for answer in answers] == [
+        "out-of-time",
+        "out-of-time",
+        ["next"],
+    ]
+    assert len(endless) == 1

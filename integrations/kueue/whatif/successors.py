@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from time import thread_time
 
 from integrations.cluster.objects import NODES, PODS
 from integrations.cluster.pods import Pod
@@ -17,13 +18,14 @@ from integrations.kueue.waiting.queued import Queueing
 from integrations.kueue.whatif.backlog import part_with, queues_in_same_trees
 from integrations.kueue.whatif.forecast import Forecaster
 from integrations.kueue.whatif.trial import play_out
+from integrations.progress import TimeIsUp
 from integrations.report import Ref
 from integrations.whatif import Successors
 
 
 def successors(forecaster: Forecaster, refs: Sequence[Ref], seconds: float) -> dict[Ref, Successors]:
     """The answer for each of these top-level objects that has a reservation. Each is judged alone."""
-    endings = _Endings(forecaster, Deadline(seconds))
+    endings = _Endings(forecaster, seconds)
     workloads_by_ref = _workloads_of(forecaster.state, refs)
     answers = {}
     for ref in refs:
@@ -32,7 +34,7 @@ def successors(forecaster: Forecaster, refs: Sequence[Ref], seconds: float) -> d
             continue
         try:
             answers[ref] = endings.successors_of(workloads)
-        except OutOfTime:
+        except (OutOfTime, TimeIsUp):
             answers[ref] = Successors(uncertainty="out-of-time")
     return answers
 
@@ -51,7 +53,7 @@ class _Trees:
     """Some whole cohort trees, and what happens in them if no job ends."""
 
     def __init__(self, forecaster: Forecaster, queues: frozenset[str], deadline: Deadline) -> None:
-        self.queues = queues
+        self._queues = queues
         self.snapshot = part_with(forecaster.state, set(queues))
         queueing = forecaster.queueing_of_part(self.snapshot)
         self.is_unread = self._lacks_input(queueing)
@@ -61,7 +63,7 @@ class _Trees:
     def _lacks_input(self, queueing: Queueing) -> bool:
         if not (self.snapshot.complete(api.WORKLOADS) and self.snapshot.complete(api.CLUSTER_QUEUES)):
             return True
-        cluster_queues = filter(None, map(queueing.state.cluster_queue, self.queues))
+        cluster_queues = filter(None, map(queueing.state.cluster_queue, self._queues))
         return any(map(queueing.unread_input, cluster_queues))
 
     def _unmodelled_uids(self, queueing: Queueing) -> set[str]:
@@ -69,7 +71,7 @@ class _Trees:
         caveats = Caveats(queueing.state)
         return {
             applicant.workload.metadata.uid
-            for name in self.queues
+            for name in self._queues
             for applicant in queueing.line(name)
             if any(code in UNMODELLED for code in caveats.of(applicant))
         }
@@ -78,27 +80,44 @@ class _Trees:
 class _Endings:
     """Tries the end of one job after another. Jobs in the same cohort trees share the run in which none ends."""
 
-    def __init__(self, forecaster: Forecaster, deadline: Deadline) -> None:
+    def __init__(self, forecaster: Forecaster, seconds: float) -> None:
         self._forecaster = forecaster
         self._state = forecaster.state
-        self._deadline = deadline
+        self._ends_at = thread_time() + seconds
+        self._seconds_each = seconds / 2  # so that trees which do not come to rest leave time for the others
+        self._too_slow: set[frozenset[str]] = set()
         self._trees: dict[frozenset[str], _Trees] = {}
 
     def successors_of(self, workloads: list[Workload]) -> Successors:
         """Who gets quota once all of one job's Workloads have gone. Raises OutOfTime."""
-        self._deadline.check()
+        deadline = Deadline(min(self._seconds_each, self._ends_at - thread_time()))
+        deadline.check()
         pods = [pod for workload in workloads for pod in self._state.ownership.pods_of(workload)]
         sharing_nodes = self._queues_that_place_on({pod.spec.node_name for pod in pods})
-        trees = self._trees_of(self._queues_held_up_by(workloads) | sharing_nodes)
+        names = self._queues_held_up_by(workloads) | sharing_nodes
+        queues = frozenset(names | queues_in_same_trees(self._state, names))
+        if queues in self._too_slow:
+            raise OutOfTime
+        frees_nodes = bool(sharing_nodes) and not all(map(_is_placed_by_kueue, workloads))
+        try:
+            return self._play_without(workloads, pods if frees_nodes else [], queues, deadline)
+        except OutOfTime:
+            self._too_slow.add(queues)
+            raise
+
+    def _play_without(
+        self, workloads: list[Workload], pods: list[Pod], queues: frozenset[str], deadline: Deadline
+    ) -> Successors:
+        """`pods` are those whose room on nodes the model does not count from these Workloads."""
+        if queues not in self._trees:
+            self._trees[queues] = _Trees(self._forecaster, queues, deadline)
+        trees = self._trees[queues]
         if trees.is_unread:
             return Successors(uncertainty="unread")
 
         snapshot = _without_workloads(trees.snapshot, workloads)
-        if sharing_nodes and not all(map(_is_placed_by_kueue, workloads)):
-            queueing = self._queueing_without_pods(snapshot, pods)
-        else:
-            queueing = self._forecaster.queueing_of_part(snapshot)
-        playout = play_out(queueing, self._deadline, trees.queues)
+        queueing = self._queueing_without_pods(snapshot, pods) if pods else self._forecaster.queueing_of_part(snapshot)
+        playout = play_out(queueing, deadline, queues)
 
         started = [uid for uid in playout.admitted if uid not in trees.anyway.admitted and uid not in trees.unmodelled]
         return Successors(
@@ -130,12 +149,6 @@ class _Endings:
             for flavor in snapshot.items(api.FLAVORS)
             if flavor.spec.topology_name
         }
-
-    def _trees_of(self, names: set[str]) -> _Trees:
-        queues = frozenset(names | queues_in_same_trees(self._state, names))
-        if queues not in self._trees:
-            self._trees[queues] = _Trees(self._forecaster, queues, self._deadline)
-        return self._trees[queues]
 
     def _queueing_without_pods(self, snapshot: Snapshot, pods: list[Pod]) -> Queueing:
         """The queues once these pods have left their nodes. Nothing that is known of the nodes can be used again."""
