@@ -15,7 +15,7 @@ from integrations.units import counted, duration
 RESULTS: dict[Result, str] = {
     "succeeded": "Succeeded",
     "failed": "Failed",
-    "preempted": "Preempted at least once",
+    "preempted": "Ever preempted",
     "abandoned": "Deleted while waiting",
     "deleted": "Deleted after it started",
     "finished": "Finished in another way",
