@@ -181,6 +181,6 @@ def _outlook(waits: list[_Wait]) -> Outlook:
     longest = sorted(waits, key=lambda wait: inf if wait.doubt else wait.seconds)[-tail]
     if longest.doubt:
         return Outlook(shortest=shortest, doubt=longest.doubt)
-    if longest.seconds == 0:  # yet the job waits, so something holds it that the plays lack
+    if longest.seconds == 0:  # yet it waits: for victims to stop, or for something that the plays lack
         return Outlook(doubt="starts-at-once")
     return Outlook(shortest=shortest, longest=longest.seconds)

@@ -25,8 +25,8 @@ _DOUBTS = {
     "too-large": "Too many jobs share its quota to play them forward, so its wait is not estimated.",
     "too-deep": "So many jobs like it are ahead of it that its wait is not estimated yet.",
     "too-far": "More jobs may come or start before it than can be played forward, so no end to its wait is given.",
-    "no-end": "It may well wait for over a week: the jobs that it waits for may not end, or others may pass it.",
-    "starts-at-once": "It starts at once when its queue is played forward, but has not here, so no wait is estimated.",
+    "no-end": "No end to its wait is in sight: the jobs that it waits for may not end, or others may pass it.",
+    "starts-at-once": "Played forward, it starts at once. It may be about to, or be held by what is not modelled.",
 }
 _UNMODELLED = {
     "admission-checks": "Any admission checks come after that.",
