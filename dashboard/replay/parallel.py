@@ -34,7 +34,7 @@ def play_trace(
         return simulator.run(jobs, on_progress=on_progress)
     forking = multiprocessing.get_context("fork")
     submitted = forking.RawArray("q", len(parts))
-    work = _Work(simulator, [[jobs[index] for index in part] for part in parts], submitted)  # type: ignore[arg-type]
+    work = _Work(simulator, [[jobs[index] for index in part] for part in parts], submitted)
     with ProcessPoolExecutor(len(parts), forking, _begin, (work,)) as pool:
         futures = [pool.submit(_play_part, number) for number in range(len(parts))]
         while wait(futures, _SECONDS_BETWEEN_REPORTS).not_done:
