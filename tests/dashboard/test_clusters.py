@@ -138,6 +138,7 @@ def test_a_removed_cluster_keeps_its_history(fleet, admin, settings):
     settings.CLUSTERS = {name: values for name, values in settings.CLUSTERS.items() if name != "east"}
 
     assert "east" in {row["cluster"] for row in csv_rows(admin.get("/export/capacity.csv?from=2026-01-01"))}
+    assert "Capacity of east" in body(admin.get("/export/capacity.xlsx?from=2026-01-01"))
     assert "east" not in {row["cluster"] for row in csv_rows(admin.get("/export/waiting.csv"))}
     assert admin.get("/api/v1/waiting?cluster=east").json()["stale"] == ["east"]
     assert "no longer read" in text(admin.get("/clusters/east/jobs/"))

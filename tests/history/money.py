@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from dashboard import models
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from dashboard.records.periods import DAY, HOUR
 from dashboard.records.prices import MILLION
 from integrations.activity import epoch
@@ -59,7 +59,7 @@ def two_days(stage, *, rolled_up=True, person="Ada"):
     train = models.PastJob.objects.get(name="train")
     store_use(default_cluster(), train.key, start, start + 2 * DAY, devices=4, busy=0.25)
     if rolled_up:
-        keep_up()
+        roll_up_all()
     return stage
 
 

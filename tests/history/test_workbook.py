@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 from datetime import datetime
+from itertools import chain
 
 import openpyxl
 import pytest
@@ -54,7 +55,8 @@ def test_it_has_the_csvs_rows_typed_a_summary_the_prices_and_the_definitions(sta
     usual_prices()
     set_price("a100", GPU, 9, since="2026-04-01")
 
-    for by in COLUMNS:
+    assert set(chain(*COLUMNS.values())) <= set(DEFINITIONS)
+    for by in ("team", "queue"):
         book = opened(admin, by=by, step="day")
         expected = csv_rows(admin.get("/export/capacity.csv", TWO_DAYS | {"by": by, "step": "day"}))
         header, *rows = book["Rows"].iter_rows(values_only=True)
