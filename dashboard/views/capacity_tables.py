@@ -133,6 +133,8 @@ class Tables:
             "segments": segments({kind: round(amount) for kind, amount in parts.items()}, round(sum(parts.values()))),
             **{name: measure.hours(getattr(total, name)) for name in _IN_HOURS},
             **self._use_and_cost(total),
+            "started": f"{total.started:,}",
+            "preemptions": f"{total.preemptions:,}",
             "borrowing": "" if is_sum or self.now.by != "queue" else self._borrowing_words(key, total),
             "nodes_known": total.node_seconds == measure.covered,
             "outside_note": outside_note(key.flavor),

@@ -217,7 +217,8 @@ def test_once_kueue_is_uninstalled_yunikorn_is_charged_for_what_still_runs(both,
 
 def test_a_cluster_with_one_scheduler_has_no_further_columns(stage, admin):
     stage.at(10).poll()
-    assert list(stage.rows(admin, 0, 10)[0])[-2:] == ["unmet_short_hours", "unmet_too_big_hours"]
+    header = ",".join(stage.rows(admin, 0, 10)[0])
+    assert ",unmet_short_hours,unmet_too_big_hours,used_hours,measured_hours,cost,currency," in header
 
 
 class Plot:
