@@ -224,7 +224,7 @@ def report_on(name: str, state: State, jobs: list[TraceJob], count: int) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202, 203], help="1 to 9 are for tuning")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202], help="1 to 9 are for tuning")
     parser.add_argument("--waits", type=int, default=100, help="how many to draw from each trace")
     parser.add_argument("-f", "--manifests", type=Path)
     parser.add_argument("--trace", type=Path)
