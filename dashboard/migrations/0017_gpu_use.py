@@ -67,8 +67,6 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("job", models.TextField()),
                 ("day", models.BigIntegerField()),
-                ("measured", models.FloatField()),
-                ("used", models.FloatField()),
                 ("data", models.BinaryField()),
                 (
                     "cluster",

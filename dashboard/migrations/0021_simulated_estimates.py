@@ -19,8 +19,8 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RunSQL(DROP_TWINS, migrations.RunSQL.noop),
-        migrations.RemoveField("estimate", "ahead"),
-        migrations.RemoveField("estimate", "runs"),
+        migrations.AlterField("estimate", "ahead", models.IntegerField(null=True)),
+        migrations.AlterField("estimate", "runs", models.IntegerField(null=True)),
         migrations.AddField("estimate", "method", models.SmallIntegerField(db_default=1)),
         migrations.AddField("estimate", "doubt", models.CharField(db_default="", max_length=32)),
         migrations.AddField("estimate", "unmodelled", models.TextField(db_default="")),

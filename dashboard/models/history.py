@@ -208,6 +208,8 @@ class Estimate(models.Model):
     longest = models.BigIntegerField(null=True)
     simulated_shortest = models.BigIntegerField()  # before the correction by earlier estimates' errors
     simulated_longest = models.BigIntegerField(null=True)
+    ahead = models.IntegerField(null=True)  # jobs before it in line. Only the first method stored this and the next
+    runs = models.IntegerField(null=True)  # past run times that it drew on
     method = models.SmallIntegerField(db_default=1)  # by which it was made
     doubt = models.CharField(max_length=32, db_default="")  # why it has no end
     unmodelled = models.TextField(db_default="")  # the simulator's codes, with spaces between

@@ -62,13 +62,11 @@ class JobUse(ReportRow):
 
 
 class UseDay(models.Model):
-    """One job's Series for one day, and the device-seconds of it that lie within the job's reservations."""
+    """One job's Series for one day."""
 
     cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, db_index=False)
     job = models.TextField()
     day = models.BigIntegerField()
-    measured = models.FloatField()
-    used = models.FloatField()
     data = models.BinaryField()  # msgpack
 
     class Meta:

@@ -21,6 +21,6 @@ def test_each_is_kept_once_and_says_nothing_of_todays_method(transactional_db, s
 
     assert main(["migrate"]) == 0
 
-    kept = models.Estimate.objects.order_by("pk").values_list("pk", "longest", "waited", "held")
-    assert list(kept) == [(1, 600, 700, False), (3, 600, 700, False)]
+    kept = models.Estimate.objects.order_by("pk").values_list("pk", "longest", "waited", "held", "runs")
+    assert list(kept) == [(1, 600, 700, False, 12), (3, 600, 700, False, 12)]
     assert track_record(models.Cluster.objects.get(pk=cluster_id)) == (0, 0)

@@ -4,7 +4,7 @@ import pytest
 
 from dashboard.history.rollup import roll_up
 from dashboard.history.use.counting import UseKey
-from dashboard.history.use.jobs import total_uses, use_chart
+from dashboard.history.use.jobs import use_chart
 from dashboard.history.use.rollup import roll_up_use
 from dashboard.history.use.totals import use_by_step
 from dashboard.models import History, PastJob, UseTotal
@@ -37,5 +37,4 @@ def test_samples_outside_a_reservation_do_not_count(stage):
     assert UseTotal.objects.count() == 3
     assert use_by_step(history, edges, ["queue"]) == expected
     assert use_by_step(history, edges, ["queue"], {"namespace": ["speech"]}) == [{}, {}]
-    assert total_uses(history.cluster, [key, "other"]) == {key: Use(8 * HOUR, 4 * HOUR)}
     assert {point.busy for point in use_chart(history.cluster, key)} == {0.5}

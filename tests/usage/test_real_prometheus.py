@@ -5,9 +5,10 @@ from datetime import timedelta
 
 import pytest
 
+from dashboard.answers.job_accounts import account_of
 from dashboard.history.upkeep import roll_up_all
 from dashboard.history.use.counting import UseKey
-from dashboard.history.use.jobs import present_uses, total_uses
+from dashboard.history.use.jobs import present_uses
 from dashboard.history.use.totals import use_by_step
 from dashboard.models import Cluster, History, HolderPod, PastJob, UseProgress, UseTotal
 from dashboard.records.periods import HOUR
@@ -221,8 +222,8 @@ def test_a_gap_is_named_and_then_filled_although_it_was_rolled_up_and_its_pods_h
     assert hours_by_queue(stage) == {"vision": Use(34, 12), "speech": Use(1, 1)}
     assert UseTotal.objects.filter(queue="speech").count() == 1
     assert present()["train"].idle_seconds == 2.5 * HOUR
-    totals = total_uses(Cluster.objects.get(), PastJob.objects.values_list("key", flat=True))
-    assert sorted(totals.values()) == [Use(HOUR, HOUR), Use(34 * HOUR, 12 * HOUR)]
+    uses = [account_of(EVERYTHING, Cluster.objects.get(), row).use for row in PastJob.objects.all()]
+    assert sorted(use for use in uses if use.measured) == [Use(HOUR, HOUR), Use(34 * HOUR, 12 * HOUR)]
     assert HolderPod.objects.count() == 1
 
 

@@ -9,19 +9,18 @@ import msgspec
 from django.db.models import Q
 
 from dashboard.history.evidence import Evidence
-from dashboard.history.use.counting import known_parts, uses_of_job
 from dashboard.models import Interval, UseDay
 from dashboard.models.bulk import write_rows
 from dashboard.records.periods import DAY, Period, floor
 from dashboard.records.spans import EVIDENCE, Span, owner_of
-from integrations.usage.series import Series, Use
+from integrations.usage.series import Series
 
 STEP_SECONDS = 300
-_COLUMNS = ("cluster_id", "job", "day", "measured", "used", "data")
+_COLUMNS = ("cluster_id", "job", "day", "data")
 _SERIES = msgspec.msgpack.Decoder(Series)
 _SPAN = msgspec.json.Decoder(Span)
 
-DayRow = tuple[int, str, int, float, float, bytes]  # the values of `_COLUMNS`
+DayRow = tuple[int, str, int, bytes]  # the values of `_COLUMNS`
 
 
 def reservations_in(cluster_id: int, period: Period, *conditions: Q) -> dict[str, list[Span]]:
@@ -59,19 +58,12 @@ def series_in(cluster_id: int, period: Period, *conditions: Q) -> dict[str, Seri
 def day_rows(cluster_id: int, period: Period, series_of: Mapping[str, Series]) -> list[DayRow]:
     """The rows of these jobs for the days that a period touches. Each series must have all that is known of them."""
     days = Period(floor("day", period.start), floor("day", period.end - 1) + DAY)
-    spans_of = reservations_in(cluster_id, days)
-    evidence = evidence_in(cluster_id, days)
     rows = []
     for day, next_day in pairwise(days.edges("day")):
-        parts = known_parts(Period(day, next_day), evidence)
         for job, whole in series_of.items():
             series = whole.within(day, next_day)
-            if not any(series.devices):
-                continue
-            total = Use()
-            for _, use in uses_of_job(spans_of.get(job, ()), series, parts):
-                total = total.plus(use)
-            rows.append((cluster_id, job, day, total.measured, total.used, msgspec.msgpack.encode(series)))
+            if any(series.devices):
+                rows.append((cluster_id, job, day, msgspec.msgpack.encode(series)))
     return rows
 
 

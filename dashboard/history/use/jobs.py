@@ -1,21 +1,18 @@
 """What is known of single jobs' use. A job goes by its key in the report, which is also its PastJob's."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import Q, Sum
+from django.db.models import Q
 from msgspec.structs import replace
 
 from dashboard.history.use.days import STEP_SECONDS, series_in
-from dashboard.models import Cluster, JobUse, UseDay
-from dashboard.models.bulk import batches
+from dashboard.models import Cluster, JobUse
 from dashboard.records.periods import Period
 from dashboard.records.scope import Scope
 from dashboard.records.spans import OPEN
 from integrations.activity import epoch
 from integrations.usage.present import PresentUse
-from integrations.usage.series import Use
 
 FRESH_SECONDS = 900
 _PRESENT = msgspec.json.Decoder(PresentUse)
@@ -42,16 +39,6 @@ def _unless_stale(use: PresentUse, now: int) -> PresentUse:
     if now - use.at <= FRESH_SECONDS:
         return use
     return replace(use, idle_seconds=None, memory_bytes=None, memory_total_bytes=None, unknown="unread")
-
-
-def total_uses(cluster: Cluster, keys: Iterable[str]) -> dict[str, Use]:
-    """The device-seconds of these jobs that count in Capacity. A job of which none were measured is absent."""
-    totals = {}
-    for batch in batches(keys):
-        days = UseDay.objects.filter(cluster=cluster, job__in=batch, measured__gt=0)
-        for key, measured, used in days.values_list("job").annotate(Sum("measured"), Sum("used")).order_by():
-            totals[key] = Use(measured, used)
-    return totals
 
 
 def use_chart(cluster: Cluster, key: str, most_points: int = 144) -> list[Point]:
