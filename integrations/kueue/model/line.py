@@ -1,7 +1,7 @@
 """One queue's waiting Workloads, kept in groups of those that are alike, so that a whole group is parked at once."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from math import inf
@@ -27,13 +27,20 @@ class Entry(msgspec.Struct, frozen=True, order=True, gc=False):
 
 
 @dataclass(eq=False, slots=True)
+class Likeness:
+    """What the groups share that only their LocalQueues set apart."""
+
+    groups: int = 0  # how many there are
+
+
+@dataclass(eq=False, slots=True)
 class Group:
     """Workloads of one shape and priority. Kueue gives them the same scheduling hash."""
 
     sample: Applicant  # any one of them
     profile: Profile | None  # None if they could not start even if nothing else ran
     fails_in_one_cycle: bool  # if it fails at all, as it never has flavors left to try
-    likeness: object  # shared with the groups that only their LocalQueues set apart
+    likeness: Likeness
     entries: list[Entry] = field(default_factory=list)  # in order
 
     def applicant(self, entry: Entry) -> Applicant:
@@ -53,7 +60,7 @@ class Line:
         self.groups: dict[Group, None] = {}  # an ordered set of those that have any Workloads
         self.turns: list[Turn] = []  # in order, but for usage
         self._standings = standings
-        self._failed: set[object] = set()  # the likenesses that were parked as a whole since the last retry
+        self._failed: set[Likeness] = set()  # those that were parked as a whole since the last retry
         self._preemptor: Turn | None = None
         self._scanning: Entry | None = None
         self.scan: tuple[int, ...] = ()  # the flavors at which that Workload's next attempt starts
@@ -111,14 +118,37 @@ class Line:
     def park(self, entry: Entry, group: Group) -> None:
         """Gives the turn of a Workload to the next of its group."""
         self.turns.remove((entry, group))
+        self._give_turn_after(entry, group)
+
+    def _give_turn_after(self, entry: Entry, group: Group) -> None:
         following = bisect_right(group.entries, entry)
         if following < len(group.entries):
             insort(self.turns, (group.entries[following], group))
 
-    def park_with_its_like(self, group: Group) -> None:
+    def park_with_its_like(self, entry: Entry, group: Group) -> None:
         likeness = group.likeness
         self._failed.add(likeness)
-        self.turns = [turn for turn in self.turns if turn[1].likeness is not likeness]
+        if likeness.groups == 1:
+            self.turns.remove((entry, group))
+        else:
+            self.turns = [turn for turn in self.turns if turn[1].likeness is not likeness]
+
+    def park_up_to(self, has_a_chance: Callable[[Group], bool], *, with_their_like: bool) -> None:
+        """Parks at once all that would fail, one after another, before the first that has a chance."""
+        position = next((place for place, (_, group) in enumerate(self.turns) if has_a_chance(group)), None)
+        if position is None:
+            self.park_all(with_their_like=with_their_like)
+            return
+        passed = [group for _, group in self.turns[:position]]
+        del self.turns[:position]
+        if with_their_like:
+            self._failed.update(group.likeness for group in passed)
+            if any(group.likeness.groups > 1 for group in passed):
+                self.turns = [turn for turn in self.turns if turn[1].likeness not in self._failed]
+            return
+        first, _ = self.turns[0]
+        for group in passed:
+            self._give_turn_after(first, group)
 
     def park_all(self, *, with_their_like: bool) -> None:
         if with_their_like:

@@ -14,7 +14,7 @@ from typing import Protocol
 from integrations.kueue.model.cycle import Cycle, take_turns
 from integrations.kueue.model.fit import Fits
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
-from integrations.kueue.model.line import Entry, Group, Line, Turn
+from integrations.kueue.model.line import Entry, Group, Likeness, Line, Turn
 from integrations.kueue.model.local_usage import LocalQueueKey, Standing, after_admission, local_queue_of
 from integrations.kueue.model.prospects import Least, Prospects, least_asks
 from integrations.kueue.model.quota import Node
@@ -51,7 +51,7 @@ class _Queue:
     memory: Memory
     bears_on_others: bool  # whether a head of it that fails can change what becomes of other queues' heads
     groups: dict[Hashable, Group] = field(default_factory=dict)  # also those that are empty now
-    likenesses: dict[Hashable, object] = field(default_factory=dict)  # by shape and priority
+    likenesses: dict[Hashable, Likeness] = field(default_factory=dict)  # by shape and priority
     least: list[Least] | None = None  # None once a new group has come
     groups_gone: int = 0  # since then
     may_stall: bool = False  # it has had a Workload that Kueue might retry for ever
@@ -161,7 +161,8 @@ class TreeScheduler:
         key = applicant.shape, applicant.priority, lane
         group = queue.groups.get(key)
         if group is None:
-            likeness = queue.likenesses.setdefault((applicant.shape, applicant.priority), object())
+            likeness = queue.likenesses.setdefault((applicant.shape, applicant.priority), Likeness())
+            likeness.groups += 1
             profile = None if self._fits.never(applicant) else self._fits.profile(applicant)
             spec = applicant.queue.spec
             has_one_scan = profile is None or (
@@ -233,12 +234,11 @@ class TreeScheduler:
 
     def _cycle(self, heads: dict[_Queue, Turn]) -> bool:
         """Runs one cycle, and says whether it did more than move scans of flavors on."""
-        could_start = self._prospects.could_start
         is_alone = len(heads) == 1 and not self._has_retried  # a newcomer, which mostly starts, needs no test first
         decisions = []
         doomed = []  # queues whose heads are sure to fail
         for queue, (entry, group) in heads.items():
-            if group.profile and (is_alone or not group.fails_in_one_cycle or could_start(group.sample, group.profile)):
+            if (is_alone and group.profile) or self._has_a_chance(group):
                 decisions.append(self._attempt(queue, entry, group))
             else:
                 doomed.append(queue)
@@ -252,7 +252,20 @@ class TreeScheduler:
                 has_moved |= self._fail(queue, entry, group, ())
         if decisions:
             has_moved |= self._follow(take_turns(self._ledger, decisions), heads)
+        elif len(heads) == 1:
+            self._skip_the_doomed(doomed[0])
         return has_moved
+
+    def _has_a_chance(self, group: Group) -> bool:
+        """Whether an attempt might do more than park one of a group."""
+        if group.profile is None:
+            return False
+        return not group.fails_in_one_cycle or self._prospects.could_start(group.sample, group.profile)
+
+    def _skip_the_doomed(self, queue: _Queue) -> None:
+        """With no other queue's heads to race, it does not matter how many cycles its failures take."""
+        if not (queue.line.is_strict or queue.standings):
+            queue.line.park_up_to(self._has_a_chance, with_their_like=self._parks_alike)
 
     def _attempt(self, queue: _Queue, entry: Entry, group: Group) -> Decision:
         self._observer.step()
@@ -291,7 +304,7 @@ class TreeScheduler:
         if line.is_strict or next_starts:
             return False
         if self._parks_alike:
-            line.park_with_its_like(group)
+            line.park_with_its_like(entry, group)
         else:
             line.park(entry, group)
         return True
