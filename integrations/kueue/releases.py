@@ -412,6 +412,12 @@ class Release:
         return OLDEST[:2] <= self.version[:2] <= UNRELEASED[:2]
 
     @property
+    def predates_the_rules(self) -> bool:
+        """Whether its name is that of a release before the oldest that is covered, whose rules then apply."""
+        stated = parse_version(self.name)
+        return stated is not None and stated < OLDEST
+
+    @property
     def is_newer(self) -> bool:
         """Whether it came after the releases that the rules were made from, be it only by a patch."""
         if self.version > UNRELEASED:

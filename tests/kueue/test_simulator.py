@@ -7,7 +7,7 @@ from dashboard.demo.jobs import pod_spec
 from integrations.kueue import api
 from integrations.kueue.model.topology import HOSTNAME
 from integrations.kueue.simulation.records import Change, Running, TraceJob
-from integrations.kueue.simulation.simulator import Simulator
+from integrations.kueue.simulation.simulator import Simulator, _Run
 from tests.clusters import GPU, cluster, state_of
 
 RECLAIMS = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
@@ -153,3 +153,20 @@ def test_a_local_queue_that_has_used_more_goes_last_until_that_has_faded(pause, 
         job("vision", later + 2, 100, 8, queue=winner),
     ]
     assert starts(c, *jobs)[-2:] == [later + 200, later + 100]
+
+
+@pytest.mark.parametrize("release", ["v0.19.2", "v0.14.8"])
+def test_a_backlog_that_cannot_start_costs_no_cycle_for_each_of_its_jobs(release, monkeypatch):
+    steps = []
+    monkeypatch.setattr(_Run, "step", lambda run: steps.append(run))
+    large = [job("vision", 1, 10, 8, priority=rank) for rank in range(1, 41)]
+    small = [job("vision", 2, 10, 1) for _ in range(40)]
+    started = starts(one_queue(release=release), job("vision", 0, 1000, 7), *large, *small)
+    assert started[41:] == list(range(2, 402, 10))
+    assert len(steps) < 10 * len(started)
+
+
+@pytest.mark.parametrize(("release", "is_named"), [("v0.5.0", True), ("v0.9.0", False), ("v0.99.0", True)])
+def test_a_release_whose_rules_are_not_known_is_named_as_not_modelled(release, is_named):
+    simulation = simulated(one_queue(release=release), job("vision", 0, 10, 1))
+    assert ("unknown-release" in simulation.unmodelled) is is_named

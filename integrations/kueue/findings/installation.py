@@ -6,7 +6,7 @@ from integrations.cluster.errors import one_line
 from integrations.cluster.objects import API_SERVICES, FLOW_SCHEMAS
 from integrations.evidence import cases, named
 from integrations.kueue.labels import VISIBILITY_GROUP
-from integrations.kueue.releases import IMPLICIT_PREFERENCE, OLDEST, UNRELEASED, Release, Trait, parse_version
+from integrations.kueue.releases import IMPLICIT_PREFERENCE, OLDEST, UNRELEASED, Release, Trait
 from integrations.kueue.reporting.health import dangles, sources, visibility_flow_schemas
 from integrations.kueue.setup.install import kueue_webhooks
 from integrations.kueue.setup.startup import refusals
@@ -58,7 +58,6 @@ def _malformed_objects(state: State) -> Iterator[Finding]:
 def _unknown_release(state: State) -> Iterator[Finding]:
     """Yields a finding if Kueue's release had to be guessed, or is newer or older than those modelled."""
     release = state.settings.release
-    stated_version = parse_version(release.name)
     if not release.name:
         yield Finding("unknown-release", "warning", variant="guessed", facts={"assumed": str(release)})
     elif not release.supported:
@@ -66,7 +65,7 @@ def _unknown_release(state: State) -> Iterator[Finding]:
         yield Finding("unknown-release", "note", variant="newer", facts=facts)
     elif release.unreleased:
         yield Finding("unknown-release", "note", variant="unreleased", facts={"release": str(release)})
-    elif stated_version and stated_version < OLDEST:
+    elif release.predates_the_rules:
         facts = {"release": str(release), "assumed": str(Release(OLDEST))}
         yield Finding("unknown-release", "warning", variant="older", facts=facts)
 

@@ -69,7 +69,7 @@ class Setup:
             "pods-ready": settings.blocks_admission,
             "nodes-unknown": not self._knows_nodes and any(map(self._has_topology, queues)),
             "unknown-fields": has_unknown_fields or settings.config.unknown_fields or unknown_gates(settings),
-            "unknown-release": not settings.release.supported,
+            "unknown-release": not settings.release.supported or settings.release.predates_the_rules,
         }
         return [code for code, reason in applies.items() if reason]
 
