@@ -143,7 +143,6 @@ class _Turn:
         elif not reading.series and self._devices and progress.blank_since is None:
             progress.blank_since = min(start, progress.unread_from or start)
         progress.read_until = self._now
-        progress.collected_at = timezone.now()
         with self._storing(self._latest, reading, self._series_of):
             unroll_use(self._cluster.pk, start)
 
@@ -205,6 +204,8 @@ class _Turn:
         progress = self._progress
         uses = judge_present(self._cluster.pk, self._pods, self._series_of, reading, self._now)
         progress.error = error
+        if reading:
+            progress.collected_at = timezone.now()  # only with the rows, or pages would say that no job has a GPU
         progress.remarks = msgspec.json.encode(remarks_on(source, reading, uses) if source and reading else [])
         needed_from = min(progress.read_until, progress.unread_from or self._now, progress.blank_since or self._now)
         with transaction.atomic():

@@ -10,7 +10,7 @@ from dashboard.history.upkeep import roll_up_all
 from dashboard.history.use.counting import UseKey
 from dashboard.history.use.jobs import present_uses
 from dashboard.history.use.totals import use_by_step
-from dashboard.models import Cluster, History, HolderPod, PastJob, UseProgress, UseTotal
+from dashboard.models import Cluster, History, HolderPod, JobUse, PastJob, UseProgress, UseTotal
 from dashboard.records.periods import HOUR
 from dashboard.records.scope import EVERYTHING
 from dashboard.sync import collector
@@ -180,6 +180,16 @@ def hours_by_queue(stage):
 
 def present(scope=EVERYTHING):
     return {use.ref.name: use for use in present_uses(Cluster.objects.get(), scope)}
+
+
+def test_until_the_first_turn_has_stored_its_rows_nobody_is_told_that_no_job_has_a_gpu(stage, admin, monkeypatch):
+    UseProgress.objects.all().delete()
+    JobUse.objects.all().delete()
+    said = []
+    monkeypatch.setattr(collector._Turn, "_catch_up", lambda _: said.append(admin.get("/api/v1/usage").json()))
+    step(stage, 0.1)
+    said.append(admin.get("/api/v1/usage").json())
+    assert [(len(page["results"]), page["unmeasured"]) for page in said] == [(0, ["default"]), (1, [])]
 
 
 def test_a_turn_asks_as_much_whatever_the_jobs_and_a_poll_asks_nothing(stage):
