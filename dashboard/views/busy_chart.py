@@ -15,9 +15,11 @@ _HEIGHT = 100
 
 def busy_chart(points: Sequence[Point], running_until: int) -> Chart:
     """Draws the points. If the job ran on for long after the last of them, that time is a gap too."""
-    last_end = points[-1].period.end
-    if running_until - last_end > FRESH_SECONDS:
-        points = [*points, Point(Period(last_end, running_until), None)]
+    last = points[-1]
+    if running_until - last.period.end > FRESH_SECONDS:
+        points = [*points, Point(Period(last.period.end, running_until), None)]
+    elif last.period.start < running_until < last.period.end:  # the rest of that step is still to come
+        points = [*points[:-1], Point(Period(last.period.start, running_until), last.busy)]
     whole = Period(points[0].period.start, points[-1].period.end)
     runs = [list(run) for _, run in groupby(points, lambda point: point.busy is None)]
     outlines = [_outline(run, whole) for run in runs if run[0].busy is not None]

@@ -9,11 +9,11 @@ from dashboard.access.middleware import Request
 from dashboard.answers.errors import OverloadError
 from dashboard.answers.findings import findings_about
 from dashboard.answers.job import LiveJob, find_live_job, job_by_key
-from dashboard.answers.job_accounts import account_of
+from dashboard.answers.job_accounts import Account, account_of
 from dashboard.answers.likely_wait import likely_wait
 from dashboard.answers.listing import lines_for
 from dashboard.answers.multikueue import in_other_clusters
-from dashboard.answers.past_jobs import find_run, other_runs, timeline
+from dashboard.answers.past_jobs import find_run, other_runs, runs_of, timeline
 from dashboard.answers.whatif import insight_of
 from dashboard.notify.offers import channels_for
 from dashboard.views.overload import model_turn, overloaded_page
@@ -79,6 +79,7 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
         "flavors": flavor_table(job, queue),
         "siblings": live.siblings if len(live.siblings) > 1 else [],
         "pods": sorted(job.pods, key=lambda pod: pod.state in ("Running", "Succeeded"))[:MAX_PODS],
+        "account": _account_so_far(request, ref, job.key) if has_run else None,
         "gpu_use": use_card(request, job.key, job.requests, has_run=has_run, is_running=is_running),
         "timeline": timeline(scope, cluster, ref, job.key),
         # Advice is loaded apart, after each refresh. When this changes, the old advice is dropped at once.
@@ -89,6 +90,12 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
         context["likely"] = likely_wait(cluster, job)
         context |= _start_notice_form(request, job)
     return page(request, "job.html", context)
+
+
+def _account_so_far(request: Request, ref: Ref, key: str) -> Account | None:
+    """A job's hours and cost, as All jobs has them. None if those are on another scheduler's row."""
+    run = runs_of(request.scope, request.cluster, ref).filter(key=key, repeats=False).first()
+    return account_of(request.scope, request.cluster, run) if run else None
 
 
 def _past_job_page(request: Request, ref: Ref, workload: str) -> HttpResponse:

@@ -127,6 +127,9 @@ def test_a_row_has_its_figures_and_the_file_is_a_trace(past, admin, tmp_path, ca
     [row] = rows(main_of(admin.get("/jobs/?q=train")).find(".//section"))
     shown = [words(row[column]) for column in ("GPU-hours", "Busy", "Cost")]
     assert shown == ["0.56", "50% 20% measured", "at least 2.00 EUR"]
+    own_page = admin.get("/jobs/vision/Job/train/")
+    assert "GPU-hours 0.56 Cost at least 2.00 EUR" in words(main_of(own_page))
+    assert 'href="/jobs/?submitter=Ada"' in body(own_page)
 
     set_up = cluster("a100")
     set_up.team("vision", {"a100": {GPU: 8, "cpu": 8, "memory": "8Gi"}})

@@ -6,8 +6,10 @@ import pytest
 
 from dashboard import models
 from dashboard.answers.usage import renew_successors
+from dashboard.history.use.jobs import Point
 from dashboard.notify.delivery import notify
-from dashboard.records.periods import HOUR
+from dashboard.records.periods import HOUR, Period
+from dashboard.views.busy_chart import busy_chart
 from integrations.activity import epoch
 from tests.clusters import GPU
 from tests.consistency.pages import main_of, rows, words
@@ -90,6 +92,11 @@ def test_a_jobs_chart_leaves_time_without_samples_as_a_gap(stage, admin, setting
     stage.delete(job)
     stage.poll()
     assert '<path class="load"' in body(admin.get("/jobs/vision/Job/train/"))
+
+
+def test_a_running_jobs_chart_ends_now():
+    points = [Point(Period(start, start + HOUR), 0.5) for start in (0, HOUR)]
+    assert busy_chart(points, running_until=HOUR + 600).times[-1] == "1 Jan 01:10"
 
 
 def test_an_idle_spell_is_told_once_and_never_from_missing_or_stale_samples(stage, admin, settings):
