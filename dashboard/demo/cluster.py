@@ -10,10 +10,11 @@ from typing import Any
 from dashboard.demo.analytics import add_analytics
 from dashboard.demo.builder import HOME, Json
 from dashboard.demo.jobs import JobBuilder, Requests, owned_by, pod_spec
+from dashboard.demo.people import submitter_of
 from integrations.cluster import objects
 from integrations.cluster.recording import RecordedTransport
 from integrations.kueue import api, labels
-from integrations.kueue.jobs.frameworks import BY_NAME
+from integrations.kueue.jobs.frameworks import BY_NAME, JOB
 
 GPU = "nvidia.com/gpu"
 MODEL = "gpu.example/model"
@@ -60,9 +61,18 @@ def build(now: datetime) -> JobBuilder:
     _add_frontier(cluster)
     _add_shared_services(cluster)
     _add_platform(cluster)
+    _name_submitters(cluster)
     add_analytics(cluster)
     _label_namespaces(cluster)
     return cluster
+
+
+def _name_submitters(cluster: JobBuilder) -> None:
+    """Marks each Job that has started with a person of its team."""
+    for job in cluster.items[JOB.resource.name]:
+        meta = job["metadata"]
+        if not job["spec"].get("suspend"):
+            meta.setdefault("annotations", {})["queuesight/submitter"] = submitter_of(meta["namespace"], meta["name"])
 
 
 def _label_namespaces(cluster: JobBuilder) -> None:

@@ -72,23 +72,3 @@ YUNIKORN_FAMILIES = (
     Family("bi-notebooks", "explore", pods(1, cpus(8)), per_day=6, median_hours=4, local_queue="root.notebooks"),
     Family("feature-store", "materialize", pods(4, cpus(8)), 2, median_hours=3, local_queue="root.data.features"),
 )
-
-PEOPLE = {
-    "language": ("amara", "jonas", "wei"),
-    "vision": ("priya", "tomas", "lena", "kofi"),
-    "speech": ("yuki", "omar", "sofia"),
-    "robotics": ("hana", "diego"),
-    "genomics": ("ingrid", "samir"),
-    "search": ("chen", "maya"),
-    "ads": ("felix", "zara"),
-    "assistant": ("nadia", "piotr"),
-    "frontier": ("arjun", "elif"),
-    "data-platform": ("bruno", "ines"),
-    "analytics": ("marta",),
-    "interns": ("leo", "aisha"),
-    "feature-store": ("ravi",),
-    "clickstream": ("mara", "ivo"),
-    "fraud": ("noor", "teo"),
-    "reporting": ("jules",),
-    "bi-notebooks": ("dana",),
-}

@@ -1,13 +1,13 @@
 """The demo's past: its teams' habits, played on its own queues so that they lead up to today's jobs."""
 
 from collections.abc import Iterator, Sequence
-from zlib import crc32
 
 from msgspec.structs import replace
 
 from dashboard.demo.builder import resource_groups
 from dashboard.demo.cluster import build, cpus, gpu_quota
-from dashboard.demo.habits import KUEUE_FAMILIES, PEOPLE, YUNIKORN_CORES, YUNIKORN_FAMILIES
+from dashboard.demo.habits import KUEUE_FAMILIES, YUNIKORN_CORES, YUNIKORN_FAMILIES
+from dashboard.demo.people import submitter_of
 from dashboard.demo.playback import Playback, state_of
 from dashboard.demo.workload import made_up_jobs
 from dashboard.records.periods import DAY, Period, moment
@@ -107,8 +107,7 @@ def _in_the_way(job: TraceJob, course: Course, made_up: list[TraceJob], courses:
 
 def _dressed(job: Sighting) -> Sighting:
     """Gives a job a submitter. One of YuniKorn's gets the key that those have, and loses its Workload."""
-    people = PEOPLE[job.ref.namespace]
-    job = replace(job, submitter=people[crc32(job.key.encode()) % len(people)])
+    job = replace(job, submitter=submitter_of(job.ref.namespace, job.key))
     if job.queue not in YUNIKORN_CORES:
         return job
     return replace(job, key=f"yunikorn-{job.key}", workload=None, local_queue="", shape=b"")

@@ -156,6 +156,7 @@ def test_without_a_prometheus_the_command_and_health_say_how_to_turn_it_on(run, 
 def test_the_demo_has_an_idle_job_that_holds_up_others_a_shared_gpu_and_an_unmeasured_job(run):
     rows = json.loads(run("usage", "--demo", "-o", "json")[1])["jobs"]
     assert rows[0]["idleSeconds"] > 2 * 3600
+    assert rows[0]["submitter"] in ("ingrid", "samir")
     assert "genomics/fold-batch-13" in rows[0]["ifEnded"]["starts"]
     assert [row["name"] for row in rows if row["shared"] or row["busy"] is None] == ["chat-api", "rerank-train"]
 
