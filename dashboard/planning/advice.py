@@ -63,7 +63,7 @@ class _Search:
         return Advice(
             trust=trust,
             curves=curves,
-            calm_flavors=sorted(self._pressure.resources.keys() - set(flavors)),
+            calm_flavors=self._pressure.calm_flavors(),
             unreached_flavors=[flavor for flavor in flavors if flavor not in drawn],
             moves=moves,
             moves_tried=tried,

@@ -29,6 +29,7 @@ class Pressure:
                 each.flavor: each for each in entries if self.resources.get(each.flavor) == each.resource
             }
         self.waited: defaultdict[str, Counter[str]] = defaultdict(Counter)  # seconds, by flavor and queue
+        self._waited_for_anything: Counter[str] = Counter()  # seconds by flavor, whatever the resource
         self._used: Counter[tuple[str, str]] = Counter()  # amount-seconds, by queue and flavor
         self._count(replay, period)
 
@@ -45,6 +46,8 @@ class Pressure:
             for flavor, entry in self.entries.get(course.queue, {}).items():
                 if not course.attempts or course.attempts[0].usage.get(entry.place):
                     self.waited[flavor][course.queue] += wait
+                if not course.attempts or any(flavor == held for held, _ in course.attempts[0].usage):
+                    self._waited_for_anything[flavor] += wait
 
     def queues_with(self, flavor: str) -> list[str]:
         return [queue for queue, entries in self.entries.items() if flavor in entries]
@@ -54,6 +57,10 @@ class Pressure:
         waits = {flavor: sum(by_queue.values()) for flavor, by_queue in self.waited.items()}
         pressed = [flavor for flavor, seconds in waits.items() if seconds >= LEAST_WAIT_SECONDS]
         return sorted(pressed, key=lambda flavor: (not is_device(self.resources[flavor]), -waits[flavor], flavor))
+
+    def calm_flavors(self) -> list[str]:
+        """Those for which next to no job waited, not even one that takes none of the main resource."""
+        return sorted(flavor for flavor in self.resources if self._waited_for_anything[flavor] < LEAST_WAIT_SECONDS)
 
     def pressed_places(self) -> list[tuple[str, str]]:
         """Each queue with a flavor for which its jobs waited, the longest waits first."""

@@ -25,9 +25,15 @@ def answer_words(advice: Advice) -> str:
         return curve_words(curve)
     if advice.is_cut_short:
         return "Time ran out before any change was found that clearly cuts waits."
-    if not advice.curves:
+    if advice.curves:
+        return "None of the changes that were tried clearly cuts waits."
+    waited_hours = advice.trust.replayed.total.waited_hours
+    if waited_hours < 1:
         return "Next to no job waited, so there is nothing to buy or to move."
-    return "None of the changes that were tried clearly cuts waits."
+    return (
+        f"Jobs waited for {duration(waited_hours * 3600)} in all, but hardly for any flavor's main resource, "
+        "such as its GPUs. Advice tries nothing else, so use a plan."
+    )
 
 
 def best_purchase(curves: list[Curve]) -> Curve | None:
@@ -93,7 +99,7 @@ def cut_short_words(advice: Advice) -> str:
         left.append(counted(advice.moves_untried, "move"))
     if not left:
         return ""
-    return f"The search ran out of time, and did not try {' or '.join(left)}. A shorter period gets further."
+    return f"The search ran out of time, and did not try {', nor '.join(left)}. A shorter period gets further."
 
 
 def buying_words(advice: Advice, resource: str, flavor: str) -> list[str]:

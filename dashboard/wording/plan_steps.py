@@ -194,7 +194,7 @@ def hardware_words(hardware: Hardware) -> str:
     spare = hardware.added - hardware.lacking
     text = f"The added {added} would take {counted(hardware.nodes, 'more node')} like today's"
     if spare:
-        text += f", after the {figure(hardware.resource, spare)} that are installed but in no quota"
+        text += f", after the {amount_on(hardware.flavor, hardware.resource, spare)} that are installed but in no quota"
     if hardware.is_modelled:
         return f"{text}. The flavor has a topology, so the replay adds them, in new domains."
     return f"{text}."

@@ -67,6 +67,26 @@ def test_advice_finds_the_limit_and_the_purchase_and_each_opens_as_a_plan(teams,
     assert "too far from what really happened" in answer_words(astray)
 
 
+def test_advice_does_not_say_that_nobody_waited_where_jobs_waited_for_cpus(teams):
+    teams.c.team("etl", {"a100": {GPU: 8, "cpu": 4}})
+    teams.at(30).poll()
+    teams.at(60)
+    jobs = [teams.c.job("etl", f"load-{index}", {"cpu": 4}, minutes=0) for index in range(3)]
+    teams.api.publish()
+    for index, job in enumerate(jobs):
+        teams.admit(job)
+        teams.at(60 + 1800 * (index + 1)).finish(job)
+        teams.delete(job)
+    teams.at(7200).poll()
+    start = int(teams.start.timestamp())
+    past = load_past(Cluster.objects.get(), Period(start, start + 7200))
+
+    advice = advise(kueue_state(schedulers_of(teams.c)), past, seconds=60)
+
+    assert answer_words(advice).startswith("Jobs waited for 1 h 30 min in all, but")
+    assert advice.calm_flavors == []
+
+
 @pytest.mark.parametrize(
     ("saved_in_each_part", "jobs_in_each", "is_clear"),
     [

@@ -72,7 +72,7 @@ def test_gpus_bring_cpu_and_memory_in_the_queues_own_proportion(state):
     )
     assert hardware_words(draft.hardware[0]) == (
         "The added 32 GPUs of h100 would take 3 more nodes like today's, "
-        "after the 8 that are installed but in no quota."
+        "after the 8 GPUs of h100 that are installed but in no quota."
     )
 
 
