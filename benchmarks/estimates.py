@@ -28,8 +28,8 @@ from dashboard.demo.playback import Playback, key_of, state_of
 from dashboard.demo.workload import Family, made_up_jobs, pods
 from dashboard.records.periods import DAY, Period, moment
 from dashboard.replay.set_up import from_manifests
-from dashboard.replay.trace_replay import resources_of
 from dashboard.replay.traces.reading import read_trace
+from dashboard.replay.traces.site import Site
 from integrations.cluster.manifests import load_manifests
 from integrations.kueue.simulation.records import Course, TraceJob
 from integrations.kueue.simulation.simulator import Simulator
@@ -111,7 +111,7 @@ def _random_families(rng: random.Random, namespace: str, largest: int, busy_gpus
 def given_trace(manifests: Path, trace: Path) -> tuple[State, list[TraceJob]]:
     """A set-up and a trace as `queuesight simulate` takes them, with the first job moved to START."""
     state = from_manifests(load_manifests(manifests.read_bytes(), manifests.name), None, moment(START)).state
-    jobs = read_trace(trace.read_bytes(), trace.name, resources_of(state)).jobs
+    jobs = read_trace(trace.read_bytes(), trace.name, Site.of(state)).jobs
     shift = START - min(job.submitted for job in jobs)
     return state, [replace(job, submitted=job.submitted + shift) for job in jobs]
 
