@@ -137,3 +137,10 @@ def test_a_trace_beyond_a_limit_is_refused(monkeypatch, limit):
 
     with pytest.raises(QueuesightError, match="Split"):
         read(PLAIN)
+
+
+def test_yunikorns_jobs_in_an_export_are_left_out_and_counted():
+    header, kueues, yunikorns = PLAIN.splitlines()
+    trace = read(f"{header},state,ended,run_seconds,scheduler\n{kueues},,,,Kueue\n{yunikorns},,,,YuniKorn\n")
+
+    assert ([job.name for job in trace.jobs], trace.assumed.under_yunikorn) == (["train"], 1)

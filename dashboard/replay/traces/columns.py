@@ -38,7 +38,7 @@ def columns_of(table: Table, known_resources: Collection[str]) -> Columns:
     for index, name in enumerate(table.header):
         if name and table.header.index(name) != index:
             raise table.fault(table.header_line, name, "the header has it twice.")
-        if name in (*FIELDS, "team") or (is_export and name in _OF_AN_EXPORT):
+        if name in (*FIELDS, "team") or (is_export and name in (*_OF_AN_EXPORT, "scheduler")):
             columns.fields[name] = index
         elif name in spellings or _RESOURCE.fullmatch(name):
             columns.resources[spellings.get(name) or _with_size_suffix(name)] = index

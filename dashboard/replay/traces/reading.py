@@ -94,8 +94,12 @@ class _Reader:
         shared_cells = itemgetter(*shared, *self._columns.resources.values())
         own_cells = itemgetter(fields["name"], fields["submitted"], fields["seconds"])
         sorts: dict[tuple[str, ...], _Sort] = {}
+        scheduler = fields.get("scheduler")
         rows = []
         for line, cells in self._table.rows():
+            if scheduler is not None and cells[scheduler].strip().lower() == "yunikorn":
+                self._assumed.under_yunikorn += 1
+                continue
             sort = sorts.get(shared_cells(cells))
             if sort is None:
                 if self._table.is_header(cells):
