@@ -194,7 +194,8 @@ class TreeScheduler:
         if any(map(self._is_awake, self._waiting)):
             self._active = self._waiting.copy()
         for queue in self._active:
-            queue.line.unpark()
+            if not queue.line.is_strict:  # which parks nothing
+                queue.line.unpark()
 
     def _is_awake(self, queue: _Queue) -> bool:
         """Whether anything in a queue might start."""
