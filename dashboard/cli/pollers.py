@@ -62,14 +62,14 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
     settings.STARTED_AT = started_at  # a poller that is started again is still the same server's
     from dashboard.answers.plans import renew_advice
     from dashboard.answers.usage import renew_successors
-    from dashboard.history.upkeep import keep_up
+    from dashboard.history.upkeep import roll_up_all
     from dashboard.notify.delivery import notify
     from dashboard.sync.poller import configured_poller
     from dashboard.waits.chore import estimate_all
 
     is_first_cluster = cluster == next(iter(settings.CLUSTERS))
     if is_first_cluster:  # its poller does this work for all of them
-        for work in (keep_up, estimate_all, notify, renew_successors, renew_advice):
+        for work in (roll_up_all, estimate_all, notify, renew_successors, renew_advice):
             threading.Thread(target=repeat, args=(work,), daemon=True).start()
     has_polled = False
 

@@ -15,10 +15,6 @@ ROLL_SECONDS = 20
 PRUNE_SECONDS = 2
 
 
-def keep_up() -> None:
-    attempt(roll_up_all)
-
-
 def roll_up_all() -> None:
     """Rolls up and prunes each cluster's history, each for a limited time. A step that fails stops no other."""
     for history in histories():

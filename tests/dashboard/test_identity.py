@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from dashboard.cli import main
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from dashboard.models import AuditEntry, Channel, Cluster, PastJob, Total
 from dashboard.notify.delivery import notify
 from dashboard.sync.poller import Poller, configured_poller
@@ -251,11 +251,11 @@ def test_an_admin_says_that_a_rebuilt_cluster_continues_the_old_one(world, admin
     set_price("a100", GPU, 2)
     set_budget("research", 100)
     store_use_of("runs-in-a", devices=6, busy=0.5)
-    keep_up()
+    roll_up_all()
     world.serve(world.b, minutes=120)
     store_use_of("runs-in-b", devices=3, busy=1)
     set_budget("research", 300)
-    keep_up()
+    roll_up_all()
     old = set_aside()
     assert old in text(admin.get("/admin/clusters/"))
 
@@ -265,7 +265,7 @@ def test_an_admin_says_that_a_rebuilt_cluster_continues_the_old_one(world, admin
     assert AuditEntry.objects.filter(actor="ada", detail=f"default continues {old}").exists()
     assert waiting(of_a) == ["waits-in-b"]
     before_rolling = capacity(admin, 180)
-    keep_up()
+    roll_up_all()
     assert Total.objects.filter(grain="hour", grouping="queue").count() == 3
     [row] = capacity(admin, 180)
     assert [row] == before_rolling

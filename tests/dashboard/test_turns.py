@@ -191,6 +191,6 @@ def test_roll_ups_that_are_always_cut_short_still_reach_every_cluster(db, settin
     monkeypatch.setattr(upkeep, "roll_up", stop_the_process)
     for _ in range(120):  # by chance, a cluster is missed once in 10**11 runs
         with pytest.raises(SystemExit):
-            upkeep.keep_up()
+            upkeep.roll_up_all()
 
     assert reached == set(NAMES)

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from dashboard import models
 from dashboard.cli import main
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from dashboard.notify.delivery import notify
 from dashboard.sync.poller import Poller
 from dashboard.wording.findings import STORED_AS_TEXT
@@ -108,7 +108,7 @@ def test_what_the_second_release_stored_opens_whole_and_goes_on(transactional_db
         assert_people_are_still_signed_in()
         assert_tokens_see_what_they_did()
         assert_capacity_is_the_same_but_charged_once()
-        keep_up()
+        roll_up_all()
         assert models.Total.objects.count() == len(second_release.tables()["dashboard_total"])
         assert_capacity_is_the_same_but_charged_once()
 

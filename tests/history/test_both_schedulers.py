@@ -9,7 +9,7 @@ from django.test import Client
 
 from dashboard.access.credentials import create_token
 from dashboard.demo.yunikorn import REST
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from integrations.cluster.objects import REPLICA_SETS
 from integrations.kueue.multikueue.api import ORIGIN
 from tests.dashboard.reading import text
@@ -31,7 +31,7 @@ def test_a_running_job_is_charged_to_kueue_alone_before_and_after_it_is_rolled_u
     both.at(10).poll()
     both.at(3 * HOUR).poll()
     from_intervals = both.cpus(admin, 0, 2 * HOUR, by=by)
-    keep_up()
+    roll_up_all()
 
     assert both.cpus(admin, 0, 2 * HOUR, by=by) == from_intervals
     kueues, yunikorns = (
@@ -297,7 +297,7 @@ class Plot:
             self.both.at(second)
             if step == "poll":
                 assert self.both.poll()
-                keep_up()
+                roll_up_all()
             else:
                 step()
 

@@ -11,7 +11,7 @@ from django.test import Client
 
 from dashboard import models
 from dashboard.access.credentials import create_token
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from dashboard.upgrades.too_big import set_too_big_apart
 from integrations.activity import epoch
 from integrations.kueue import api
@@ -31,7 +31,7 @@ def morning(stage):
     stage.submit("vision", "paused", 1).workload["spec"]["active"] = False
     stage.poll()
     stage.at(10 * HOUR + 900).poll()
-    keep_up()
+    roll_up_all()
     return stage
 
 
@@ -176,7 +176,7 @@ def lacked_quota(client, query):
 @pytest.mark.parametrize("is_rolled_up", [False, True])
 def test_a_flavor_is_shown_with_the_demand_that_could_have_used_it(mixed, admin, is_rolled_up):
     if is_rolled_up:
-        keep_up()
+        roll_up_all()
 
     for by in ("queue", "namespace", "flavor"):
         lacked = [lacked_quota(admin, f"by={by}&flavor={flavor}") for flavor in ("", "a100", "h100", "l4")]
@@ -191,7 +191,7 @@ def test_a_flavor_is_shown_with_the_demand_that_could_have_used_it(mixed, admin,
 
 
 def test_old_totals_keep_their_demand_and_get_the_too_big_set_apart(mixed, admin):
-    keep_up()
+    roll_up_all()
     expected = mixed.rows(admin, 0, 2 * HOUR)
     models.Total.objects.filter(flavor__startswith="any|").update(flavor="any", unmet_too_big=0)
 

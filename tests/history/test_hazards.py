@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from dashboard import models
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from integrations.activity import Activity, epoch
 from integrations.cluster.objects import NAMESPACES
 from integrations.kueue import api
@@ -28,7 +28,7 @@ def test_huge_amounts_and_names_are_stored_and_rolled_up(stage, admin):
     job.workload["metadata"]["ownerReferences"][0] |= {"name": LONG, "kind": LONG, "uid": "unread"}
     assert stage.poll()
     assert stage.at(3 * HOUR).poll()
-    keep_up()
+    roll_up_all()
 
     assert not models.History.objects.get().lags
     assert models.Total.objects.filter(queue="big", grain="hour").count() == 2
@@ -40,13 +40,13 @@ def test_a_clock_that_jumps_ahead_and_comes_back_leaves_no_false_zeros(stage, ad
     stage.at(10).poll()
     stage.at(20 * HOUR).skew = timedelta(hours=-20, seconds=20)
     stage.poll()
-    keep_up()
+    roll_up_all()
     stage.skew = timedelta()
     stage.at(30).poll()
     job = stage.at(1000).run("vision", "after", 4)
     stage.at(4600).finish(job)
     stage.at(3 * HOUR).poll()
-    keep_up()
+    roll_up_all()
 
     figures = stage.figures(admin, 0, 2 * HOUR)
     assert (figures["reserved"], figures["nominal"], figures["started"]) == (2 * HOUR + 4 * HOUR, 8 * 2 * HOUR, "2")
@@ -78,7 +78,7 @@ def test_one_schedulers_outage_is_not_charged_while_the_other_is_read(stage, adm
     stage.at(100).finish(job)
     for hour in range(6, hours + 1, 6):
         stage.at(hour * HOUR).poll()
-        keep_up()
+        roll_up_all()
     stage.api.intercept = lambda *_: None
     stage.poll()
 

@@ -12,7 +12,7 @@ from dashboard.answers.job_accounts import Accountant
 from dashboard.answers.job_list import JobList, JobsFilter
 from dashboard.history.figures import Only, figures
 from dashboard.history.rollup import roll_up
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from dashboard.history.use.totals import use_by_step
 from dashboard.records.periods import DAY, HOUR, floor, iso
 from dashboard.records.scope import EVERYTHING
@@ -113,7 +113,7 @@ def test_a_period_that_reaches_before_what_is_kept_is_refused_and_a_long_job_is_
     settings.HISTORY_DAYS = 2
     stage.run("vision", "long", 1)
     stage.at(4 * DAY + 12 * HOUR).poll()
-    keep_up()
+    roll_up_all()
 
     refused = admin.get(f"/export/jobs.csv?from={stage.iso(0)}")
     assert (refused.status_code, "Jobs are kept from 2026-03-05 on" in refused.text) == (400, True)

@@ -7,7 +7,7 @@ from django.db import DatabaseError
 
 from dashboard import models
 from dashboard.history.recorder import Additions
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from dashboard.sync.poller import Poller
 from integrations.cluster.objects import NAMESPACES, PODS
 from integrations.kueue import api
@@ -192,7 +192,7 @@ def test_a_long_outage_is_a_gap_and_never_zero(stage, admin):
     stage.at(100).poll()
     stage.at(3 * DAY).expire_watches()
     stage.at(3 * DAY + 100).poll()
-    keep_up()
+    roll_up_all()
 
     rows = stage.rows(admin, 0, 3 * DAY + 100, step="day", queue="vision")
     assert [row["reserved_hours"] for row in rows] == ["0.055556", "", "", "0.055556"]
@@ -303,7 +303,7 @@ def test_pruning_keeps_whole_days_and_says_so(stage, admin, settings):
     stage.at(5 * DAY).poll()
     days = (-12 * 3600, 12 * 3600)
     before = stage.rows(admin, *days)
-    keep_up()
+    roll_up_all()
 
     assert stage.rows(admin, *days) == before
     assert not models.PastJob.objects.exists()
@@ -313,5 +313,5 @@ def test_pruning_keeps_whole_days_and_says_so(stage, admin, settings):
 
     settings.HISTORY_MONTHS = 1
     stage.at(70 * DAY).expire_watches()
-    keep_up()
+    roll_up_all()
     assert part(stage.figures(admin, *days, ""), "reserved", "gap_seconds") == ("", str(DAY))

@@ -6,7 +6,7 @@ import pytest
 
 from dashboard import models
 from dashboard.history import rollup
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 
 HOUR = 3600
 DAY = 86400
@@ -38,7 +38,7 @@ def test_a_waiting_job_that_comes_back_was_not_abandoned(stage, admin, watched, 
     stage.at(10).poll()
     put_back = take_away(stage.at(20), job, watched=watched)
     stage.at(away).poll()
-    keep_up()
+    roll_up_all()
     periods = [(0, away), (-12 * HOUR, away), (-36 * HOUR, away)]  # from the start of an hour, a day and a month
     assert [stage.figures(admin, *period)["abandoned"] for period in periods] == ["1"] * 3
 
@@ -58,7 +58,7 @@ def test_a_job_that_comes_back_and_goes_again_is_abandoned_once_and_no_other_is_
     stage.at(15).delete(other)
     put_back = take_away(stage.at(20), job, watched=True)
     stage.at(3 * HOUR).poll()
-    keep_up()
+    roll_up_all()
     put_back()
     stage.at(3 * HOUR + 10).delete(job)
     stage.at(4 * HOUR).poll()
@@ -91,8 +91,8 @@ def test_an_abandonment_that_is_taken_back_during_a_roll_up_stays_out_of_it(stag
             interruptions.pop()()
 
     monkeypatch.setattr(rollup, "_hours", with_a_poll_before_the_commit)
-    keep_up()
-    keep_up()
+    roll_up_all()
+    roll_up_all()
 
     assert not models.History.objects.get().lags
     assert models.Total.objects.exists()

@@ -5,7 +5,7 @@ from django.test import Client
 
 from dashboard.access.credentials import create_token
 from dashboard.access.grants import rights_of_channel
-from dashboard.history.upkeep import keep_up
+from dashboard.history.upkeep import roll_up_all
 from dashboard.models import AuditEntry, Channel, Cluster, User
 from integrations.cluster.objects import NAMESPACES
 from integrations.kueue.api import CLUSTER_QUEUES
@@ -89,7 +89,7 @@ def test_the_old_hours_stay_closed_once_they_are_rolled_up(stage, holder, settin
     hand_over(stage)
     new = holder("vision")
     stage.at(3 * DAY).poll()
-    keep_up()
+    roll_up_all()
     until_midnight = DAY // 2 + DAY
 
     def hours():
@@ -98,7 +98,7 @@ def test_the_old_hours_stay_closed_once_they_are_rolled_up(stage, holder, settin
 
     assert hours() == until_midnight - 1200
     settings.HISTORY_DAYS = 2
-    keep_up()
+    roll_up_all()
     assert hours() == DAY  # the day that both teams share cannot be split any more
 
 
