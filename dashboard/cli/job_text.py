@@ -13,7 +13,7 @@ from integrations.units import counted, duration, listing, percent
 _OUTCOME_WORDS = {"abandoned": "deleted while waiting", "unknown": "gone"}
 
 
-def show_jobs(rows: Sequence[JsonRow], *, has_more: bool) -> None:
+def show_jobs(rows: Sequence[JsonRow], *, has_more: bool, has_period: bool) -> None:
     """Prints a table of jobs, without the columns that are empty for all of them, and then its total."""
     if not rows:
         say("No job matches.")
@@ -26,6 +26,8 @@ def show_jobs(rows: Sequence[JsonRow], *, has_more: bool) -> None:
         say("There are more. Narrow the filters, or use --output csv or json, which have them all.", "dim")
     else:
         say(_total_words(rows), "bold")
+    if has_period:
+        say("GPU-hours, use and cost are only those in the period.", "dim")
 
 
 def _cells(row: JsonRow) -> dict[str, str]:

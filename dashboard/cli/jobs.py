@@ -50,7 +50,7 @@ def _from_server(server: str, filters: dict[str, str], output: str) -> None:
     rows: Iterable[JsonRow] = (row for document in chain([first], documents) for row in document["results"])
     if output == "json":
         rows = list(rows)  # so that a page which fails leaves no half of a document
-    _print(iter(rows), {name: first[name] for name in _AGE_FIELDS}, output)
+    _print(iter(rows), {name: first[name] for name in _AGE_FIELDS}, filters, output)
 
 
 def _from_database(cluster_name: str | None, filters: dict[str, str], output: str) -> None:
@@ -75,7 +75,7 @@ def _from_database(cluster_name: str | None, filters: dict[str, str], output: st
             for job_list in lists
             for row in job_rows(job_list, job_list.rows().iterator())
         )
-        _print(rows, freshness([job_list.cluster for job_list in lists]), output)
+        _print(rows, freshness([job_list.cluster for job_list in lists]), filters, output)
 
 
 def _stored_lists(cluster_name: str | None, filters: dict[str, str]) -> list["JobList"]:
@@ -100,10 +100,10 @@ def _stored_lists(cluster_name: str | None, filters: dict[str, str]) -> list["Jo
     return [JobList(EVERYTHING, cluster, wanted) for cluster in clusters]
 
 
-def _print(rows: Iterator[JsonRow], age: JsonRow, output: str) -> None:
+def _print(rows: Iterator[JsonRow], age: JsonRow, filters: dict[str, str], output: str) -> None:
     if output == "json":
         print_json({"jobs": rows, **age})
         return
     warn_of_age(age)
     shown = list(islice(rows, MAX_ROWS + 1))
-    show_jobs(shown[:MAX_ROWS], has_more=len(shown) > MAX_ROWS)
+    show_jobs(shown[:MAX_ROWS], has_more=len(shown) > MAX_ROWS, has_period="from" in filters or "to" in filters)

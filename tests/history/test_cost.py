@@ -58,6 +58,7 @@ def test_the_page_gives_the_same_figures_and_says_what_was_measured(stage, admin
     assert "Work that was preempted 12.0 GPU-hours" in by_team
     assert "eyes 552.00 EUR 396.00 EUR 24.00 EUR ears 132.00 EUR 0.00 EUR Total 684.00 EUR" in by_team
     assert "not how busy" not in by_team
+    assert "total of every resource, only in the queue speech" in page(admin, by="team", queue="speech")
     assert "204 48.0 94% measured 552.00 EUR 396.00 EUR idle" in page(admin)
     unmeasured = page(admin, queue="speech")
     assert ("Reserved, but idle" in unmeasured, "turn it on with --prometheus-url" in unmeasured) == (False, True)

@@ -203,7 +203,9 @@ def test_the_command_reads_the_database(past, admin, capsys, settings):
     exported = csv.DictReader(io.StringIO(run("--outcome", "failed", "-o", "csv").lstrip("\N{BYTE ORDER MARK}")))
     assert list(exported) == csv_rows(admin.get("/export/jobs.csv?outcome=failed"))
     shown = run("--from", "2026-03-02T12:10:00Z")
-    assert ("vision/train" in shown, shown.splitlines()[-1].strip()) == (True, "2 jobs, 0.94 GPU-hours")
+    *_, total, note = shown.splitlines()
+    assert ("vision/train" in shown, total.strip()) == (True, "2 jobs, 0.94 GPU-hours")
+    assert "only those in the period" in note
     assert "Write a date like" in run("--from", "yesterday")
     assert "needs --server" in run("--mine")
     assert "There is no cluster east" in run("--cluster", "east")
