@@ -16,7 +16,7 @@ def pytest_collection_modifyitems(items):
     heavy = [path for path in files if path.parent.name in ("running", "faults")]
     light = [path for path in files if path not in heavy]
     places = {path: index / len(light) for index, path in enumerate(light)}
-    places |= {path: 0.7 * index / len(heavy) for index, path in enumerate(heavy)}
+    places |= {path: 0.45 * index / len(heavy) for index, path in enumerate(heavy)}
     items.sort(key=lambda item: (places[item.path], item.path))
 
 

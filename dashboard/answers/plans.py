@@ -94,7 +94,7 @@ def ask_for_advice(period: Period, scope: Scope, cluster: Cluster, viewer: str) 
 def renew_advice() -> None:
     """A chore: asks for advice in each cluster that has a day of history, and has had no advice for a day."""
     now = timezone.now()
-    if now - settings.STARTED_AT < _QUIET_START:
+    if not settings.DAILY_ADVICE or now - settings.STARTED_AT < _QUIET_START:
         return
     for cluster in Cluster.objects.filter(name__in=list(settings.CLUSTERS)).defer("doubts"):
         of_cluster = {"cluster": cluster, "kind": ADVICE.name}

@@ -66,5 +66,6 @@ def site(request, django_db_setup, django_db_blocker, tmp_path_factory):
             assert Poller("default", Target(recording=str(request.param)).connect).poll()
         # With two days, Capacity reads stored totals, and has a period to compare with.
         _stay_as_it_is(2 * DAY + HOUR if request.param == "demo" else HOUR)
+        models.Cluster.objects.update(poll_took_seconds=HOUR)  # so that it stays current, however long the tests take
         yield SimpleNamespace(is_demo=request.param == "demo", page=reader(role="admin"))
         transaction.set_rollback(True)

@@ -12,7 +12,7 @@ from django.urls import URLResolver, get_resolver
 from dashboard.access.credentials import create_token
 from dashboard.answers.usage import renew_successors
 from dashboard.demo.jobs import JobBuilder
-from dashboard.models import Job
+from dashboard.models import Cluster, Job
 from integrations.cluster.objects import PRIORITY_CLASSES
 from integrations.kueue import labels
 from tests.clusters import GPU, job_manifest
@@ -126,6 +126,7 @@ def cluster(serve, settings):
     served.poll()
     renew_successors()
     work_off()
+    Cluster.objects.update(poll_took_seconds=3600)  # so that it stays current, however long a test takes
     return served
 
 

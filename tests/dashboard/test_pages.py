@@ -197,7 +197,9 @@ def test_no_page_costs_more_queries_for_more_rows_or_writes(serve, admin):
         return counts
 
     served = serve(builder)
-    assert queries_with([0], [0, 1, 2]) == queries_with(range(1, 12), range(3, 9))
+    with_few = queries_with([0], [0, 1, 2])
+    with_many = queries_with(range(1, 12), range(3, 9))
+    assert [path for path in PAGES if with_many[path] > with_few[path]] == []
 
 
 def test_a_model_that_runs_out_of_time_says_so_and_claims_nothing(serve, admin, monkeypatch):

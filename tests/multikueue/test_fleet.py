@@ -181,7 +181,11 @@ def ledger(client):
     totals = {}
     for row in csv_rows(client.get(f"/export/capacity.csv?{HOUR}")):
         totals.setdefault(row["cluster"], Counter()).update(
-            {name.removesuffix("_hours"): round(float(row[name]) * 3600) for name in row if name.endswith("_hours")}
+            {
+                name.removesuffix("_hours"): round(float(row[name]) * 3600)
+                for name in row
+                if name.endswith("_hours") and row[name]
+            }
             | {name: int(row[name]) for name in ("started", "abandoned", "preemptions")}
             | {"wait": int(row["wait_p50_seconds"] or 0)}
         )

@@ -117,6 +117,10 @@ def test_advice_is_renewed_daily_and_gives_way_to_a_person(teams, ada, settings)
     renew_advice()
     assert not Run.objects.exists()
     teams.at(DAY + 60).poll()
+    settings.DAILY_ADVICE = False
+    renew_advice()
+    assert not Run.objects.exists()
+    settings.DAILY_ADVICE = True
     renew_advice()
     renew_advice()
     daily = Run.objects.get()

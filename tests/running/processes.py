@@ -4,16 +4,20 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.error
 import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import urllib3
 
+DATABASE_FILE = "queuesight.sqlite3"
 _FIRST_PORT = 20_000 + 500 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 _PORTS = iter(range(_FIRST_PORT, _FIRST_PORT + 500))
 
@@ -76,9 +80,22 @@ def started(command, env, log):
         print(log.read_text())
 
 
+@cache
+def _migrated_database():
+    """The bytes of an empty SQLite database. To migrate one takes as long as the rest of a server's start."""
+    with tempfile.TemporaryDirectory() as folder:
+        output(["queuesight", "migrate"], environment(QUEUESIGHT_DATA_DIR=folder))
+        with closing(sqlite3.connect(Path(folder, DATABASE_FILE))) as database:
+            return database.serialize()
+
+
 @contextmanager
-def serving(folder, *arguments, **variables):
+def serving(folder, *arguments, migrates=False, **variables):
     """`queuesight serve`, once it is ready. The process has `url`, `env` and `log`."""
+    if not (migrates or (folder / "data").exists()):
+        (folder / "data").mkdir(mode=0o700)
+        (folder / "data" / DATABASE_FILE).write_bytes(_migrated_database())
+    variables.setdefault("QUEUESIGHT_DAILY_ADVICE", "false")
     port = free_port()
     env = environment(QUEUESIGHT_DATA_DIR=str(folder / "data"), QUEUESIGHT_PORT=str(port), **variables)
     with started(["queuesight", "serve", *arguments], env, folder / "serve.log") as process:

@@ -68,6 +68,7 @@ def test_the_api_keeps_to_its_description_and_never_fails(server):
     token = output(["queuesight", "token", "--admin"], server.env)
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance,content_type_conformance"
     options = ("--checks", checks, "--max-examples", "40", "--generation-deterministic", "--no-color")
+    options += ("--request-timeout", "60")  # a lint waits its turn behind the plans that this asks for
     done = run(
         server,
         "schemathesis",

@@ -30,7 +30,9 @@ def test_serve_follows_a_cluster_restarts_its_poller_and_stops_cleanly(tmp_path)
     builder.team("vision", {"a100": {GPU: 8}})
     with (
         FakeApi(builder) as api,
-        serving(tmp_path, "--kubeconfig", api.kubeconfig(tmp_path / "config"), "--poll-seconds", "1") as server,
+        serving(
+            tmp_path, "--kubeconfig", api.kubeconfig(tmp_path / "config"), "--poll-seconds", "1", migrates=True
+        ) as server,
     ):
         token = output(["queuesight", "token", "--admin", "--name", "test"], server.env)
         assert "Nothing is waiting" in fetch(f"{server.url}/waiting/", token)
