@@ -184,7 +184,7 @@ def ledger(client):
             {
                 name.removesuffix("_hours"): round(float(row[name]) * 3600)
                 for name in row
-                if name.endswith("_hours") and row[name]
+                if name.endswith("_hours") and row[name] and name != "unpriced_hours"
             }
             | {name: int(row[name]) for name in ("started", "abandoned", "preemptions")}
             | {"wait": int(row["wait_p50_seconds"] or 0)}
