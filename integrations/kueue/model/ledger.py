@@ -54,6 +54,10 @@ class Applicant(msgspec.Struct, frozen=True, eq=False):
     priority: int
     queued_at: datetime
 
+    def twin(self, workload: Workload, queued_at: datetime) -> "Applicant":
+        """Another Workload that asks the same queue for the same, at the same priority."""
+        return Applicant(workload, self.queue, self.node, self.shape, self.priority, queued_at)
+
 
 def weakness(holder: Holder) -> tuple[int, datetime]:
     """The lower its priority and the newer it is, the more applicants may evict a holder."""

@@ -44,8 +44,7 @@ class Group:
     entries: list[Entry] = field(default_factory=list)  # in order
 
     def applicant(self, entry: Entry) -> Applicant:
-        like = self.sample
-        return Applicant(entry.workload, like.queue, like.node, like.shape, like.priority, entry.queued_at)
+        return self.sample.twin(entry.workload, entry.queued_at)
 
 
 Turn = tuple[Entry, Group]  # a group, with the first of its Workloads that is not parked

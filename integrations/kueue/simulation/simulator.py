@@ -81,7 +81,7 @@ class _Run:
         self._courses = [Course() for _ in jobs]
         self._workloads = Workloads(jobs)
         self._stage = Stage(setup, self)
-        self._unmodelled: dict[str, None] = {}
+        self._unmodelled: set[str] = set()  # in the set-ups before the present one
         self._waiting: dict[int, Applicant | None] = {}  # None for one that is in no queue
         self._holders: dict[int, Holder] = {}
         self._loops: dict[int, set[int]] = {}  # by time
@@ -97,7 +97,8 @@ class _Run:
         heapq.heapify(self._events)
         self._expect_arrival()
         running = sorted((job.running.since, index) for index, job in enumerate(jobs) if job.running)
-        self._now = running[-1][0] if running else self._events[0][0] if self._events else 0
+        first_event_at = self._events[0][0] if self._events else 0
+        self._now = running[-1][0] if running else first_event_at
         self._last_run = EPOCH + timedelta(seconds=self._now)
         for _, index in running:
             self._resume(index)
@@ -133,7 +134,7 @@ class _Run:
             for index, blockers in zip(self._waiting, self._stage.blockers_of(waiting), strict=True):
                 self._courses[index].blockers = blockers
         loops = [Loop(at, tuple(sorted(indexes))) for at, indexes in self._loops.items()]
-        unmodelled = self._unmodelled | dict.fromkeys(self._stage.unmodelled())
+        unmodelled = self._unmodelled.union(self._stage.unmodelled())
         return Simulation(self._courses, self._now, loops, sorted(unmodelled))
 
     def _expect_arrival(self) -> None:
@@ -207,7 +208,7 @@ class _Run:
         """Carries every job over to another set-up."""
         self._now = max(self._now, change.at)
         earlier = self._stage
-        self._unmodelled |= dict.fromkeys(earlier.unmodelled())
+        self._unmodelled.update(earlier.unmodelled())
         self._stage = Stage(Setup(change.state), self)
         self._stage.decay.go_on_from(earlier.decay)
         holders = self._holders

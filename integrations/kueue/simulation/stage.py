@@ -84,11 +84,9 @@ class Stage:
         route = self._routes.get(key)
         if route is None:
             route = self._routes[key] = self._route(workload, job.flavors)
-        like = route.sample
-        if like is None:
+        if route.sample is None:
             return route.queue_name, None
-        queued_at = workload.metadata.creation_timestamp
-        return route.queue_name, Applicant(workload, like.queue, like.node, like.shape, like.priority, queued_at)
+        return route.queue_name, route.sample.twin(workload, workload.metadata.creation_timestamp)
 
     def _route(self, workload: Workload, pins: _Pins) -> _Route:
         name = self._setup.state.queue_name_of(workload)
