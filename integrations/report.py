@@ -359,9 +359,16 @@ class Flavor(Row, frozen=True):
     labels: dict[str, str] = {}
     taints: tuple[str, ...] = ()
     node_count: int | None = None  # None when nodes could not be read
-    allocatable: Amounts = {}
+    allocatable: Amounts = {}  # of all its nodes, whatever their state
     levels: tuple[str, ...] = ()  # of its topology
     domains: tuple[Domain, ...] = ()
+    unavailable: Amounts = {}  # the part of `allocatable` that is on nodes which take no new pods
+    unavailable_nodes: dict[str, int] = {}  # how many those are, by state
+
+    @property
+    def available(self) -> Amounts:
+        """Its capacity: what those of its nodes that take new pods have, in use or not."""
+        return {name: amount - self.unavailable.get(name, 0) for name, amount in self.allocatable.items()}
 
 
 class Judgement(Row, frozen=True):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from integrations.cluster.availability import is_available
 from integrations.cluster.objects import NODES, PODS, Node
 from integrations.cluster.pods import Pod
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
@@ -28,13 +29,13 @@ class Outlook(NamedTuple):
 
 
 class NodeRoom:
-    """What each schedulable node has, in all and free."""
+    """What each available node has, in all and free."""
 
     def __init__(self, state: State) -> None:
         snapshot = state.snapshot
         self._state = state
         self._known = snapshot.complete(NODES) and snapshot.source(PODS).known
-        self._nodes = {node.metadata.name: node for node in snapshot.items(NODES) if node.schedulable}
+        self._nodes = {node.metadata.name: node for node in snapshot.items(NODES) if is_available(node)}
         self._allocatable = {name: amounts_of(node.status.allocatable) for name, node in self._nodes.items()}
         self._running = [pod for pod in snapshot.items(PODS) if pod.spec.node_name and not pod.ended]
         self._repelling = [pod for pod in self._running if terms_of(pod.spec)]

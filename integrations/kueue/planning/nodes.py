@@ -6,6 +6,7 @@ from itertools import count, islice
 
 from msgspec.structs import replace
 
+from integrations.cluster.availability import is_available
 from integrations.cluster.meta import Meta
 from integrations.cluster.objects import NODES, Node
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
@@ -24,7 +25,7 @@ class Pool:
         self._flavor_labels = flavor.spec.node_labels if flavor else {}
         self.levels = [level.node_label for level in topology.spec.levels] if topology else []
         own = flavor_nodes(snapshot.items(NODES), flavor) if flavor else []
-        usable = [node for node in own if node.schedulable and node.metadata.labels.keys() >= set(self.levels)]
+        usable = [node for node in own if is_available(node) and node.metadata.labels.keys() >= set(self.levels)]
         sizes = Counter(map(self._domain_of, usable))
         self.nodes = sorted(
             usable, key=lambda node: (-sizes[self._domain_of(node)], self._domain_of(node), node.metadata.name)

@@ -1,9 +1,10 @@
 """The report's flavors: the quota given out on each, and the nodes behind it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from integrations.cluster.availability import is_available, state_of
 from integrations.cluster.objects import NODES, PODS, Node
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
 from integrations.kueue.model.ledger import Ledger
@@ -24,6 +25,8 @@ def flavor_rows(ledger: Ledger) -> list[Flavor]:
         levels = ledger.topologies.levels(flavor)
         resources = list(nominal[name])
         machines = [_measured(node, resources, running or {}) for node in nodes]
+        unavailable = [machine for machine in machines if not is_available(machine.node)]
+        states = Counter(state_of(machine.node, ledger.state.clock) for machine in unavailable)
         rows.append(
             Flavor(
                 name=name,
@@ -35,6 +38,8 @@ def flavor_rows(ledger: Ledger) -> list[Flavor]:
                 allocatable=_total([machine.allocatable for machine in machines], resources),
                 levels=levels,
                 domains=() if running is None else tuple(_domains(levels, machines, resources)),
+                unavailable=_total([machine.allocatable for machine in unavailable], resources) if unavailable else {},
+                unavailable_nodes=dict(sorted(states.items())),
             )
         )
     return rows
@@ -60,7 +65,7 @@ def _measured(node: Node, resources: list[str], running: dict[str, Amounts]) -> 
     has = amounts_of(node.status.allocatable)
     taken = running.get(node.metadata.name, {})
     allocatable = [has.get(resource, 0) for resource in resources]
-    if not node.schedulable:
+    if not is_available(node):
         return _Machine(node, allocatable, [0] * len(resources))
     return _Machine(node, allocatable, [max(0, has.get(name, 0) - taken.get(name, 0)) for name in resources])
 
