@@ -8,11 +8,13 @@ from dashboard.models.polling import Cluster, StoredSource
 from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Job, Member, Namespace, Placement, Queue
 from dashboard.models.runs import Heartbeat, KeptAnswer, Run, RunState
 from dashboard.models.tenancy import Tenancy
+from dashboard.models.timeline import Baseline, TimelineEntry
 from dashboard.models.turns import Turn
 from dashboard.models.use import HolderPod, JobUse, UseDay, UseProgress, UseTotal
 
 __all__ = [
     "AuditEntry",
+    "Baseline",
     "Budget",
     "Channel",
     "Cluster",
@@ -48,6 +50,7 @@ __all__ = [
     "StoredSource",
     "Submission",
     "Tenancy",
+    "TimelineEntry",
     "Token",
     "Total",
     "Turn",

@@ -29,6 +29,7 @@ def stored_types():
     from dashboard.records.tally import Detail
     from integrations import report
     from integrations.kueue.api import PodSet
+    from integrations.timeline.records import SetupChange
     from integrations.usage.pods import GpuPod
     from integrations.usage.present import PresentUse
     from integrations.usage.series import Series
@@ -58,6 +59,7 @@ def stored_types():
         "Queue.data": report.Queue,
         "QueueChange.data": Alteration,
         "StartRequest.ref": report.Ref,
+        "TimelineEntry.data": SetupChange,
         "Total.detail": Detail,
         "UseDay.data": Series,
         "UseProgress.remarks": list[report.Check],
