@@ -1,6 +1,7 @@
 """The database's tables. Those that store a record keep it encoded, beside the columns to filter and sort by."""
 
 from dashboard.models.accounts import AuditEntry, FailedSignIn, Grant, Role, SignInLink, Submission, Token, User
+from dashboard.models.concerns import Acknowledgement, Concern, Visit
 from dashboard.models.history import Estimate, Estimating, History, Interval, JobShape, PastJob, QueueChange, Total
 from dashboard.models.money import Budget, Price
 from dashboard.models.notifications import Channel, Notice, StartRequest
@@ -13,11 +14,13 @@ from dashboard.models.turns import Turn
 from dashboard.models.use import HolderPod, JobUse, UseDay, UseProgress, UseTotal
 
 __all__ = [
+    "Acknowledgement",
     "AuditEntry",
     "Baseline",
     "Budget",
     "Channel",
     "Cluster",
+    "Concern",
     "CoveredObject",
     "Entrance",
     "Estimate",
@@ -58,4 +61,5 @@ __all__ = [
     "UseProgress",
     "UseTotal",
     "User",
+    "Visit",
 ]

@@ -65,6 +65,7 @@ class Job(ReportRow):
     names = models.TextField()  # of the job, its Workload and its pods, to search
     repeats = models.BooleanField(default=False)  # another scheduler's row for the same object is the one to count
     origin = models.TextField(default="")  # of a copy on a MultiKueue worker: its manager's mark
+    hold = models.CharField(max_length=32, db_default="")  # the key of its concern, if it waits for a person
 
     class Meta(ReportRow.Meta):
         indexes = [
@@ -186,6 +187,7 @@ class Placement(ReportRow):
 class Finding(ReportRow):
     namespace = models.TextField()  # empty for a finding that only admins see
     rank = models.IntegerField()
+    concern = models.CharField(max_length=32, db_default="")  # its key
 
     @cached_property
     def record(self) -> report.Finding:

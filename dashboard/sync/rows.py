@@ -12,6 +12,7 @@ from django.db import connection
 from dashboard import models
 from dashboard.models.bulk import batches, storable, write_rows
 from dashboard.models.report import ReportRow
+from dashboard.records.concerns import finding_key, hold_key
 from dashboard.records.quotas import main_quotas
 from dashboard.sync.snapshots import digest_of
 from dashboard.wording.findings import worded_finding
@@ -150,6 +151,7 @@ def _job_columns(job: Job) -> Columns:
         "names": " ".join((str(job.ref), job.workload or "", *(pod.name for pod in job.pods))),
         "repeats": job.repeats,
         "origin": job.origin,
+        "hold": hold_key(job),
     }
 
 
@@ -180,6 +182,10 @@ def _placement_columns(placement: Placement) -> Columns:
         "rule": placement.rule or 0,
         "surprising": placement.ignored or placement.via in ("rejected", "unknown"),
     }
+
+
+def _finding_columns(finding: Finding) -> Columns:
+    return {"namespace": finding.namespace, "rank": SEVERITIES.index(finding.severity), "concern": finding_key(finding)}
 
 
 _JOBS: _Table[Job] = _Table(
@@ -225,5 +231,5 @@ _PLACEMENTS: _Table[Placement] = _Table(
 _FINDINGS: _Table[Finding] = _Table(
     model=models.Finding,
     key_of=lambda finding: f"{finding.code}/{digest_of(worded_finding(finding).summary.encode())}",
-    columns_of=lambda finding: {"namespace": finding.namespace, "rank": SEVERITIES.index(finding.severity)},
+    columns_of=_finding_columns,
 )

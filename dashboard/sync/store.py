@@ -6,9 +6,11 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
+from dashboard.concerns.following import follow_concerns
 from dashboard.history.changed_jobs import JobDigests
 from dashboard.history.recorder import Additions
-from dashboard.models import Cluster, Job
+from dashboard.models import Cluster, Finding, Job, Queue
+from dashboard.records.concerns import concerns_in
 from dashboard.sync.clocks import Clocks
 from dashboard.sync.gpu_pods import KnownPods, pod_changes
 from dashboard.sync.outcome import Attempt
@@ -57,6 +59,7 @@ class Store:
         teams = teams_by_namespace(analysis.snapshot)
         additions = Additions(cluster, report, clocks.activities, teams, _with_changed_jobs(job_digests, job_changes))
         pods = pod_changes(cluster, analysis, self._last_write.pods if self._last_write else None, job_changes.touched)
+        concerns = concerns_in(report) if _may_change_concerns(changes) else None
 
         polled_at = timezone.now()
         with transaction.atomic():
@@ -69,6 +72,8 @@ class Store:
                 table.write()
             additions.write()
             pods.write()
+            if concerns is not None:
+                follow_concerns(cluster, concerns, report.at)
             follow_tenancies(cluster, analysis.snapshot)
             self._statistics.note(jobs_written=len(job_changes.rows), job_count=len(report.jobs))
 
@@ -89,6 +94,11 @@ class Store:
         job_digests = self._last_write.job_digests
         self._last_write.job_digests = None
         return None if clocks.has_rewound else job_digests  # rewinding clears the stored digests
+
+
+def _may_change_concerns(changes: list[Changes]) -> bool:
+    """Whether a job, a queue or a finding has changed, or may have."""
+    return any(table.touched != [] for table in changes if table.model in (Job, Queue, Finding))
 
 
 def _with_changed_jobs(job_digests: JobDigests | None, job_changes: Changes) -> JobDigests | None:

@@ -21,12 +21,14 @@ REQUIRED = "required"
 
 def stored_types():
     """By model and column. The snapshot is a cache that SCHEMA sets aside, and runs do not outlast a release."""
+    from dashboard.records.concerns import Concern, Extent
     from dashboard.records.estimates import Obstacle
     from dashboard.records.job_history import JobHistory
     from dashboard.records.levels import Alteration, Levels
     from dashboard.records.plans import Advice, AdviceQuestion, PlanQuestion, PlanResult
     from dashboard.records.spans import Span
     from dashboard.records.tally import Detail
+    from dashboard.records.worsening import Worsening
     from integrations import report
     from integrations.kueue.api import PodSet
     from integrations.timeline.records import SetupChange
@@ -35,8 +37,11 @@ def stored_types():
     from integrations.usage.series import Series
 
     return {
+        "Acknowledgement.extent": Extent,
+        "Acknowledgement.worse": Worsening,
         "Cluster.failures": list[report.SourceHealth],
         "Cluster.summary": report.Summary,
+        "Concern.data": Concern,
         "CoveredObject.data": report.CoveredObject,
         "Entrance.data": report.Entrance,
         "Estimating.obstacles": dict[str, Obstacle],
