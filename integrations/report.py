@@ -12,15 +12,16 @@ from typing import Any, Literal
 import msgspec
 
 from integrations.causes import CAUSES, Action, stage_of
+from integrations.cluster.availability import NodeState
 from integrations.cluster.meta import Condition
-from integrations.cluster.quantity import Amounts
+from integrations.cluster.quantity import Amounts, add_into
 from integrations.dispatch import Dispatch, Worker
 
 # What a scheduler does with an object. stranded: it is held, but will never be started. leaking: it takes quota, but
 # its pods do not wait for it.
 Verdict = Literal["managed", "ignored", "stranded", "leaking", "unknown"]
 Severity = Literal["critical", "warning", "note"]
-Status = Literal["waiting", "running", "evicted", "finished", "failed"]
+Status = Literal["waiting", "running", "evicted", "node-lost", "finished", "failed"]
 
 SEVERITIES = ("critical", "warning", "note")
 FAILURES = ("Failed", "FailedToStart", "Rejected")  # of the reasons for which a job finishes
@@ -80,6 +81,7 @@ class PodSummary(Row, frozen=True):
     state: str
     node: str = ""
     message: str = ""
+    is_lost: bool = False  # its node is NotReady or unreachable, so `state` may be out of date
 
 
 class EventSummary(Row, frozen=True):
@@ -197,13 +199,19 @@ class Job(Row, frozen=True):
 
     @property
     def status(self) -> Status:
-        """Its state as it is told, which sets apart a job that is on its way out, and one that ended badly."""
+        """Its state as it is told, which sets apart a job that is evicted, has lost a node, or ended badly."""
         if self.state == "waiting":
             return self.state
         reasons = {condition.type: condition.reason for condition in self.conditions if condition.status == "True"}
+        if self.state == "running" and "Evicted" in reasons:
+            return "evicted"
         if self.state == "running":
-            return "evicted" if "Evicted" in reasons else self.state
+            return "node-lost" if self.lost_pods else self.state
         return "failed" if self.pods_failed or reasons.get("Finished") in FAILURES else self.state
+
+    @property
+    def lost_pods(self) -> int:
+        return sum(pod.is_lost for pod in self.pods)
 
     @property
     def cause(self) -> str:
@@ -371,6 +379,52 @@ class Flavor(Row, frozen=True):
         return {name: amount - self.unavailable.get(name, 0) for name, amount in self.allocatable.items()}
 
 
+class Occupant(Row, frozen=True):
+    """One job's pods on one node."""
+
+    key: str  # the job's, unless it has no row in the report
+    ref: Ref
+    amounts: Amounts
+    pods: int = 1
+    queue: str = ""
+    workload: str | None = None
+    is_queued: bool = True
+
+
+class Node(Row, frozen=True):
+    """A machine, and who is on it. Its amounts are only of devices, CPU and memory."""
+
+    name: str
+    state: NodeState
+    allocatable: Amounts
+    flavors: tuple[str, ...] = ()  # all that select it
+    location: dict[str, str] = {}  # its zone, and its label for each level of any topology
+    occupants: tuple[Occupant, ...] = ()
+    others: Amounts = {}  # what pods outside any queue request, of those that hold no device
+    pods_known: bool = True
+    is_cordoned: bool = False  # whatever its state
+    unready_since: datetime | None = None
+    taints: tuple[str, ...] = ()
+    shares_gpus: bool = False  # each unit of its GPUs is a share of one
+
+    @property
+    def requested(self) -> Amounts:
+        total = dict(self.others)
+        for occupant in self.occupants:
+            add_into(total, occupant.amounts)
+        return total
+
+    @property
+    def unused(self) -> Amounts:
+        requested = self.requested
+        return {name: max(0, amount - requested.get(name, 0)) for name, amount in self.allocatable.items()}
+
+    @property
+    def free(self) -> Amounts:
+        """What new pods could take."""
+        return self.unused if self.state == "available" else dict.fromkeys(self.allocatable, 0)
+
+
 class Judgement(Row, frozen=True):
     """A verdict and the codes of the rules that led to it, in order."""
 
@@ -481,3 +535,4 @@ class Report(msgspec.Struct):
     findings: list[Finding] = []
     absences: set[str] = set()  # what seemed to be missing, for the next poll to confirm
     placements: list[Placement] = []
+    nodes: list[Node] = []

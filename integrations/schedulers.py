@@ -16,6 +16,7 @@ from integrations.cluster.snapshot import Snapshot
 from integrations.kinds.family import Relative
 from integrations.kueue.scheduler import ConfiguredKinds, KueueScheduler
 from integrations.merging import merged, merged_forecast, merged_successors
+from integrations.nodes.analysis import with_nodes
 from integrations.progress import checkpoint
 from integrations.remarks import Remark, errors_among, remarks_on
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
@@ -74,11 +75,12 @@ class Schedulers:
             scheduler.set_time(now)
 
     def analyse(self, earlier_absences: set[str] | None = None) -> Report:
-        """Merges the schedulers' reports.
+        """Merges the schedulers' reports, and adds the nodes.
 
         `earlier_absences` is what seemed to be missing at the previous poll, or None for a single read.
         """
-        return reduce(merged, [scheduler.analyse(earlier_absences) for scheduler in self.installed])
+        report = reduce(merged, [scheduler.analyse(earlier_absences) for scheduler in self.installed])
+        return with_nodes(report, self.kinds)
 
     def sources(self) -> list[SourceHealth]:
         """How the reading of each kind and each endpoint went."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from dashboard.answers.node_rows import in_units, node_row
 from dashboard.answers.problems import problem_line, problem_rows
 from dashboard.records.lines import Lines
 from dashboard.records.scope import EVERYTHING, Scope
@@ -20,7 +21,7 @@ from dashboard.wording.queues import policies_words, problem_words
 from dashboard.wording.quota import gaps, limit_words, mismatch_words
 from dashboard.wording.upgrade_steps import step_words
 from dashboard.wording.whatif import also_words, forecast_notes, forecast_words
-from integrations.cluster.quantity import Amounts, to_units
+from integrations.cluster.quantity import to_units
 from integrations.problems import REFUSED
 from integrations.remarks import Remark
 from integrations.report import Ask, Cell, CoveredObject, Finding, Job, Placement, Queue, Quota, Ref, Report, shortfalls
@@ -38,11 +39,6 @@ from integrations.whatif import (
 )
 
 JsonRow = dict[str, Any]
-
-
-def _units(amounts: Amounts) -> dict[str, int | float]:
-    """Converts stored amounts to the API's cores, bytes or units."""
-    return {resource: to_units(resource, amount) for resource, amount in amounts.items()}
 
 
 def _shortfalls(job: Job, queue: Queue | None) -> list[JsonRow]:
@@ -88,7 +84,7 @@ def waiting_row(job: Job, lines: Lines, scope: Scope, now: datetime, fixes: Sequ
         "priority": job.priority,
         "submitter": job.submitter or None,
         "since": f"{job.since.isoformat()[:19]}Z",
-        "requests": _units(job.requests),
+        "requests": in_units(job.requests),
         "nextStep": next_step(job.blockers[0], scope) if job.blockers else None,
         "alsoBlockedBy": _later_blockers(job, queue, scope, now),
         "caveats": [caveat_words(code, scope) for code in job.caveats],
@@ -213,6 +209,7 @@ def report_document(
         "objects": collect(object_row(covered) for covered in report.objects),
         "waiting": collect(waiting(job) for job in report.jobs if job.state == "waiting"),
         "placements": collect(placement_row(placement, scope) for placement in report.placements),
+        "nodes": collect(node_row(node) for node in report.nodes),
         "findings": [finding_row(finding) for finding in report.findings],
     }
 

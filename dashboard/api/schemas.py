@@ -13,7 +13,7 @@ from dashboard.api.filters import Text
 from dashboard.records.job_states import Result
 from integrations.causes import Action
 from integrations.dispatch import CopyState
-from integrations.report import Severity, Verdict
+from integrations.report import Severity, Status, Verdict
 from integrations.usage.present import Unknown
 from integrations.whatif import Uncertainty
 
@@ -292,7 +292,7 @@ class Manager(Shape):
 
 
 class Explained(Job):
-    status: Literal["waiting", "running", "evicted", "finished", "failed"] = Field(description="A finer `state`.")
+    status: Status = Field(description="A finer `state`.")
     workers: list[Worker] = Field([], description="On a MultiKueue manager: how it stands on each worker.")
     manager: Manager | None = Field(None, description="On a MultiKueue worker: where this copy comes from.")
     likely_wait: LikelyWait | None

@@ -19,11 +19,12 @@ from dashboard.wording import causes, coverage, previews
 from dashboard.wording.findings import worded_finding
 from dashboard.wording.fixes import fixes_note
 from dashboard.wording.linting import forecast_title
+from dashboard.wording.nodes import capacity_words
 from dashboard.wording.placement import via_words, worded_rule
 from dashboard.wording.terms import terms_of
 from dashboard.wording.upgrade_steps import step_words
-from integrations.report import Cell, CoveredObject, Finding, Job, Judgement, Placement, Report, RuleUse
-from integrations.units import counted, duration, listing
+from integrations.report import Cell, CoveredObject, Finding, Flavor, Job, Judgement, Placement, Report, RuleUse
+from integrations.units import by_importance, counted, duration, listing, noun
 from integrations.whatif import Insight, Preview
 
 MAX_EVENTS = 3
@@ -62,7 +63,20 @@ def show_report(report: Report, insights: Mapping[str, Insight]) -> None:
     for job in waiting:
         if job.key in insights:
             _show_insight(job, insights[job.key])
+    _show_nodes(report.flavors)
     _show_findings("Findings", report.findings)
+
+
+def _show_nodes(flavors: Iterable[Flavor]) -> None:
+    """Prints what each flavor's nodes have of its main resource."""
+    rows = []
+    for flavor in flavors:
+        if flavor.node_count and flavor.allocatable:
+            resource = min(flavor.allocatable, key=by_importance)
+            unavailable = flavor.unavailable.get(resource, 0)
+            have = capacity_words(resource, flavor.allocatable[resource], unavailable, flavor.unavailable_nodes)
+            rows.append((flavor.name, f"{flavor.node_count:,}", noun(resource), have))
+    table_section("Nodes", ("Flavor", "Nodes", "Resource", "Available"), rows)
 
 
 def _show_coverage(report: Report) -> None:

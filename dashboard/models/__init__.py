@@ -6,7 +6,18 @@ from dashboard.models.history import Estimate, Estimating, History, Interval, Jo
 from dashboard.models.money import Budget, Price
 from dashboard.models.notifications import Channel, Notice, StartRequest
 from dashboard.models.polling import Cluster, StoredSource
-from dashboard.models.report import CoveredObject, Entrance, Finding, Flavor, Job, Member, Namespace, Placement, Queue
+from dashboard.models.report import (
+    CoveredObject,
+    Entrance,
+    Finding,
+    Flavor,
+    Job,
+    Member,
+    Namespace,
+    Node,
+    Placement,
+    Queue,
+)
 from dashboard.models.runs import Heartbeat, KeptAnswer, Run, RunState
 from dashboard.models.tenancy import Tenancy
 from dashboard.models.timeline import Baseline, TimelineEntry
@@ -39,6 +50,7 @@ __all__ = [
     "KeptAnswer",
     "Member",
     "Namespace",
+    "Node",
     "Notice",
     "PastJob",
     "Placement",

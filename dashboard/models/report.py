@@ -129,6 +129,18 @@ class Flavor(ReportRow):
         return msgspec.json.decode(self.data, type=report.Flavor)
 
 
+class Node(ReportRow):
+    """A node, whose name is the key. It names every team's jobs, so answers/nodes.py gives a reviewer less."""
+
+    @staticmethod
+    def filter_for(scope: Scope) -> models.Q:
+        return models.Q(pk__in=[])
+
+    @cached_property
+    def record(self) -> report.Node:
+        return msgspec.json.decode(self.data, type=report.Node)
+
+
 class Member(ReportRow):
     """A user or group that the cluster places in a namespace, by a label, an annotation or a RoleBinding."""
 

@@ -25,6 +25,7 @@ from integrations.report import (
     Job,
     Member,
     NamespaceCoverage,
+    Node,
     Placement,
     Queue,
     Quota,
@@ -113,6 +114,7 @@ def changes_for(cluster: models.Cluster, report: Report, stored: StoredRecords |
         # A poll that was not stored may have removed some members, so no process knows what that table holds.
         _MEMBERS.changes(cluster, report.members, stored={}),
         _FLAVORS.changes(cluster, report.flavors, stored),
+        _NODES.changes(cluster, report.nodes, stored),
         _NAMESPACES.changes(cluster, report.coverage, stored),
         _COVERED_OBJECTS.changes(cluster, report.objects, stored),
         _PLACEMENTS.changes(cluster, report.placements, stored),
@@ -211,6 +213,11 @@ _MEMBERS: _Table[Member] = _Table(
 _FLAVORS: _Table[Flavor] = _Table(
     model=models.Flavor,
     key_of=lambda flavor: flavor.name,
+    columns_of=lambda _: {},
+)
+_NODES: _Table[Node] = _Table(
+    model=models.Node,
+    key_of=lambda node: node.name,
     columns_of=lambda _: {},
 )
 _NAMESPACES: _Table[NamespaceCoverage] = _Table(

@@ -11,6 +11,7 @@ from dashboard.wording.cause_words.placeholders import Placeholders
 from dashboard.wording.cause_words.records import Text, Wait
 from dashboard.wording.messages.quoting import Quoter
 from dashboard.wording.names import flavor_name, job_words, name_list, queue_name
+from dashboard.wording.nodes import lost_pods_words
 from dashboard.wording.terms import terms_of
 from dashboard.wording.vocabulary import capitalised, vocabulary_of
 from integrations.dispatch import REMOTE
@@ -80,6 +81,8 @@ def status_words(status: str, lasted: str) -> str:
     """How a job stands, with how long it has been in its state."""
     if status == "evicted":
         return f"evicted, and stopping after {lasted}"
+    if status == "node-lost":
+        return f"started {lasted} ago, and has lost a node"
     return f"{status} {lasted} ago" if status in ("finished", "failed") else f"{status} for {lasted}"
 
 
@@ -125,6 +128,8 @@ def _not_waiting(job: Job, queue: Queue | None) -> str:
     """Says where a job runs, or that it has finished."""
     if job.dispatch:
         return workers.taken_words(job, queue)
+    if job.status == "node-lost":
+        return lost_pods_words(job)
     if terms_of(job.scheduler).places_pods:
         return settled_words(job)
     if job.state == "finished":

@@ -195,6 +195,8 @@ def hardware_words(hardware: Hardware) -> str:
     text = f"The added {added} would take {counted(hardware.nodes, 'more node')} like today's"
     if spare:
         text += f", after the {amount_on(hardware.flavor, hardware.resource, spare)} that are installed but in no quota"
+    if hardware.unavailable_nodes:
+        text += f". That leaves out {counted(hardware.unavailable_nodes, 'node that is', 'nodes that are')} unavailable"
     if hardware.is_modelled:
         return f"{text}. The flavor has a topology, so the replay adds them, in new domains."
     return f"{text}."

@@ -21,7 +21,7 @@ _OUTCOMES = {"admitted": "Would start", "preempts": "Would preempt", "waits": "W
 NODES = {
     "free": "Nodes have room for it now.",
     "busy": "The nodes are too full for it now, so its pods would wait for them.",
-    "lacking": "The cluster has too few such nodes for it, so its pods would wait unless an autoscaler adds some.",
+    "lacking": "Too few such nodes are available for it, so its pods would wait unless an autoscaler adds some.",
     "unknown": "",
 }
 # Why nothing is said of nodes, or what besides their size limits them.

@@ -6,10 +6,10 @@ from typing import Literal
 from integrations.clock import Clock
 from integrations.cluster.objects import Node
 
-NodeState = Literal["available", "cordoned", "not-ready", "unreachable", "joining", "leaving"]
+NodeState = Literal["available", "cordoned", "not-ready", "unreachable", "stuck-joining", "joining", "leaving"]
 
 LOST: tuple[NodeState, ...] = ("not-ready", "unreachable")  # pods on such a node may have stopped
-FAULTS: tuple[NodeState, ...] = ("cordoned", *LOST)  # joining and leaving are an autoscaler's ordinary work
+FAULTS: tuple[NodeState, ...] = ("cordoned", *LOST, "stuck-joining")  # to join and to leave are not
 
 STARTUP_TIME = timedelta(minutes=15)  # for which Cluster Autoscaler, by default, waits for a new node
 
@@ -39,10 +39,12 @@ def state_of(node: Node, clock: Clock) -> NodeState:
     ready = node.status.condition("Ready")
     if ready and ready.status == "Unknown" and ready.reason != "NodeStatusNeverUpdated":
         return "unreachable"
-    if not node.status.holds("Ready") or _has_startup_taint(node):
-        is_new = clock.is_younger(node.metadata.creation_timestamp, STARTUP_TIME)
-        return "joining" if is_new else "not-ready"
-    return "cordoned"
+    is_ready = node.status.holds("Ready")
+    if is_ready and not _has_startup_taint(node):
+        return "cordoned"
+    if clock.is_younger(node.metadata.creation_timestamp, STARTUP_TIME):
+        return "joining"
+    return "stuck-joining" if is_ready else "not-ready"
 
 
 def unready_since(node: Node) -> datetime | None:

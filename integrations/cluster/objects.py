@@ -29,6 +29,17 @@ class Node(Object, frozen=True):
     def schedulable(self) -> bool:
         return not self.spec.unschedulable and self.status.holds("Ready")
 
+    @property
+    def shares_gpus(self) -> bool:
+        """Whether it offers each GPU to several pods, by the labels of NVIDIA's feature discovery, or of GKE."""
+        labels = self.metadata.labels
+        return (
+            labels.get("nvidia.com/gpu.sharing-strategy", "none") != "none"
+            or labels.get("nvidia.com/gpu.replicas", "1") not in ("0", "1")
+            or labels.get("nvidia.com/gpu.product", "").endswith("-SHARED")
+            or "cloud.google.com/gke-gpu-sharing-strategy" in labels
+        )
+
 
 class Limit(Record, frozen=True):
     type: str = ""

@@ -1,7 +1,6 @@
 """The pods that hold GPUs, and whose they are. Times are whole seconds since the epoch."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,9 +10,9 @@ from integrations.cluster.objects import NODES
 from integrations.cluster.pods import Pod, PodClaim, request_amounts
 from integrations.cluster.snapshot import Snapshot
 from integrations.kinds.family import Relative
+from integrations.nodes.pod_jobs import jobs_by_pod, precedence, unmanaged_key
 from integrations.report import Job, Ref, Row
 from integrations.scheduler import ClusterKinds
-from integrations.usage.labels import PodName
 from integrations.usage.resources import SHARED_SUFFIX, is_gpu
 from integrations.yunikorn.jobs import ended_at, started_at
 
@@ -46,7 +45,7 @@ class GpuPod(Row, frozen=True):
 def gpu_pods(pods: Iterable[Pod], jobs: Iterable[Job], kinds: ClusterKinds, submitter_key: str) -> list[GpuPod]:
     """Those of the pods that run or ran with GPUs, each with the jobs of the report that have it."""
     holdings = [(pod, holding) for pod in pods if (holding := _holding_of(pod, kinds.snapshot))]
-    jobs_of = _jobs_by_pod(jobs, {(pod.metadata.namespace, pod.metadata.name) for pod, _ in holdings})
+    jobs_of = jobs_by_pod(jobs) if holdings else {}
     found = []
     for pod, holding in holdings:
         meta = pod.metadata
@@ -82,7 +81,8 @@ def _holding_of(pod: Pod, snapshot: Snapshot) -> _Holding | None:
     has_claims = any(count != 0 for count in claimed)
     if not (gpus or has_claims):
         return None
-    is_sliced = any(resource.endswith(SHARED_SUFFIX) for resource in gpus) or _is_sliced(pod.spec.node_name, snapshot)
+    node = snapshot.get(NODES, pod.spec.node_name)
+    is_sliced = any(resource.endswith(SHARED_SUFFIX) for resource in gpus) or bool(node and node.shares_gpus)
     return _Holding(sum(gpus.values()) + sum(filter(None, claimed)), is_sliced, has_claims)
 
 
@@ -100,31 +100,10 @@ def _gpus_claimed(claim: PodClaim, namespace: str, snapshot: Snapshot) -> int | 
     return count
 
 
-def _is_sliced(node_name: str, snapshot: Snapshot) -> bool:
-    """Whether a node offers each GPU to several pods, by the labels of NVIDIA's feature discovery, or of GKE."""
-    node = snapshot.get(NODES, node_name)
-    labels = node.metadata.labels if node else {}
-    return (
-        labels.get("nvidia.com/gpu.sharing-strategy", "none") != "none"
-        or labels.get("nvidia.com/gpu.replicas", "1") not in ("0", "1")
-        or labels.get("nvidia.com/gpu.product", "").endswith("-SHARED")
-        or "cloud.google.com/gke-gpu-sharing-strategy" in labels
-    )
-
-
-def _jobs_by_pod(jobs: Iterable[Job], wanted: set[PodName]) -> dict[PodName, list[Job]]:
-    found: defaultdict[PodName, list[Job]] = defaultdict(list)
-    for job in jobs if wanted else ():
-        for pod in job.pods:
-            if (job.ref.namespace, pod.name) in wanted:
-                found[job.ref.namespace, pod.name].append(job)
-    return found
-
-
 def _holders(jobs: Iterable[Job]) -> tuple[Holder, ...]:
     """One job for each scheduler, the listed one first. Of two Workloads for one pod, the one with quota."""
     by_scheduler: dict[str, Job] = {}
-    for job in sorted(jobs, key=lambda job: (job.repeats, not job.holds, job.workload is None, -epoch(job.created))):
+    for job in sorted(jobs, key=precedence):
         by_scheduler.setdefault(job.scheduler, job)
     return tuple(Holder(job.key, job.ref, queue=job.queue, submitter=job.submitter) for job in by_scheduler.values())
 
@@ -133,4 +112,4 @@ def _unmanaged_holder(pod: Pod, kinds: ClusterKinds, submitter_key: str) -> Hold
     relative = kinds.ownership.by_uid.get(pod.metadata.uid)
     top = relative.top if relative else Relative("Pod", pod.metadata)
     marks = pod.metadata.annotations | pod.metadata.labels | top.meta.annotations | top.meta.labels
-    return Holder(f"unmanaged-{top.meta.uid}", top.ref, managed=False, submitter=marks.get(submitter_key, ""))
+    return Holder(unmanaged_key(top), top.ref, managed=False, submitter=marks.get(submitter_key, ""))

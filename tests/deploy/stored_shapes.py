@@ -60,6 +60,7 @@ def stored_types():
         "Member.data": report.Member,
         "Namespace.data": report.NamespaceCoverage,
         "PastJob.data": JobHistory,
+        "Node.data": report.Node,
         "Placement.data": report.Placement,
         "Queue.data": report.Queue,
         "QueueChange.data": Alteration,

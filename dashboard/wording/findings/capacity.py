@@ -4,8 +4,9 @@ from typing import Any
 
 from dashboard.wording.findings.text import Text, WordedFinding, Wording
 from dashboard.wording.names import flavor_name, named, queue_name, to_copy
+from dashboard.wording.nodes import STATES, capacity_words, states_words
 from integrations.report import Finding
-from integrations.units import words
+from integrations.units import counted, figure, listing, words
 
 
 def _cohort_cycle(finding: Finding) -> WordedFinding:
@@ -19,8 +20,40 @@ def _cohort_cycle(finding: Finding) -> WordedFinding:
 
 def _excess_line(excess: dict[str, Any]) -> str:
     quota = words(excess["resource"], excess["quota"])
-    allocatable = words(excess["resource"], excess["allocatable"])
-    return f"{flavor_name(excess['flavor'])}: quota of {quota}; nodes ({excess['nodes']}) have {allocatable}"
+    have = words(excess["resource"], excess["allocatable"])
+    if excess.get("unavailable"):
+        have = capacity_words(excess["resource"], excess["allocatable"], excess["unavailable"], excess["states"])
+    return f"{flavor_name(excess['flavor'])}: quota of {quota}; nodes ({excess['nodes']}) have {have}"
+
+
+def _unavailable_line(case: dict[str, Any]) -> str:
+    with_jobs = f", with {counted(case['jobs'], 'job')} on it" if case["jobs"] else ""
+    return f"{named(case['node'])} is {STATES[case['state']]}{with_jobs}"
+
+
+def _shortage_words(shortage: dict[str, Any]) -> str:
+    resource = shortage["resource"]
+    available = words(resource, shortage["available"])
+    return f"{flavor_name(shortage['flavor'])} has {available} for a quota of {figure(resource, shortage['quota'])}"
+
+
+def _nodes_unavailable(finding: Finding) -> WordedFinding:
+    facts = finding.facts
+    count = sum(facts["states"].values())
+    sentences = [f"{counted(count, 'node is', 'nodes are')} unavailable: {states_words(facts['states'])}."]
+    if facts["shortages"]:
+        left = listing([_shortage_words(shortage) for shortage in facts["shortages"]])
+        sentences.append(f"So {left}, and an admitted job may find no node.")
+    if facts["jobs"]:
+        sentences.append(f"{counted(facts['jobs'], 'job has', 'jobs have')} pods on a lost node.")
+    text = Text(
+        summary="{sentences}",
+        fix="Repair or replace the nodes that are not Ready, and uncordon the others once their maintenance is over. "
+        "If that will take long, lower the quota meanwhile. To see why a node is not Ready: ",
+        command="kubectl describe node NAME",
+        case=_unavailable_line,
+    )
+    return text(finding, sentences=" ".join(sentences))
 
 
 def _orphan(finding: Finding) -> WordedFinding:
@@ -40,10 +73,12 @@ WORDINGS: dict[str, Wording] = {
     "cohort-cycle": _cohort_cycle,
     "quota-exceeds-nodes": Text(
         summary="The quota of {names} is more than the nodes have, so an admitted job may find no node.",
-        fix="Lower the quota or add nodes. This is expected where an autoscaler adds them on demand.",
+        fix="Lower the quota, add nodes, or correct the flavor's nodeLabels. This is no fault where an autoscaler "
+        "adds nodes on demand.",
         case=_excess_line,
         markers={"names": flavor_name},
     ),
+    "nodes-unavailable": _nodes_unavailable,
     "preference-inverted": Text(
         summary="Kueue {release} reads flavorFungibility.preference the wrong way round, so {names} will do the "
         "opposite of what is written.",

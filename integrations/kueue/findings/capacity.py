@@ -1,16 +1,15 @@
 """Findings about quota, and about what holds it."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from integrations.absences import Absences
-from integrations.cluster.objects import NODES
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.evidence import cases, named
 from integrations.kueue import api
 from integrations.kueue.findings.charges import charge_findings
 from integrations.kueue.findings.conflicts import conflict_findings
 from integrations.kueue.findings.flavor_order import misplaced_pod_sets
+from integrations.kueue.findings.hardware import quota_beyond_nodes
 from integrations.kueue.findings.holders import holder_findings
 from integrations.kueue.findings.priority_labels import ignored_priority_labels
 from integrations.kueue.findings.queue_labels import ignored_queue_labels
@@ -28,12 +27,12 @@ REPEATEDLY = 5  # the number of preemptions from which a job is a finding
 def capacity_findings(
     ledger: Ledger, jobs: Sequence[Job], flavors: Sequence[Flavor], absences: Absences
 ) -> Iterator[Finding]:
+    stalled = [job for job in jobs if job.holds and job.blockers]
     yield from _cohort_cycles(ledger)
-    yield from _quota_beyond_nodes(ledger, flavors)
+    yield from quota_beyond_nodes(ledger, flavors, stalled)
     yield from _inverted_preference(ledger)
     yield from conflict_findings(ledger)
     yield from _orphans(ledger, absences)
-    stalled = [job for job in jobs if job.holds and job.blockers]
     yield from holder_findings(ledger, jobs, stalled)
     yield from charge_findings(ledger, jobs, absences)
     yield from ignored_priority_labels(ledger.state, absences)
@@ -73,33 +72,6 @@ def _cohort_cycles(ledger: Ledger) -> Iterator[Finding]:
             if not cohorts.isdisjoint(chains.get(queue.spec.parent_cohort, ()))
         )
         yield Finding("cohort-cycle", "critical", facts={"cohorts": list(cycle)}, details=cases(stopped_queues))
-
-
-def _quota_beyond_nodes(ledger: Ledger, flavors: Sequence[Flavor]) -> Iterator[Finding]:
-    """Finds flavors that have more quota than their nodes can allocate."""
-    node_resources = {resource for node in ledger.state.snapshot.items(NODES) for resource in node.status.allocatable}
-    excesses = [excess for flavor in flavors for excess in _excesses(flavor, node_resources)]
-    if excesses:
-        flavor_names = list(dict.fromkeys(excess["flavor"] for excess in excesses))
-        yield Finding("quota-exceeds-nodes", "warning", facts=named(flavor_names), details=cases(excesses))
-
-
-def _excesses(flavor: Flavor, node_resources: set[str]) -> Iterator[dict[str, Any]]:
-    """Yields each resource of which a flavor has more quota than its nodes can allocate."""
-    if flavor.node_count is None:
-        return
-    for resource, quota in flavor.nominal.items():
-        if flavor.node_count and resource not in node_resources:
-            continue  # no node has any, so it may be a transformation's output or a device class
-        allocatable = flavor.allocatable.get(resource, 0)
-        if quota > allocatable:
-            yield {
-                "flavor": flavor.name,
-                "resource": resource,
-                "quota": quota,
-                "nodes": flavor.node_count,
-                "allocatable": allocatable,
-            }
 
 
 def _inverted_preference(ledger: Ledger) -> Iterator[Finding]:

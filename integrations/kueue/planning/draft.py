@@ -166,7 +166,7 @@ class _Draft:
             is_modelled = bool(pool.levels) and len(present.nodes) == len(pool.nodes)
             if is_modelled:
                 self._change_nodes(present, nodes)
-            yield Hardware(flavor, resource, added, lacking, nodes, is_modelled)
+            yield Hardware(flavor, resource, added, lacking, nodes, is_modelled, pool.unavailable_count)
 
 
 def _new_refusals(before: State, after: State) -> list[Remark]:

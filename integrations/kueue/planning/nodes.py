@@ -26,6 +26,7 @@ class Pool:
         self.levels = [level.node_label for level in topology.spec.levels] if topology else []
         own = flavor_nodes(snapshot.items(NODES), flavor) if flavor else []
         usable = [node for node in own if is_available(node) and node.metadata.labels.keys() >= set(self.levels)]
+        self.unavailable_count = sum(not is_available(node) for node in own)
         sizes = Counter(map(self._domain_of, usable))
         self.nodes = sorted(
             usable, key=lambda node: (-sizes[self._domain_of(node)], self._domain_of(node), node.metadata.name)

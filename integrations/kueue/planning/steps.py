@@ -107,6 +107,7 @@ class Hardware(msgspec.Struct, frozen=True):
     lacking: int | None  # the part of that which no node has today. None if the flavor has no known nodes
     nodes: int  # how many more nodes like today's would have it
     is_modelled: bool  # those nodes were added, since the flavor has a topology
+    unavailable_nodes: int = 0  # of the flavor's, which take no pods today and so were not counted
 
 
 def merged(steps: list[Step], more: list[Step]) -> list[Step]:
