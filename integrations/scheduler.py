@@ -18,6 +18,8 @@ from integrations.kinds.ownership import Ownership
 from integrations.problems import Problem
 from integrations.remarks import Remark
 from integrations.report import Blocker, CoveredObject, Job, Ref, Report, SourceHealth
+from integrations.timeline.inventory import Inventory
+from integrations.timeline.nodes import Selectors
 from integrations.whatif import Forecast, Insight, Preview, Successors
 
 
@@ -149,6 +151,12 @@ class Scheduler(Protocol):
 
     def activity(self, report: Report) -> Activity:
         """What history needs to know of this poll."""
+
+    def inventories(self) -> list[Inventory[Any]]:
+        """Its queues, configuration and release, for the timeline of changes. Only what this poll read is there."""
+
+    def node_selectors(self) -> Selectors | None:
+        """The labels by which each of its flavors selects nodes, or None if this poll could not read them."""
 
     def extra_sources(self) -> list[SourceHealth]:
         """How the reading went of whatever this scheduler needs beyond the `ClusterKinds`."""

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from copy import copy
 from datetime import datetime
 from functools import reduce
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -21,6 +22,9 @@ from integrations.progress import checkpoint
 from integrations.remarks import Remark, errors_among, remarks_on
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, Review, Scheduler
+from integrations.timeline.inventory import Inventory
+from integrations.timeline.namespaces import namespace_inventories
+from integrations.timeline.nodes import NodeInventory, node_inventories
 from integrations.validation.objects import makes_pods, object_problems
 from integrations.validation.shapes import with_rules
 from integrations.whatif import Forecast, Insight, Preview, Refusal, Successors
@@ -91,6 +95,12 @@ class Schedulers:
 
     def activities(self, report: Report) -> list[Activity]:
         return [scheduler.activity(report) for scheduler in self.installed]
+
+    def inventories(self) -> list[Inventory[Any] | NodeInventory]:
+        """Each part of the set-up that this poll read, for the timeline of changes."""
+        of_schedulers = [inventory for scheduler in self.installed for inventory in scheduler.inventories()]
+        selectors = [scheduler.node_selectors() for scheduler in self.installed]
+        return [*of_schedulers, *namespace_inventories(self.snapshot), *node_inventories(self.snapshot, selectors)]
 
     def to_recording(self) -> Recording:
         resources = self.kinds.resources()

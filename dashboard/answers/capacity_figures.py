@@ -1,7 +1,7 @@
 """The totals behind the Capacity page, and behind the chart on a queue's page."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dashboard import models
@@ -12,9 +12,7 @@ from dashboard.history.figures import Only, evidence_for, figures
 from dashboard.records.periods import DAY, Period
 from dashboard.records.prices import Bill, PriceList
 from dashboard.records.review import group_of
-from dashboard.records.scope import Scope
 from dashboard.records.tally import By, Key, Tallies, Tally, total_of, totals_by
-from dashboard.wording.history import change_words
 from integrations.any_flavor import is_any
 from integrations.units import by_importance
 
@@ -104,11 +102,3 @@ def grouped_rows(totals: Tallies, by: By) -> list[list[Key]]:
     for key in sorted(totals, key=lambda key: (-totals[key].reserved, is_any(key.flavor), key)):
         groups[group_of(key, by)].append(key)
     return sorted(groups.values(), key=lambda keys: -sum(totals[key].reserved for key in keys))
-
-
-def queue_changes(
-    scope: Scope, cluster: models.Cluster, queue: str, since: Mapping[str, int], most: int
-) -> list[tuple[int, str]]:
-    """When a queue or the whole cluster's set-up was changed, and how; the latest first."""
-    rows = models.QueueChange.objects.filter(cluster=cluster, queue__in=[queue, ""], at__gte=since.get(queue, 0))
-    return [(row.at, change_words(row.record, scope)) for row in rows.order_by("-at", "-pk")[:most]]

@@ -6,7 +6,7 @@ from django import forms
 from ninja import Field, Schema
 from pydantic import StringConstraints, create_model
 
-from dashboard.answers import coverage, job_list, placement, usage, waiting
+from dashboard.answers import changes, coverage, job_list, placement, usage, waiting
 from dashboard.answers.filters import SwitchField, one_of
 from integrations.report import Severity
 
@@ -51,12 +51,14 @@ class JobsForm(job_list.JobsFilter):
 JobsForm.base_fields["from"] = job_list.JobsFilter.base_fields["from"]
 
 if TYPE_CHECKING:  # a class that is made at run time cannot stand in an annotation
+    ChangesFilter = Paging
     WaitingFilter = Paging
     JobsFilter = Paging
     UsageFilter = Paging
     CoverageFilter = Paging
     PlacementFilter = Paging
 else:
+    ChangesFilter = _schema_of(changes.ChangesFilter)
     WaitingFilter = _schema_of(waiting.WaitingFilter)
     JobsFilter = _schema_of(JobsForm)
     UsageFilter = _schema_of(usage.UsageFilter)

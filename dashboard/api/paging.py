@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 from django.core import signing
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.answers.errors import BadFilterError
@@ -14,10 +14,9 @@ from dashboard.answers.freshness import freshness
 from dashboard.answers.rows import JsonRow
 from dashboard.api.filters import Paging
 from dashboard.models import Cluster
-from dashboard.models.report import ReportRow
 from dashboard.records.scope import Scope
 
-RowT = TypeVar("RowT", bound=ReportRow)
+RowT = TypeVar("RowT", bound=Model)
 SortKey = Sequence[Any]  # a row's values in the columns that the list is ordered by
 
 

@@ -40,6 +40,7 @@ from dashboard.answers.waiting import matching_jobs
 from dashboard.answers.whatif import forecasts_of
 from dashboard.answers.why import JobName
 from dashboard.api import filters, plans, runs, schemas
+from dashboard.api.changes import Change, change_page
 from dashboard.api.paging import Batch, Window, paged, rows_in
 from dashboard.history.use.running import known_successors
 from dashboard.models import Cluster, Run, RunState
@@ -251,6 +252,12 @@ def findings(request: Request, wanted: Query[filters.FindingFilter]) -> rows.Jso
         return Batch([rows.finding_row(row.record, scope) for row in shown], last)
 
     return paged(request, wanted, batch_of)
+
+
+@api.get("/changes", response=_responses(schemas.Page[Change]), by_alias=True)
+def changes(request: Request, wanted: Query[filters.ChangesFilter]) -> rows.JsonRow:
+    """What changed in quota, policies, the scheduler, namespaces' labels and nodes; the newest first."""
+    return change_page(request, wanted)
 
 
 @api.get("/why", response=_responses(schemas.Why), by_alias=True)

@@ -8,7 +8,7 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from dashboard.history.recorder import SETTLING_SECONDS
-from dashboard.models import Cluster, Estimate, History, Interval, PastJob, Total
+from dashboard.models import Cluster, Estimate, History, Interval, PastJob, TimelineEntry, Total
 from dashboard.records.levels import Levels
 from dashboard.records.periods import floor
 from dashboard.records.spans import Span
@@ -29,6 +29,7 @@ def rewind(cluster: Cluster, now: int) -> bool:
         Estimate.objects.filter(cluster=cluster, made_at__gt=now).delete()
         _cut_intervals(cluster, now)
         _reset_jobs(cluster, now)
+        _redate_changes(cluster, now)
     return True
 
 
@@ -60,3 +61,12 @@ def _reset_jobs(cluster: Cluster, now: int) -> None:
         row.digest = ""
         row.data = msgspec.json.encode(replace(row.record, open=[], moved=now))
     PastJob.objects.bulk_update(rows, ["digest", "data"], batch_size=200)
+
+
+def _redate_changes(cluster: Cluster, now: int) -> None:
+    """Dates at `now` the changes that seem yet to come. They did happen, and no later than that."""
+    for entry in TimelineEntry.objects.filter(cluster=cluster, latest__gt=now):
+        change = entry.record
+        nodes = replace(change.nodes, until=now) if change.nodes else None
+        redated = replace(change, at=min(change.at, now), earliest=min(change.earliest, now), nodes=nodes)
+        TimelineEntry.objects.filter(pk=entry.pk).update(**TimelineEntry.columns_of(redated))

@@ -16,7 +16,7 @@ from dashboard.history.figures import COUNTED_KINDS, spans_in
 from dashboard.history.recorder import SETTLING_SECONDS
 from dashboard.history.stored_totals import TOTAL_COLUMNS, read_totals, stored_totals, total_rows
 from dashboard.history.use.rollup import expired_use
-from dashboard.models import Estimate, History, Interval, JobShape, PastJob, QueueChange, Total
+from dashboard.models import Estimate, History, Interval, JobShape, PastJob, QueueChange, TimelineEntry, Total
 from dashboard.models.bulk import write_rows
 from dashboard.records.periods import DAY, HOUR, Period, after, floor, months_before
 from dashboard.records.spans import EVIDENCE
@@ -137,6 +137,7 @@ def _expired(history: History) -> list[models.QuerySet[Any]]:
         PastJob.objects.filter(gone_at__lt=history.exact_from),
         JobShape.objects.filter(named_at__lt=history.exact_from).exclude(key__in=old_jobs.values("shape")),
         QueueChange.objects.filter(at__lt=history.exact_from),
+        TimelineEntry.objects.filter(at__lt=history.exact_from),
         Estimate.objects.filter(made_at__lt=history.exact_from),
         *expired_use(history),
     ]

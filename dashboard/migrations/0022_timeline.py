@@ -3,6 +3,8 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
+from dashboard.upgrades.past_changes import begin_timeline
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -54,4 +56,5 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["cluster", "at"], name="dashboard_t_cluster_40e36f_idx")],
             },
         ),
+        migrations.RunPython(begin_timeline),
     ]

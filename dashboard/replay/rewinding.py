@@ -10,7 +10,7 @@ from dashboard.records.levels import Alteration
 from dashboard.records.spans import OPEN, Span
 from dashboard.replay.past import Past
 from dashboard.replay.set_up import with_namespaces
-from integrations.cluster.meta import Meta, StampedMeta, object_key
+from integrations.cluster.meta import StampedMeta, object_key
 from integrations.cluster.quantity import Amounts, Quantity, to_amount, to_quantity
 from integrations.cluster.selectors import LabelSelector
 from integrations.cluster.snapshot import Snapshot
@@ -52,7 +52,7 @@ class Rewinder:
                 return other.metadata.name
         stand_in = f"{name or queue} (to {queue})"
         self._lost_queues[object_key(namespace, stand_in)] = LocalQueue(
-            Meta(name=stand_in, namespace=namespace), api.LocalQueueSpec(cluster_queue=queue)
+            StampedMeta(name=stand_in, namespace=namespace), api.LocalQueueSpec(cluster_queue=queue)
         )
         return stand_in
 
@@ -87,7 +87,7 @@ class Rewinder:
                 cohorts.setdefault(cohort, Cohort(StampedMeta(name=cohort)))
             for span in owned:
                 if span.end != OPEN and not self._today.get(api.FLAVORS, span.flavor):
-                    flavors.setdefault(span.flavor, api.ResourceFlavor(Meta(name=span.flavor)))
+                    flavors.setdefault(span.flavor, api.ResourceFlavor(StampedMeta(name=span.flavor)))
 
         queues = {name: self._queue_then(each, spans[name, ""], limits[name]) for name, each in queues.items()}
         cohorts = {name: self._cohort_then(each, spans["", name]) for name, each in cohorts.items()}

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from dashboard.wording.replays import YUNIKORN_NOT_MODELLED
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest
-from integrations.cluster.meta import Condition, Meta
-from integrations.cluster.objects import NAMESPACES, NODES, PODS, Node
+from integrations.cluster.meta import Condition
+from integrations.cluster.objects import NAMESPACES, NODES, PODS, NamespaceMeta, Node
 from integrations.cluster.quantity import Quantity
 from integrations.cluster.selectors import NAMESPACE_NAME_LABEL
 from integrations.cluster.snapshot import Resource, Snapshot, Source
@@ -166,7 +166,7 @@ def with_namespaces(snapshot: Snapshot) -> tuple[Snapshot, list[str]]:
             labels.setdefault(name, {}).update(_selected_labels(queue))
     if not labels:
         return snapshot, []
-    made_up = {name: NAMESPACES.record(Meta(name=name, labels=marks)) for name, marks in labels.items()}
+    made_up = {name: NAMESPACES.record(NamespaceMeta(name=name, labels=marks)) for name, marks in labels.items()}
     return snapshot.with_keyed(NAMESPACES, namespaces | made_up), sorted(name for name in labels if labels[name])
 
 

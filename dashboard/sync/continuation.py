@@ -21,6 +21,7 @@ from dashboard.models import (
     QueueChange,
     StartRequest,
     Tenancy,
+    TimelineEntry,
     Total,
 )
 from dashboard.records.periods import iso, moment
@@ -110,7 +111,7 @@ def _join_histories(earlier: History, later: History) -> None:
     for keyed in (Interval, PastJob, JobShape):
         taken = keyed.objects.filter(cluster=later.cluster_id).values("key")
         keyed.objects.filter(cluster=earlier.cluster_id, key__in=taken).delete()
-    for model in (Interval, PastJob, JobShape, Total, QueueChange, Estimate):
+    for model in (Interval, PastJob, JobShape, Total, QueueChange, TimelineEntry, Estimate):
         model.objects.filter(cluster=earlier.cluster_id).update(cluster=later.cluster_id)
     later.began = earlier.began
     later.rolled_until = earlier.rolled_until

@@ -26,7 +26,7 @@ from integrations.kueue.whatif.backlog import backlog_test
 from integrations.observe import RESOURCES
 
 # Raise this when a record gains a field. The next poll then sets older blobs aside, and lists their kinds again.
-SCHEMA = 8
+SCHEMA = 9
 OLDEST_DECODABLE_SCHEMA = 5  # until that poll, which may never come, answers are made from the older blobs
 PART_SIZE = 32  # objects, about
 BATCH = 200

@@ -9,6 +9,7 @@ from django.utils import timezone
 from dashboard.concerns.following import follow_concerns
 from dashboard.history.changed_jobs import JobDigests
 from dashboard.history.recorder import Additions
+from dashboard.history.timeline import KnownPart, TimelineAdditions
 from dashboard.models import Cluster, Finding, Job, Queue
 from dashboard.records.concerns import concerns_in
 from dashboard.sync.clocks import Clocks
@@ -31,6 +32,7 @@ class _LastWrite:
     records: StoredRecords
     job_digests: JobDigests | None
     pods: KnownPods | None
+    baselines: dict[str, KnownPart]
 
 
 class Store:
@@ -60,6 +62,8 @@ class Store:
         additions = Additions(cluster, report, clocks.activities, teams, _with_changed_jobs(job_digests, job_changes))
         pods = pod_changes(cluster, analysis, self._last_write.pods if self._last_write else None, job_changes.touched)
         concerns = concerns_in(report) if _may_change_concerns(changes) else None
+        baselines = self._last_write.baselines if self._last_write else {}
+        timeline = TimelineAdditions(cluster, analysis.inventories, baselines)
 
         polled_at = timezone.now()
         with transaction.atomic():
@@ -72,13 +76,14 @@ class Store:
                 table.write()
             additions.write()
             pods.write()
+            timeline.write()
             if concerns is not None:
                 follow_concerns(cluster, concerns, report.at)
             follow_tenancies(cluster, analysis.snapshot)
             self._statistics.note(jobs_written=len(job_changes.rows), job_count=len(report.jobs))
 
         records = {table.model: table.records for table in changes}
-        self._last_write = _LastWrite(polled_at, records, additions.job_digests, pods.known)
+        self._last_write = _LastWrite(polled_at, records, additions.job_digests, pods.known, timeline.known)
         return True
 
     def _known_records(self, cluster: Cluster) -> StoredRecords | None:

@@ -23,6 +23,8 @@ from integrations.people import with_people
 from integrations.report import Report, SourceHealth
 from integrations.scheduler import ClusterKinds
 from integrations.schedulers import Schedulers
+from integrations.timeline.inventory import Inventory
+from integrations.timeline.nodes import NodeInventory
 from integrations.units import listing
 
 POSITIONS_SECONDS = 10
@@ -46,6 +48,7 @@ class Survey(NamedTuple):
     kinds: ClusterKinds
     report: Report
     activities: Sequence[Activity]
+    inventories: Sequence[Inventory[Any] | NodeInventory]
     origin: str  # of a MultiKueue manager
 
 
@@ -103,5 +106,6 @@ def analyse(cluster: Cluster, transport: Transport, snapshot: Snapshot) -> Surve
         kinds=schedulers.kinds,
         report=report,
         activities=schedulers.activities(report),
+        inventories=schedulers.inventories(),
         origin=schedulers.origin if report.summary.dispatches else "",
     )

@@ -23,13 +23,13 @@ from dashboard.answers.capacity import (
 from dashboard.answers.capacity_figures import (
     accounts_for,
     grouped_rows,
-    queue_changes,
     resources_in,
     stepped_totals,
     team_bills,
     totals_for,
     totals_of_every_resource,
 )
+from dashboard.answers.changes import entries
 from dashboard.answers.errors import BadFilterError
 from dashboard.answers.filters import Filters, given
 from dashboard.answers.multikueue import capacity_elsewhere
@@ -42,6 +42,8 @@ from dashboard.records.review import Review
 from dashboard.records.scope import Scope
 from dashboard.records.tally import BY_OWNER, By, Key, Tallies, total_of
 from dashboard.views.capacity_tables import Row, Tables, team_totals
+from dashboard.views.change_marks import change_marks
+from dashboard.views.changes import change_rows
 from dashboard.views.charts import unmet_chart, use_chart, waits_chart
 from dashboard.views.filter_bar import FilterBar, date_box, menu
 from dashboard.views.page import naming, no_namespace, page, paginate, reading
@@ -58,7 +60,7 @@ from integrations.units import by_importance, noun
 from integrations.usage.resources import is_gpu
 
 PAGE_SIZE = 30  # groups, such as queues, each with all its rows
-MAX_CHANGES = 30
+MAX_CHANGES = 8  # on a queue's page
 MAX_BUDGET_NOTICES = 2
 _DATES = ("from", "to")
 # How many of the table's columns are about use, by grouping. A row of shared demand has one note across them.
@@ -133,7 +135,7 @@ def _answer(request: Request, question: Question, wanted: Filters) -> dict[str, 
         whole_bill = None
         if question.prices:
             whole_bill = total_of(total for _, total in of_every_resource.only.within(present)).bill
-        context |= _figures(request, of_one_resource, Measure(resource, covered), whole_bill)
+        context |= _figures(request, of_one_resource, Measure(resource, covered), whole_bill, wanted["queue"])
         if question.prices and question.by == "team":
             context["team_totals"] = team_totals(team_bills(of_every_resource))
     return context
@@ -206,7 +208,9 @@ def _groupings(scope: Scope, chosen: Filters) -> list[By]:
     return ["queue", *by_owner] if chosen["queue"] else ["queue", *by_owner, "flavor"]
 
 
-def _figures(request: Request, question: Question, measure: Measure, whole_bill: Bill | None) -> dict[str, Any]:
+def _figures(
+    request: Request, question: Question, measure: Measure, whole_bill: Bill | None, queue: str
+) -> dict[str, Any]:
     """The conclusions, the charts and the tables. `whole_bill` is for every resource, if there are prices."""
     stepped = stepped_totals(question.history, question.whole, question.period, question.only, question.prices)
     now = Review(question.by, stepped.by_key, measure.covered, is_one_queue=question.whole == "queue")
@@ -217,6 +221,7 @@ def _figures(request: Request, question: Question, measure: Measure, whole_bill:
     shown = paginate(request, groups, max(1, len(groups)) if request.GET.get("rows") == "all" else PAGE_SIZE)
     shows_use = bool(now.total.measured)
     shows_cost = bool(question.prices)
+    marks = change_marks(request, question.period, queue)
     return {
         "measure": measure,
         "has_quota": now.has_quota,
@@ -231,9 +236,9 @@ def _figures(request: Request, question: Question, measure: Measure, whole_bill:
         "grand_totals": tables.grand_totals(),
         "shows_taken": not now.is_one_queue or any(review.total.occupied for review in (now, tables.earlier or now)),
         "shows_nodes": now.has_quota and question.whole == "flavor",
-        "use": use_chart(stepped, measure.resource, quota=question.whole != "namespace"),
-        "waits": waits_chart(stepped),
-        "unmet": unmet_chart(stepped, measure.resource),
+        "use": use_chart(stepped, measure.resource, quota=question.whole != "namespace", marks=marks),
+        "waits": waits_chart(stepped, marks),
+        "unmet": unmet_chart(stepped, measure.resource, marks),
         "causes": tables.causes(),
         "use_columns": _USE_COLUMNS[question.by] + sum([earlier is not None, shows_use, shows_cost]),
         "page": shown,
@@ -282,11 +287,12 @@ def queue_history(request: Request, queue: Queue) -> dict[str, Any]:
     if history.through == history.began:
         return {}
     since = queue_history_from(request.scope, request.cluster)
-    changes = queue_changes(request.scope, request.cluster, queue.name, since, MAX_CHANGES)
+    changes = change_rows(request.scope, entries(request.scope, request.cluster, queues=[queue.name])[:MAX_CHANGES])
     resource = min((quota.resource for quota in main_quotas(queue.quotas)), key=by_importance, default="")
     only = Only(queue={queue.name}, resource={resource}, since=since)
-    stepped = stepped_totals(history, "queue", preset_period(history, "30d"), only, PriceList(), with_use=False)
+    period = preset_period(history, "30d")
+    stepped = stepped_totals(history, "queue", period, only, PriceList(), with_use=False)
     chart = None
     if resource and not queue.delegates:
-        chart = use_chart(stepped, resource, quota=True, marks=dict(changes))
+        chart = use_chart(stepped, resource, quota=True, marks=change_marks(request, period, queue.name))
     return {"history": history, "changes": changes, "use": chart}

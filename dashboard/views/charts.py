@@ -1,6 +1,6 @@
 """Charts over time, as geometry for an SVG that the server draws, so that they print and need no script."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import floor, log10
@@ -41,6 +41,16 @@ class Stretch(NamedTuple):
     text: str
 
 
+class Mark(NamedTuple):
+    """One or more changes, from the first to the last, in percent of the time axis."""
+
+    start: str
+    width: str
+    label: str  # how many they are
+    text: str
+    address: str
+
+
 @dataclass(frozen=True)
 class Chart:
     title: str
@@ -51,11 +61,11 @@ class Chart:
     tips: list[Stretch]
     gaps: list[Stretch]
     estimates: list[Stretch]
-    marks: list[Stretch]
+    marks: Sequence[Mark]
 
 
-def use_chart(totals: SteppedTotals, resource: str, *, quota: bool, marks: Mapping[int, str] | None = None) -> Chart:
-    """Draws what was reserved; with `quota`, against the quota. `marks` are notes to put at certain times."""
+def use_chart(totals: SteppedTotals, resource: str, *, quota: bool, marks: Sequence[Mark] = ()) -> Chart:
+    """Draws what was reserved; with `quota`, against the quota."""
     within_quota = _means(totals, resource, lambda total: total.reserved - total.borrowed)
     if quota:
         series = [
@@ -74,18 +84,18 @@ def use_chart(totals: SteppedTotals, resource: str, *, quota: bool, marks: Mappi
     return _Plot(totals, series).chart(title, f"{Measure(resource, 0).units}, mean", marks)
 
 
-def unmet_chart(totals: SteppedTotals, resource: str) -> Chart:
+def unmet_chart(totals: SteppedTotals, resource: str, marks: Sequence[Mark] = ()) -> Chart:
     series = [
         Series("used", "Lacked quota", _means(totals, resource, lambda total: total.lacked_quota)),
         Series("other", "Other causes", _means(totals, resource, lambda total: total.other_demand)),
     ]
-    return _Plot(totals, series).chart("Unmet demand", f"{Measure(resource, 0).units} waiting, mean")
+    return _Plot(totals, series).chart("Unmet demand", f"{Measure(resource, 0).units} waiting, mean", marks)
 
 
-def waits_chart(totals: SteppedTotals) -> Chart:
+def waits_chart(totals: SteppedTotals, marks: Sequence[Mark] = ()) -> Chart:
     medians, long_waits = zip(*(total.usual_and_long_wait for total in totals.by_step), strict=True)
     series = [Series("used", "Median", medians), Series("lent", "95th percentile", long_waits, behind=True)]
-    return _Plot(totals, series, in_seconds=True).chart("Waits", "of the jobs that started")
+    return _Plot(totals, series, in_seconds=True).chart("Waits", "of the jobs that started", marks)
 
 
 def _means(totals: SteppedTotals, resource: str, value_of: Callable[[Tally], float]) -> list[float | None]:
@@ -116,7 +126,7 @@ class _Plot:
         highest = _highest(series)
         self._top = round_up_seconds(highest) if in_seconds else round_up(highest)
 
-    def chart(self, title: str, unit: str, marks: Mapping[int, str] | None = None) -> Chart:
+    def chart(self, title: str, unit: str, marks: Sequence[Mark]) -> Chart:
         start, end = self._period
         last = end if self._step_name == "hour" else end - 1  # a day or a month is named by its own last second
         return Chart(
@@ -128,7 +138,7 @@ class _Plot:
             tips=[self._tip(index) for index in range(len(self._steps))],
             gaps=self._longest_stretches(self._evidence.gaps(start, end), "Not observed"),
             estimates=self._longest_stretches(self._evidence.estimates(start, end), "Estimated"),
-            marks=[self._stretch(Period(at, at), text) for at, text in (marks or {}).items() if start <= at < end],
+            marks=marks,
         )
 
     def _paths(self) -> list[tuple[Series, str]]:

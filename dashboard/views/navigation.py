@@ -59,6 +59,7 @@ SECTIONS = {
     "Queues": [Tab("Queues", "queues", _sees_queues, ("queue", "flavor"))],
     "Capacity": [
         Tab("Capacity", "capacity", _sees_queues),
+        Tab("Changes", "changes", _sees_queues),
         Tab("Plan", "plan", _reviews, ("plan-paste",)),
         Tab("Advice", "plan-advice", _reviews),
         Tab("Budgets", "budgets", _sees_queues),

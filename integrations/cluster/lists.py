@@ -55,7 +55,7 @@ def pages(
         query = {**selectors, "limit": size}
         if token:
             query["continue"] = token
-        page = decode_page(transport.get(path, query, metadata_only=resource.record is Object), resource)
+        page = decode_page(transport.get(path, query, metadata_only=resource.metadata_only), resource)
         count += len(page.items or ())
         check_count(count + (page.metadata.left or 0), resource)
         for item in page.items or ():

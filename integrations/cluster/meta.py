@@ -7,10 +7,12 @@ variables, commands and other people's annotations from memory, the database and
 import re
 from collections.abc import Iterable
 from datetime import MAXYEAR, MINYEAR, UTC, datetime
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec.structs import force_setattr
 
+from integrations.cluster.field_sets import SETTINGS, Shape, pruned
 from integrations.cluster.sharing import one_text
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -98,31 +100,54 @@ class Object(Record, frozen=True):
                 force_setattr(condition, "message", one_text(condition.message))
 
 
-class Write(Record, frozen=True):
-    """An entry of managedFields."""
+class WriteTime(Record, frozen=True):
+    """When an entry of managedFields was written."""
 
     time: datetime | None = None
     subresource: str = ""
 
 
+class Write(WriteTime, frozen=True):
+    """An entry of managedFields, with who wrote it and which settings they own."""
+
+    manager: str = ""
+    fields_v1: Any = {}
+
+
 class StampedMeta(Meta, frozen=True):
+    """The metadata of an object that is part of the set-up. A job's or a pod's managedFields are never kept."""
+
+    kept_fields: ClassVar[Shape] = SETTINGS
+
+    generation: int = 0
     managed_fields: tuple[Write, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Keep of each write only the settings that it owns, and its manager only if there are any."""
+        Meta.__post_init__(self)
+        for write in self.managed_fields:
+            force_setattr(write, "fields_v1", {} if write.subresource else pruned(write.fields_v1, self.kept_fields))
+            if not write.fields_v1:
+                force_setattr(write, "manager", "")
 
 
 class Stamped(Object, frozen=True):
-    """An object with the times at which it was written."""
+    """An object with the record of who wrote it, and when."""
 
     metadata: StampedMeta
 
     @property
-    def written_at(self) -> datetime | None:
-        return max((write.time for write in self.metadata.managed_fields if write.time), default=None)
-
-    @property
     def edited_at(self) -> datetime | None:
-        """When it was last written, leaving out writes to its status."""
-        times = (write.time for write in self.metadata.managed_fields if write.time and not write.subresource)
-        return max(times, default=None)
+        return last_edit(self.metadata.managed_fields)
+
+
+def last_write(writes: Iterable[WriteTime]) -> datetime | None:
+    return max((write.time for write in writes if write.time), default=None)
+
+
+def last_edit(writes: Iterable[WriteTime]) -> datetime | None:
+    """When an object was last written, leaving out writes to its status."""
+    return last_write(write for write in writes if not write.subresource)
 
 
 def check_time(time: datetime | None) -> None:

@@ -1,12 +1,22 @@
 """The built-in kinds other than Pod, and the table that says where each is read."""
 
 from datetime import datetime
+from typing import ClassVar
 
-from integrations.cluster.meta import EPOCH, Conditions, Meta, Object, Record
+from integrations.cluster.field_sets import LABELS, Shape
+from integrations.cluster.meta import Conditions, Meta, Object, Record, Stamped, StampedMeta
 from integrations.cluster.pods import Named, Pod, check_quantities
 from integrations.cluster.quantity import Quantity
 from integrations.cluster.selectors import LabelSelector, Taint
 from integrations.cluster.snapshot import Resource
+
+
+class NamespaceMeta(StampedMeta, frozen=True):
+    kept_fields: ClassVar[Shape] = LABELS
+
+
+class Namespace(Object, frozen=True):
+    metadata: NamespaceMeta
 
 
 class NodeSpec(Record, frozen=True):
@@ -21,7 +31,7 @@ class NodeStatus(Conditions, frozen=True):
         check_quantities(self.allocatable)
 
 
-class Node(Object, frozen=True):
+class Node(Stamped, frozen=True):
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 
@@ -149,21 +159,8 @@ class Event(Object, frozen=True):
         return self.last_timestamp or self.event_time or self.metadata.creation_timestamp
 
 
-class FieldsEntry(Record, frozen=True):
-    time: datetime = EPOCH
-
-
-class EditedMeta(Meta, frozen=True):
-    managed_fields: tuple[FieldsEntry, ...] = ()
-
-
-class ConfigMap(Object, frozen=True):
-    metadata: EditedMeta
+class ConfigMap(Stamped, frozen=True):
     data: dict[str, str] = {}
-
-    @property
-    def edited_at(self) -> datetime:
-        return max((entry.time for entry in self.metadata.managed_fields), default=EPOCH)
 
 
 class WebhookRule(Record, frozen=True):
@@ -270,7 +267,7 @@ _ADMISSION = "admissionregistration.k8s.io"
 _FLOW_CONTROL = "flowcontrol.apiserver.k8s.io"
 _FLOW_VERSIONS = ("v1", "v1beta3")
 
-NAMESPACES = Resource("Namespace", "", "namespaces", Object, watched=True)
+NAMESPACES = Resource("Namespace", "", "namespaces", Namespace, watched=True)
 NODES = Resource("Node", "", "nodes", Node, watched=True)
 PODS = Resource("Pod", "", "pods", Pod, watched=True)
 REPLICA_SETS = Resource("ReplicaSet", "apps", "replicasets", Object, watched=True)

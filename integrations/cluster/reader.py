@@ -12,7 +12,7 @@ from integrations.cluster.decoding import decode_object, decode_reply
 from integrations.cluster.discovery import Discovery
 from integrations.cluster.errors import ApiError, ClusterError
 from integrations.cluster.lists import check_count, pages, selector_of
-from integrations.cluster.meta import KEPT_ANNOTATIONS, Object, Stamped
+from integrations.cluster.meta import KEPT_ANNOTATIONS, Meta, Object, WriteTime, last_edit, last_write
 from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.snapshot import Change, Edits, Malformed, Resource, Snapshot, Source
 from integrations.cluster.transport import Query, Status, Transport
@@ -29,6 +29,16 @@ WATCH_SECONDS = 5  # the API server sends its bookmark 2 s before the end, so a 
 class _WatchEvent(msgspec.Struct):
     type: str
     object: msgspec.Raw
+
+
+class _TimedMeta(Meta, frozen=True):
+    managed_fields: tuple[WriteTime, ...] = ()
+
+
+class _Timed(Object, frozen=True):
+    """Any object, with only the times of its writes."""
+
+    metadata: _TimedMeta
 
 
 class Reader:
@@ -240,7 +250,7 @@ class Reader:
         """The events since a source was read. Raises ApiError if the API server sends an error among them."""
         query = {**selector_of(resource), "resourceVersion": last.resource_version}
         path = resource.path(last.version)
-        for line in self.transport.watch(path, query, self._watch_seconds, metadata_only=resource.record is Object):
+        for line in self.transport.watch(path, query, self._watch_seconds, metadata_only=resource.metadata_only):
             event = decode_reply(line, _WatchEvent, f"a watch of {resource.name}")
             if event.type == "ERROR":
                 status = decode_reply(bytes(event.object), Status, resource.name)
@@ -249,13 +259,14 @@ class Reader:
 
     def _journal_entry(self, item: T, event: _WatchEvent) -> Change[T]:
         """The version of an object that a watch event showed, with when it was written and received."""
-        stamped = decode_object(event.object, Stamped)
+        timed = decode_object(event.object, _Timed)
+        writes = timed.metadata.managed_fields if isinstance(timed, _Timed) else ()
         return Change(
             item=item,
             deleted=event.type == "DELETED",
             received_at=self.transport.now(),
-            written_at=stamped.written_at if isinstance(stamped, Stamped) else None,
-            edited_at=stamped.edited_at if isinstance(stamped, Stamped) else None,
+            written_at=last_write(writes),
+            edited_at=last_edit(writes),
         )
 
 

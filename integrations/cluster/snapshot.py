@@ -38,6 +38,11 @@ class Resource(Generic[T]):
         return f"{self.name}?{self.label_selector}" if self.label_selector else self.name
 
     @property
+    def metadata_only(self) -> bool:
+        """Whether its record has nothing else, so that the API server need send no more."""
+        return self.record.__struct_fields__ == ("metadata",)
+
+    @property
     def needed_verbs(self) -> tuple[str, ...]:
         return (*self.verbs, "watch") if self.watched else self.verbs
 

@@ -123,7 +123,7 @@ class LocalQueueSpec(Record, frozen=True):
         return self.stop_policy not in ("", "None")
 
 
-class LocalQueue(Object, frozen=True):
+class LocalQueue(Stamped, frozen=True):
     spec: LocalQueueSpec = LocalQueueSpec()
     status: LocalQueueStatus = LocalQueueStatus()
 
@@ -136,7 +136,7 @@ class FlavorSpec(Record, frozen=True):
     unknown_fields: tuple[str, ...] = ()
 
 
-class ResourceFlavor(Object, frozen=True):
+class ResourceFlavor(Stamped, frozen=True):
     spec: FlavorSpec = FlavorSpec()
 
 

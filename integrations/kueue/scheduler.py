@@ -23,6 +23,8 @@ from integrations.kueue.reporting.health import sources
 from integrations.kueue.sources.reading import resources_in
 from integrations.kueue.sources.visibility import ORDERS, recorded_replies
 from integrations.kueue.state import State
+from integrations.kueue.timeline.installation import installation_inventories
+from integrations.kueue.timeline.queues import queue_inventories
 from integrations.kueue.validation.manifests import kueue_problems
 from integrations.kueue.whatif.backlog import namespaces_near
 from integrations.kueue.whatif.files_only import empty_state
@@ -36,6 +38,8 @@ from integrations.kueue.whatif.successors import successors
 from integrations.problems import Problem
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, NewJob, Review, example_kinds
+from integrations.timeline.inventory import Inventory
+from integrations.timeline.nodes import Selectors
 from integrations.whatif import Forecast, Insight, Preview, Successors
 
 DEFAULT_ORIGIN = "multikueue"
@@ -131,6 +135,14 @@ class KueueScheduler:
     def activity(self, report: Report) -> Activity:
         """What history needs to know of this poll."""
         return activity_of(self._state, report)
+
+    def inventories(self) -> list[Inventory[Any]]:
+        snapshot = self._state.snapshot
+        return [*queue_inventories(snapshot), *installation_inventories(snapshot, self._state.install)]
+
+    def node_selectors(self) -> Selectors | None:
+        flavors = self._state.snapshot.source(api.FLAVORS)
+        return {name: flavor.spec.node_labels for name, flavor in flavors.items.items()} if flavors.current else None
 
     def extra_sources(self) -> list[SourceHealth]:
         """How the reading went of what only this scheduler needs."""

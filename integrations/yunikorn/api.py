@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec.structs import force_setattr
 
-from integrations.cluster.meta import Meta, Object, Record
+from integrations.cluster.meta import Meta, Object, Record, Stamped
 from integrations.cluster.objects import Event, Webhook, WebhookConfiguration
 from integrations.cluster.quantity import Amounts
 from integrations.cluster.snapshot import Resource, Snapshot
@@ -287,7 +287,7 @@ def _drop_unused(settings: dict[str, str]) -> None:
             del settings[key]
 
 
-class ConfigMap(Object, frozen=True):
+class ConfigMap(Stamped, frozen=True):
     data: dict[str, str] = {}
     binary_data: dict[str, str] = {}
 

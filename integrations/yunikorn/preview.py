@@ -9,8 +9,7 @@ from integrations.cluster.change_files import QUEUE_FILE
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.helm import YUNIKORN_VALUES
 from integrations.cluster.manifests import Manifest
-from integrations.cluster.meta import Meta, Object
-from integrations.cluster.objects import NAMESPACES
+from integrations.cluster.objects import NAMESPACES, Namespace
 from integrations.cluster.pods import Pod
 from integrations.cluster.snapshot import Snapshot
 from integrations.new_findings import new_findings
@@ -129,7 +128,7 @@ class _Proposal:
             elif is_yunikorn_manifest(manifest):
                 self._replace_config_map(manifest)
             elif is_namespace(manifest):
-                self._snapshot = _with_namespace(self._snapshot, manifest.named(None).decode(Object).metadata)
+                self._snapshot = _with_namespace(self._snapshot, manifest.named(None).decode(Namespace))
             else:
                 skipped.append(manifest)
         if skipped and len(skipped) == len(manifests):
@@ -199,11 +198,12 @@ def _cannot_preview(manifest: Manifest) -> QueuesightError:
     )
 
 
-def _with_namespace(snapshot: Snapshot, new: Meta) -> Snapshot:
+def _with_namespace(snapshot: Snapshot, namespace: Namespace) -> Snapshot:
     """Applies a Namespace as kubectl would: its labels and annotations are added to those that it has."""
-    old = (snapshot.get(NAMESPACES, new.name) or Object(new)).metadata
+    new = namespace.metadata
+    old = (snapshot.get(NAMESPACES, new.name) or namespace).metadata
     merged = replace(old, labels=old.labels | new.labels, annotations=old.annotations | new.annotations)
-    return snapshot.with_object(NAMESPACES, Object(merged))
+    return snapshot.with_object(NAMESPACES, Namespace(merged))
 
 
 def _assumed_in_comparing(before: State, after: State, moves: list[Move]) -> Iterator[Note]:

@@ -26,6 +26,8 @@ from integrations.problems import Problem
 from integrations.remarks import remarks_on, without_errors
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, EarlierScheduler, NewJob, Review, example_kinds
+from integrations.timeline.inventory import Inventory
+from integrations.timeline.nodes import Selectors
 from integrations.validation.objects import object_problems
 from integrations.whatif import Forecast, Insight, Preview, Successors
 from integrations.yunikorn import api, reading
@@ -116,6 +118,14 @@ class YuniKornScheduler:
         from integrations.yunikorn.activity import activity_of
 
         return activity_of(self.model.state, report, self._earlier.queued if self._earlier else None)
+
+    def inventories(self) -> list[Inventory[Any]]:
+        from integrations.yunikorn.timeline import inventories_of
+
+        return inventories_of(self.model.state)
+
+    def node_selectors(self) -> Selectors:
+        return {}  # it has no flavors
 
     def extra_sources(self) -> list[SourceHealth]:
         """How the reading went of what only YuniKorn needs."""

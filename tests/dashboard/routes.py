@@ -38,6 +38,8 @@ ROUTES = {
     "api/v1/jobs": (SCOPED, ["/api/v1/jobs", "/api/v1/jobs?namespace={ns}"]),
     "tell-me/<path:key>/": (PERSON, ["/tell-me/{key}/"]),
     "capacity/": (SCOPED, ["/capacity/", "/capacity/?by=namespace", "/capacity/?by=team", "/capacity/?by=submitter"]),
+    "changes/": (SCOPED, ["/changes/", "/changes/?queue=shared&period=7d"]),
+    "api/v1/changes": (SCOPED, ["/api/v1/changes", "/api/v1/changes?queue={ns}"]),
     "export/capacity.csv": (SCOPED, [f"/export/capacity.csv?by={by}" for by in ("", "namespace", "team", "submitter")]),
     "export/capacity.xlsx": (SCOPED, ["/export/capacity.xlsx"]),
     "export/cost.csv": (SCOPED, ["/export/cost.csv"]),

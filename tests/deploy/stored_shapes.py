@@ -31,6 +31,8 @@ def stored_types():
     from dashboard.records.worsening import Worsening
     from integrations import report
     from integrations.kueue.api import PodSet
+    from integrations.timeline.comparing import Standing
+    from integrations.timeline.nodes import NodeStandings
     from integrations.timeline.records import SetupChange
     from integrations.usage.pods import GpuPod
     from integrations.usage.present import PresentUse
@@ -39,6 +41,8 @@ def stored_types():
     return {
         "Acknowledgement.extent": Extent,
         "Acknowledgement.worse": Worsening,
+        "Baseline.data": dict[str, Standing],
+        "Baseline.data, of nodes": NodeStandings,
         "Cluster.failures": list[report.SourceHealth],
         "Cluster.summary": report.Summary,
         "Concern.data": Concern,

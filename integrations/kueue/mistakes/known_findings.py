@@ -6,8 +6,7 @@ from dataclasses import replace as replace_fields
 from msgspec.structs import replace
 
 from integrations.cluster.manifests import Manifest
-from integrations.cluster.meta import Meta, Object
-from integrations.cluster.objects import FLOW_SCHEMAS, NAMESPACES, POLICIES
+from integrations.cluster.objects import FLOW_SCHEMAS, NAMESPACES, POLICIES, Namespace, NamespaceMeta
 from integrations.evidence import cases, named
 from integrations.kueue import api
 from integrations.kueue.coverage.matrix import matrix
@@ -128,7 +127,7 @@ def _capture_of_usual_namespace(state: State) -> Iterator[Finding]:
     """Files seldom have the platform's Namespaces, so this tries one that most clusters have."""
     if state.snapshot.get(NAMESPACES, _USUAL_PLATFORM_NAMESPACE):
         return
-    snapshot = state.snapshot.with_items(NAMESPACES, [Object(Meta(_USUAL_PLATFORM_NAMESPACE))])
+    snapshot = state.snapshot.with_items(NAMESPACES, [Namespace(NamespaceMeta(_USUAL_PLATFORM_NAMESPACE))])
     for finding in _reach_findings(state.with_snapshot(snapshot)):
         if finding.code == "system-namespace-captured":
             yield replace(finding, severity="warning", variant="if-present")

@@ -85,7 +85,7 @@ def after_holding(state: State, standing: Standing, held: Usage, seconds: int) -
 
 def sampling_seconds(state: State) -> float:
     options = state.settings.usage_options
-    return _seconds(options.usage_sampling_interval) if options else inf
+    return seconds_in(options.usage_sampling_interval) if options else inf
 
 
 def _usage(options: UsageOptions, local_queue: LocalQueue, admissions: list[Reserved]) -> float:
@@ -101,7 +101,7 @@ def _usage(options: UsageOptions, local_queue: LocalQueue, admissions: list[Rese
 
 def _entry_penalty(options: UsageOptions, taken: Usage) -> float:
     """What an admission adds to its LocalQueue's usage at once: as much as holding that quota for one sample would."""
-    return _share_of(options, _seconds(options.usage_sampling_interval)) * _weight_of_quota(options, taken)
+    return _share_of(options, seconds_in(options.usage_sampling_interval)) * _weight_of_quota(options, taken)
 
 
 def _weight_of_quota(options: UsageOptions, quota: Usage) -> float:
@@ -115,11 +115,11 @@ def _weighted_sum(options: UsageOptions, units: Mapping[str, float]) -> float:
 
 def _share_of(options: UsageOptions, seconds: float) -> float:
     """How much the last so many seconds count for in the decaying average."""
-    half_life = _seconds(options.usage_half_life_time)
+    half_life = seconds_in(options.usage_half_life_time)
     return 1 - pow(0.5, seconds / half_life) if half_life else 0
 
 
-def _seconds(duration: str) -> float:
+def seconds_in(duration: str) -> float:
     """The length of a Go duration, such as 1h30m."""
     return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(duration))
 

@@ -22,7 +22,7 @@ from integrations.kueue.releases import Release, Trait
 CONFIG_GROUP = f"config.{labels.GROUP}"
 DEFAULT_STRATEGIES = ("LessThanOrEqualToFinalShare", "LessThanInitialShare")
 # Settings that are not read, and need not be: they have no bearing on admission, or Workloads show their effect.
-_HARMLESS_SETTINGS = (
+HARMLESS_SETTINGS = (
     "clientConnection",
     "controller",
     "health",
@@ -135,7 +135,7 @@ def parse_configuration(text: str) -> tuple[Configuration, dict[str, Any]]:
     documents = [document for document in load_documents(text, "Kueue's configuration") if document is not None]
     document = without_nulls(documents[0]) if documents else {}
     try:
-        configuration = msgspec.convert(noted(document, Configuration, _HARMLESS_SETTINGS), Configuration)
+        configuration = msgspec.convert(noted(document, Configuration, HARMLESS_SETTINGS), Configuration)
     except msgspec.ValidationError as error:
         raise QueuesightError(f"Kueue's configuration has a wrong value: {with_value(error, document)}.") from error
     if configuration.kind != "Configuration" or not configuration.api_version.startswith(f"{CONFIG_GROUP}/"):

@@ -36,7 +36,8 @@ class Install:
     def config_is_newer(self) -> bool:
         """Whether the ConfigMap was edited after a manager started. Kueue reads it only once, at start."""
         starts = self._start_times()
-        return self.config_map is not None and bool(starts) and self.config_map.edited_at > min(starts)
+        edited_at = self.config_map.edited_at if self.config_map else None
+        return edited_at is not None and bool(starts) and edited_at > min(starts)
 
     def _start_times(self) -> list[datetime]:
         """When each running manager container started."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import force_setattr
 
-from integrations.cluster.meta import Meta, Object, Record
+from integrations.cluster.meta import Meta, Record, Stamped
 from integrations.cluster.pods import Named
 from integrations.cluster.selectors import LabelSelector
 from integrations.cluster.snapshot import Resource
@@ -110,7 +110,7 @@ class ConfigLocation(NamedTuple):
     key: str
 
 
-class Manager(Object, frozen=True):
+class Manager(Stamped, frozen=True):
     spec: ManagerSpec = ManagerSpec()
     status: ManagerStatus = ManagerStatus()
 

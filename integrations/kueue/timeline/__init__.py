@@ -1,0 +1,1 @@
+"""Kueue's set-up, as the timeline compares it from poll to poll."""
