@@ -3,8 +3,6 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-from dashboard.upgrades.past_changes import begin_timeline
-
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -56,5 +54,4 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["cluster", "at"], name="dashboard_t_cluster_40e36f_idx")],
             },
         ),
-        migrations.RunPython(begin_timeline),
     ]

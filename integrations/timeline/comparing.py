@@ -81,7 +81,7 @@ class Comparison:
             standing = self.standings.get(meta.key)
             if version.deleted:
                 self._remove(meta.key, by=self._now)
-            elif standing is None or standing.generation != meta.generation:
+            elif standing is None or not meta.generation or standing.generation != meta.generation:
                 self._update(meta.key, self._inventory.describe(version.item), is_dated=True)
 
     def _update(self, name: str, description: Description, *, is_dated: bool) -> None:
@@ -134,7 +134,7 @@ class Comparison:
 
     def _edits(self, name: str, before: Standing, description: Description, *, is_dated: bool) -> Iterator[SetupChange]:
         writes = new_writes(description.meta, before.marks)
-        was_written_once = self._was_written_once(before, description, writes)
+        was_written_once = self._was_written_once(before, description, writes, is_dated=is_dated)
         for old, new in _differences(before, description.settings):
             author = author_of(new, writes, was_written_once=was_written_once)
             written_at = author.time if author else None
@@ -157,11 +157,13 @@ class Comparison:
                 is_withheld=is_secret,
             )
 
-    def _was_written_once(self, before: Standing, description: Description, writes: list[Write]) -> bool:
+    def _was_written_once(
+        self, before: Standing, description: Description, writes: list[Write], *, is_dated: bool
+    ) -> bool:
         """A generation counts the edits. Without one, a single new write between two close polls has to do."""
         if edits := description.meta.generation - before.generation:
             return edits == 1
-        return len(writes) == 1 and self._now - self._since <= LONGEST_PRECISE_SECONDS
+        return len(writes) == 1 and (is_dated or self._now - self._since <= LONGEST_PRECISE_SECONDS)
 
     def _within_poll(self, time: datetime | None) -> int:
         """The time, if it lies between the two polls. Any other is of an earlier write, or by another clock."""

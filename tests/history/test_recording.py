@@ -102,7 +102,7 @@ def test_a_change_of_policy_is_marked(stage, admin):
     stage.at(30).poll()
     stage.at(40).poll()
 
-    assert text(admin.get("/queues/vision/")).count("New policy: Jobs start strictly by priority") >= 1
+    assert text(admin.get("/queues/vision/")).count("to StrictFIFO. Jobs start strictly by priority") >= 1
     assert models.QueueChange.objects.count() == 1
 
 
