@@ -186,6 +186,7 @@ TEMPLATES = [
             "context_processors": ["django.template.context_processors.request"],
             "builtins": [
                 "dashboard.views.tags",
+                "dashboard.views.memory_tags",
                 "django.templatetags.static",
             ],
         },

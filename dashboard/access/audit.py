@@ -34,6 +34,8 @@ ACTIONS = {
     "price-removed": "Removed a price",
     "budget-set": "Set a budget",
     "budget-removed": "Removed a budget",
+    "acknowledged": "Acknowledged a finding or a hold",
+    "acknowledgement-withdrawn": "Withdrew an acknowledgement",
     "cluster-set-aside": "Set a cluster aside",
     "cluster-continued": "Said that a cluster continues another",
     "exported": "Exported",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.db.models import Count, Max, Min, QuerySet, Sum
 
 from dashboard import models
+from dashboard.concerns.acknowledged import acknowledged_now
 from dashboard.records.scope import Scope
 
 
@@ -19,6 +20,11 @@ class Totals(NamedTuple):
     waiting_devices: int
     running_devices: int
     oldest: datetime | None  # when the longest wait began
+    acknowledged: int  # for an admin, those of the needy that are in acknowledged holds
+
+    @property
+    def unacknowledged(self) -> int:
+        return self.needy - self.acknowledged
 
 
 @dataclass
@@ -51,6 +57,8 @@ class Backlog:
         alike = _unfinished_jobs(scope, cluster).values_list("state", "cause", "action", "repeats")
         groups = alike.annotate(jobs=Count("*"), asked=Sum("devices"), oldest=Min("since"), example=Max("pk"))
         self._groups = [_Group._make(group) for group in groups.order_by()]
+        self._scope = scope
+        self._cluster = cluster
 
     def totals(self) -> Totals:
         """Sums over all causes. A job under two schedulers counts once."""
@@ -63,7 +71,15 @@ class Backlog:
             waiting_devices=sum(group.devices for group in waiting),
             running_devices=sum(group.devices for group in running),
             oldest=min((group.oldest for group in waiting), default=None),
+            acknowledged=self._count_acknowledged(),
         )
+
+    def _count_acknowledged(self) -> int:
+        if not self._scope.is_admin:
+            return 0
+        jobs = _unfinished_jobs(self._scope, self._cluster).filter(state="waiting", repeats=False)
+        held = jobs.filter(cause__in=self.causes_that_need_a_person(), hold__in=acknowledged_now(self._cluster).keys)
+        return held.count()
 
     def by_cause(self) -> list[CauseTotal]:
         """Sums for each cause, the largest first. They add up to the total."""

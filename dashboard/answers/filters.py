@@ -1,11 +1,13 @@
 """What the filters of every list have in common."""
 
 from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 from django import forms
 
 from dashboard.answers.errors import BadFilterError, NotFoundError
+from dashboard.records.periods import moment, parse_moment
 from dashboard.records.scope import Scope
 from integrations.cluster.errors import one_line
 
@@ -38,6 +40,14 @@ def checked_filters(form_class: type[forms.Form], values: Mapping[str, Any]) -> 
         name, problems = next(iter(form.errors.items()))
         raise BadFilterError(f"The filter “{name}” is wrong. {problems[0]}")
     return form.cleaned_data
+
+
+def checked_time(name: str, text: str) -> datetime:
+    """The value of a filter that is a date or a time."""
+    try:
+        return moment(parse_moment(text))
+    except ValueError as error:
+        raise BadFilterError(f"The filter “{name}” is wrong. It {error}.") from error
 
 
 def given(wanted: Filters, *names: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from dashboard import models
+from dashboard.concerns.acknowledged import acknowledged_now
 from dashboard.records.scope import Scope
 from integrations.kueue.findings.holders import ACROSS_NAMESPACES
 from integrations.report import SEVERITIES, Finding, Ref
@@ -22,8 +23,9 @@ def matching_findings(
 
 
 def serious_findings(scope: Scope, cluster: models.Cluster) -> QuerySet[models.Finding]:
-    """The findings that are more severe than a note."""
-    return matching_findings(scope, cluster).filter(rank__lt=SEVERITIES.index("note"))
+    """The findings that are more severe than a note. An admin is spared those that are acknowledged."""
+    findings = matching_findings(scope, cluster).filter(rank__lt=SEVERITIES.index("note"))
+    return findings.exclude(concern__in=acknowledged_now(cluster).keys) if scope.is_admin else findings
 
 
 def findings_about(scope: Scope, cluster: models.Cluster, ref: Ref) -> list[Finding]:

@@ -7,6 +7,7 @@ from dashboard.answers.backlog import Backlog, CauseTotal, Totals
 from dashboard.answers.findings import serious_findings
 from dashboard.answers.listing import ListedJob, list_jobs
 from dashboard.answers.waiting import PEOPLE, once_each, waiting_jobs
+from dashboard.concerns.acknowledged import acknowledged_now
 from dashboard.records.scope import Scope
 from integrations.report import Finding
 from integrations.units import is_device
@@ -47,6 +48,7 @@ def _largest_that_need_a_person(scope: Scope, cluster: models.Cluster, backlog: 
     """The largest of the waiting jobs that will not start until someone acts."""
     causes = ["", *backlog.causes_that_need_a_person()]
     jobs = once_each(waiting_jobs(scope, cluster), cluster).filter(cause__in=causes, action__in=PEOPLE)
+    jobs = jobs.exclude(hold__in=acknowledged_now(cluster).keys)
     return list_jobs(scope, cluster, jobs.order_by("-devices", "-millicores", "since")[:MOST_URGENT])
 
 

@@ -6,7 +6,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from dashboard import models
-from dashboard.answers.filters import Filters, SwitchField, given, one_of
+from dashboard.answers.filters import Filters, SwitchField, checked_time, given, one_of
 from dashboard.records.scope import Scope
 from dashboard.wording.causes import ACTIONS
 from integrations.causes import CAUSES
@@ -42,6 +42,9 @@ class WaitingFilter(forms.Form):
     action = one_of([*ACTIONS, "person"])
     submitter = forms.CharField(required=False, max_length=300)
     mine = SwitchField("Only jobs marked with the name of the token's owner.")
+    new_since = forms.CharField(
+        required=False, max_length=40, help_text="Only jobs that began to wait after this time."
+    )
     sort = one_of(SORTS)
 
 
@@ -71,6 +74,8 @@ def matching_jobs(scope: Scope, cluster: models.Cluster, wanted: Filters) -> Que
         jobs = jobs.filter(submitter=wanted["submitter"].lower())
     if wanted["mine"]:
         jobs = jobs.filter(submitter__in=scope.submitters)
+    if wanted["new_since"]:
+        jobs = jobs.filter(since__gt=checked_time("new_since", wanted["new_since"]))
     if wanted["q"]:
         jobs = jobs.filter(names__contains=wanted["q"].lower())
     sort = SORTS[wanted["sort"] or DEFAULT_SORT]

@@ -4,6 +4,7 @@ Each one's name and docstring are published, in the OpenAPI description.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -39,7 +40,7 @@ from dashboard.answers.usage_rows import usage_row
 from dashboard.answers.waiting import matching_jobs
 from dashboard.answers.whatif import forecasts_of
 from dashboard.answers.why import JobName
-from dashboard.api import filters, plans, runs, schemas
+from dashboard.api import concerns, filters, plans, runs, schemas
 from dashboard.api.changes import Change, change_page
 from dashboard.api.paging import Batch, Window, paged, rows_in
 from dashboard.history.use.running import known_successors
@@ -141,7 +142,11 @@ def waiting(request: Request, wanted: Query[filters.WaitingFilter]) -> rows.Json
         lines = lines_for(scope, cluster, jobs)
         now = cluster.as_of
         waits = LikelyWaits(cluster).of_jobs(jobs)
-        return Batch([rows.waiting_row(job, lines, scope, now) | {"likelyWait": waits[job.key]} for job in jobs], last)
+        results = [
+            rows.waiting_row(row.record, lines, scope, now) | {"likelyWait": waits[row.record.key]}
+            for row in shown
+        ]
+        return Batch(results, last)
 
     require_jobs(asked.scope for asked in each_cluster(request))
     return paged(request, wanted, batch_of)
@@ -240,7 +245,7 @@ def placements(request: Request, wanted: Query[filters.PlacementFilter]) -> rows
     return paged(request, wanted, batch_of)
 
 
-@api.get("/findings", response=_responses(schemas.Page[schemas.Finding]), by_alias=True)
+@api.get("/findings", response=_responses(schemas.Page[concerns.Finding]), by_alias=True)
 def findings(request: Request, wanted: Query[filters.FindingFilter]) -> rows.JsonRow:
     """Set-ups that are broken, or that do not do what was meant; the most severe first."""
 
@@ -249,7 +254,7 @@ def findings(request: Request, wanted: Query[filters.FindingFilter]) -> rows.Jso
             scope, cluster, namespace=wanted.namespace, code=wanted.code, severity=wanted.severity
         )
         shown, last = rows_in(window, matching)
-        return Batch([rows.finding_row(row.record, scope) for row in shown], last)
+        return Batch(concerns.finding_rows(shown, scope, cluster), last)
 
     return paged(request, wanted, batch_of)
 
@@ -258,6 +263,12 @@ def findings(request: Request, wanted: Query[filters.FindingFilter]) -> rows.Jso
 def changes(request: Request, wanted: Query[filters.ChangesFilter]) -> rows.JsonRow:
     """What changed in quota, policies, the scheduler, namespaces' labels and nodes; the newest first."""
     return change_page(request, wanted)
+
+
+@api.get("/concerns", response=_responses(schemas.Page[concerns.Concern]), by_alias=True)
+def list_concerns(request: Request, wanted: Query[concerns.ConcernFilter]) -> rows.JsonRow:
+    """Findings and holds, the newest first, with what is acknowledged. A hold is the jobs that wait for one fault."""
+    return paged(request, wanted, partial(concerns.concerns_batch, wanted))
 
 
 @api.get("/why", response=_responses(schemas.Why), by_alias=True)

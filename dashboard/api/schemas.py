@@ -245,10 +245,6 @@ class JobFinding(Shape):
     namespace: str | None
 
 
-class Finding(JobFinding):
-    cluster: str
-
-
 class FlavorLine(Shape):
     flavor: str
     resource: str = ""

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from functools import cached_property
+from typing import Self
 
 import msgspec
 from django.db import models
@@ -9,8 +10,21 @@ from django.utils import timezone
 
 from dashboard.models.accounts import User
 from dashboard.models.polling import Cluster
+from dashboard.models.report import Queue
 from dashboard.records import concerns
+from dashboard.records.scope import Scope
 from dashboard.records.worsening import Worsening
+
+
+class ConcernQuerySet(models.QuerySet["Concern"]):
+    def visible_to(self, scope: Scope, cluster: Cluster) -> Self:
+        """Whoever is no admin sees those of their own namespaces, and the holds that are their queues' own."""
+        rows = self.filter(cluster_id=cluster.pk or 0)
+        if scope.is_admin:
+            return rows
+        queues = Queue.objects.visible_to(scope, cluster).values("name")
+        of_their_queues = models.Q(is_hold=True, namespace="", queue__in=queues)
+        return rows.filter(models.Q(namespace__in=scope.namespaces or ()) | of_their_queues)
 
 
 class Concern(models.Model):
@@ -25,6 +39,8 @@ class Concern(models.Model):
     # Both are by the cluster's clock.
     first_seen = models.DateTimeField()
     cleared_at = models.DateTimeField(null=True)
+
+    objects = ConcernQuerySet.as_manager()
 
     class Meta:
         indexes = [models.Index(fields=["cluster", "cleared_at", "key"])]

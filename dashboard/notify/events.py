@@ -10,18 +10,21 @@ from django.utils import timezone
 
 from dashboard import models
 from dashboard.access.grants import rights_of_channel
+from dashboard.concerns.acknowledged import acknowledged_now, ended
 from dashboard.history.recorder import jobs_read_at
 from dashboard.links.jobs import job_url, ref_url
-from dashboard.models import Channel, Cluster, Notice
+from dashboard.models import Acknowledgement, Channel, Cluster, Notice
 from dashboard.models.bulk import batches, storable
 from dashboard.multikueue.copies import managers_of
 from dashboard.notify import idle
 from dashboard.notify.budgets import budget_notices
+from dashboard.records.concerns import Acknowledged
 from dashboard.records.job_history import JobHistory
 from dashboard.records.lines import Lines
 from dashboard.records.periods import DAY
 from dashboard.records.scope import Scope
 from dashboard.wording.causes import summary
+from dashboard.wording.concerns import concern_words, return_words
 from dashboard.wording.findings import worded_finding
 from integrations.activity import epoch
 from integrations.report import Ref
@@ -63,8 +66,9 @@ def gather(cluster: Cluster, events: Collection[str]) -> None:
     now = timezone.now()
     managers = managers_of(cluster)
     uncertain = _jobs_on_unread_workers(cluster)
+    acknowledged = acknowledged_now(cluster)
     for channel in Channel.objects.all():
-        finder = _Finder(cluster, channel, managers)
+        finder = _Finder(cluster, channel, managers, acknowledged)
         for event in events:
             occurrences = finder.find(event) if event in channel.events else _NONE
             _Outbox(cluster, channel, event).update(occurrences, uncertain, now)
@@ -119,11 +123,13 @@ class _Outbox:
 class _Finder:
     """Looks for events among the rows that one channel may see."""
 
-    def __init__(self, cluster: Cluster, channel: Channel, managers: list[Cluster]) -> None:
+    def __init__(self, cluster: Cluster, channel: Channel, managers: list[Cluster], acknowledged: Acknowledged) -> None:
         self._cluster = cluster
         self._channel = channel
         self._scope = _scope_of(channel, cluster)
-        self._waiting = models.Job.objects.visible_to(self._scope, cluster).filter(state="waiting")
+        self._acknowledged = acknowledged
+        waiting = models.Job.objects.visible_to(self._scope, cluster).filter(state="waiting")
+        self._waiting = waiting.exclude(hold__in=acknowledged.keys)
         for manager in managers:
             # The job on the manager is told of in place of its copies, since it knows of the other workers.
             self._waiting = self._waiting.exclude(_in_scope(_scope_of(channel, manager)), origin=manager.origin)
@@ -182,7 +188,12 @@ class _Finder:
         return _Occurrences(times, drafts_for)
 
     def _idle_jobs(self) -> _Occurrences:
-        spells = idle.idle_spells(self._channel, self._scope, self._cluster)
+        known = models.Finding.objects.filter(
+            cluster=self._cluster, key__startswith=f"{idle.EVENT}/", concern__in=self._acknowledged.keys
+        )
+        known_jobs = {ref for row in known for ref in row.record.jobs}
+        every_spell = idle.idle_spells(self._channel, self._scope, self._cluster)
+        spells = {subject: job for subject, job in every_spell.items() if job.use.ref not in known_jobs}
 
         def drafts_for(subjects: list[str]) -> Iterator[_Draft]:
             new = {subject: spells[subject] for subject in subjects}
@@ -194,19 +205,25 @@ class _Finder:
     def _findings(self) -> _Occurrences:
         """The findings that the channel should hear of.
 
-        A subject is CODE/NAMESPACE, since a finding's summary changes with the counts in it.
+        A subject is CODE/NAMESPACE, since a finding's summary changes with the counts in it. Admins are told
+        apart, and why, when a finding or a hold is no longer acknowledged.
         """
+        returns = _returns(self._cluster) if self._scope.is_admin else {}
         rows = models.Finding.objects.visible_to(self._scope, self._cluster).order_by("-rank", "key")
         rows = rows.exclude(key__startswith=f"{idle.EVENT}/")  # an event of its own, told for each job
+        rows = rows.exclude(concern__in={*self._acknowledged.keys, *(each.concern.key for each in returns.values())})
         by_subject = {f"{row.key.partition('/')[0]}/{row.namespace}": row for row in rows}
         path = f"{reverse('health')}#findings" if self._scope.is_admin else reverse("overview")
 
         def drafts_for(subjects: list[str]) -> Iterator[_Draft]:
             for subject in subjects:
-                finding = by_subject[subject].record
-                yield _Draft(subject, f"{finding.severity.capitalize()}: {worded_finding(finding).summary}", path)
+                if subject in returns:
+                    yield _return_draft(subject, returns[subject])
+                else:
+                    finding = by_subject[subject].record
+                    yield _Draft(subject, f"{finding.severity.capitalize()}: {worded_finding(finding).summary}", path)
 
-        return _Occurrences(by_subject, drafts_for)
+        return _Occurrences({**by_subject, **returns}, drafts_for)
 
     def _budgets(self) -> _Occurrences:
         texts = budget_notices(self._channel, self._scope, self._cluster)
@@ -215,6 +232,16 @@ class _Finder:
             return [_Draft(subject, texts[subject], reverse("budgets")) for subject in subjects]
 
         return _Occurrences(texts, drafts_for)
+
+
+def _returns(cluster: Cluster) -> dict[str, Acknowledgement]:
+    """The acknowledgements whose concern is back. A subject is back/CONCERN/WHEN-IT-WAS-ACKNOWLEDGED."""
+    return {f"back/{each.concern.pk}/{each.made_at.isoformat()}": each for each in ended(cluster)}
+
+
+def _return_draft(subject: str, acknowledgement: Acknowledgement) -> _Draft:
+    text = f"Back. {return_words(acknowledgement.worsening)} {concern_words(acknowledgement.concern.record)}"
+    return _Draft(subject, text, reverse("overview"))
 
 
 def _scope_of(channel: Channel, cluster: Cluster) -> Scope:

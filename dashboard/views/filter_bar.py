@@ -22,6 +22,10 @@ class LinkedFilter(NamedTuple):
     value: Any
     address_without: str
 
+    @property
+    def label(self) -> str:
+        return self.name.replace("_", " ").capitalize()
+
 
 class FilterBar(forms.Form):
     """Shows the filters that a view has already checked. `controls` has a field for those that a reader can set."""

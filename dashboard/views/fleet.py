@@ -44,9 +44,11 @@ def _cluster_row(scope: Scope, cluster: Cluster) -> dict[str, Any]:
     row = {"cluster": cluster, "root": root_of(cluster.name), "scope": scope}
     if not (cluster.polled_at and cluster.is_polled):
         return row
+    totals = Backlog(scope, cluster).totals()
     return {
         **row,
-        **Backlog(scope, cluster).totals()._asdict(),
+        **totals._asdict(),
+        "needy": totals.unacknowledged,
         "copies": copies_by_state(scope, cluster) if cluster.about.has_copies else {},
         "jobs_read_at": jobs_read_at(cluster),
         "findings": serious_findings(scope, cluster).count(),

@@ -10,6 +10,7 @@ from dashboard.answers.runs import background_workers
 from dashboard.answers.use_health import use_checks
 from dashboard.sync.workforce import current_workforce
 from dashboard.views.guards import require_admin
+from dashboard.views.memory import memory_of
 from dashboard.views.notifications import channels_with_counts
 from dashboard.views.page import naming, page, paginate, reading
 from dashboard.waits.scoring import track_record
@@ -23,6 +24,7 @@ def health(request: Request) -> HttpResponse:
     require_admin(request)
     sources = request.cluster.sources
     context = {
+        "memory": memory_of(request),
         "page": paginate(request, matching_findings(request.scope, request.cluster), PAGE_SIZE),
         "sources": sorted(sources, key=lambda source: not source.error),
         "missing_rules": "".join(dict.fromkeys(source.missing_rule for source in sources)),

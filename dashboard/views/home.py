@@ -11,6 +11,7 @@ from dashboard.answers.queues import visible_queues
 from dashboard.answers.tenant import Headroom, headroom_in, most_pressing_jobs, namespaces_by_coverage, waiting_totals
 from dashboard.records.lines import Lines
 from dashboard.views.bars import segments
+from dashboard.views.memory import memory_of
 from dashboard.views.page import no_namespace, page
 from integrations.report import Finding
 
@@ -26,6 +27,7 @@ def tenant_home(request: Request) -> HttpResponse:
         return no_namespace(request)
     queues = [row.record for row in visible_queues(scope, cluster).order_by("name")]
     context = {
+        "memory": memory_of(request),
         "totals": waiting_totals(scope, cluster),
         "rows": list_jobs(scope, cluster, most_pressing_jobs(scope, cluster)[:MAX_JOBS], Lines(queues)),
         "headroom": [_with_bar(headroom) for headroom in headroom_in(scope, cluster, queues[:MAX_QUEUES])],

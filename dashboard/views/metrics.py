@@ -18,10 +18,13 @@ from dashboard import models
 from dashboard.access.credentials import digest, use_token
 from dashboard.access.grants import rights_of_token
 from dashboard.access.middleware import bearer, unauthorised
+from dashboard.concerns.acknowledged import acknowledged_now
 from dashboard.history.recorder import jobs_read_at
 from dashboard.multikueue.copies import managers_of
+from dashboard.records.concerns import Acknowledged
 from dashboard.sync.heartbeats import served_queues
 from dashboard.sync.workforce import current_workforce
+from dashboard.views.unacknowledged import unacknowledged_objects, unacknowledged_sources
 from integrations.cluster.quantity import Amounts, to_units
 
 MAX_QUEUES = 1000  # in each cluster; the rest, and those that do not exist, count as ""
@@ -38,6 +41,19 @@ _GAUGES = {
     "poll_age_seconds": ("The time since a poll was last stored.",),
     "poll_duration_seconds": ("How long that poll took.",),
     "failing_sources": ("Kinds that it could not read.",),
+    # What the alerts go by: some of the above, without what admins have acknowledged.
+    "unacknowledged_waiting_jobs": (
+        "Jobs that wait, outside acknowledged holds.",
+        "queue",
+        "cause",
+        "action",
+        "manager",
+    ),
+    "unacknowledged_oldest_wait_seconds": ("The longest wait outside acknowledged holds.", "queue"),
+    "unacknowledged_findings": ("Findings that are not acknowledged.", "code", "severity"),
+    "unacknowledged_stranded_objects": ("Stranded objects that are not acknowledged.",),
+    "unacknowledged_leaking_objects": ("Leaking objects that are not acknowledged.",),
+    "unacknowledged_failing_sources": ("Failing sources that are not acknowledged.",),
 }
 
 
@@ -48,12 +64,13 @@ class _Sample(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """The waiting jobs that are alike in the first four fields."""
+    """The waiting jobs that are alike in the first five fields."""
 
     queue: str
     cause: str
     action: str
     origin: str
+    hold: str
     jobs: int
     oldest: datetime
 
@@ -130,26 +147,41 @@ def _cluster_samples(cluster: models.Cluster) -> Iterator[_Sample]:
     yield _Sample("poll_duration_seconds", (), cluster.poll_took_seconds or 0)
     yield _Sample("failing_sources", (), len(cluster.failing_sources))
     yield _Sample("disagreements", (), cluster.about.disagreements)
+    acknowledged = acknowledged_now(cluster)
+    yield from _finding_samples(cluster, acknowledged)
+    yield from _waiting_samples(cluster, acknowledged)
+
+
+def _finding_samples(cluster: models.Cluster, acknowledged: Acknowledged) -> Iterator[_Sample]:
+    """The gauges about findings, and about the objects and sources that some of them tell of."""
+    findings = [row.record for row in models.Finding.objects.filter(cluster=cluster)]
+    unacknowledged = [finding for finding in findings if not acknowledged.has_finding(finding)]
+    for gauge, counted in ("findings", findings), ("unacknowledged_findings", unacknowledged):
+        for labels, count in Counter((finding.code, finding.severity) for finding in counted).items():
+            yield _Sample(gauge, labels, count)
     for verdict in ("stranded", "leaking"):
         objects = models.CoveredObject.objects.filter(cluster=cluster, verdict=verdict)
         yield _Sample(f"{verdict}_objects", (), objects.count())
-    findings = (row.record for row in models.Finding.objects.filter(cluster=cluster))
-    for labels, count in Counter((finding.code, finding.severity) for finding in findings).items():
-        yield _Sample("findings", labels, count)
-    yield from _waiting_samples(cluster)
+        count = unacknowledged_objects(cluster, verdict, findings, acknowledged)
+        yield _Sample(f"unacknowledged_{verdict}_objects", (), count)
+    yield _Sample("unacknowledged_failing_sources", (), unacknowledged_sources(cluster, findings, acknowledged))
 
 
-def _waiting_samples(cluster: models.Cluster) -> Iterator[_Sample]:
+def _waiting_samples(cluster: models.Cluster, acknowledged: Acknowledged) -> Iterator[_Sample]:
     """The gauges about one cluster's waiting jobs."""
     jobs = models.Job.objects.filter(cluster=cluster, state="waiting")
     counted_once = Count("pk", filter=Q(repeats=False))  # a job that waits under both schedulers counts under Kueue
-    alike = jobs.values_list("queue", "cause", "action", "origin").annotate(jobs=counted_once, oldest=Min("since"))
-    groups = [_Group._make(group) for group in alike.order_by()]
+    alike = jobs.values_list("queue", "cause", "action", "origin", "hold")
+    groups = [_Group._make(group) for group in alike.annotate(jobs=counted_once, oldest=Min("since")).order_by()]
     existing = set(models.Queue.objects.filter(cluster=cluster, is_group=False).values_list("name", flat=True))
     # The label of each queue, and of each origin. Whatever is not listed gets "".
     queues = {name: name for name in sorted(existing & {group.queue for group in groups})[:MAX_QUEUES]}
     managers = {manager.origin: manager.name for manager in managers_of(cluster)}
-    yield from _count_samples(groups, queues, managers, jobs_read_at(cluster))
+    read_at = jobs_read_at(cluster)
+    yield from _count_samples(groups, queues, managers, read_at)
+    unacknowledged = [group for group in groups if group.hold not in acknowledged.keys]
+    for sample in _count_samples(unacknowledged, queues, managers, read_at):
+        yield sample._replace(gauge=f"unacknowledged_{sample.gauge}")
     yield from _resource_samples(cluster, jobs, queues, managers)
 
 

@@ -49,7 +49,7 @@ class Tab(NamedTuple):
 
 _ACCESS = "Access"  # it is about no one cluster, so its link stands with the account's
 SECTIONS = {
-    "Overview": [Tab("Overview", "overview", _anyone)],
+    "Overview": [Tab("Overview", "overview", _anyone, ("acknowledge",))],
     "Jobs": [
         Tab("Waiting", "waiting", _sees_jobs, ("advice",)),
         Tab("All jobs", "jobs", _sees_jobs, ("job",)),

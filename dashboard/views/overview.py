@@ -9,6 +9,7 @@ from dashboard.answers.overview import Overview, overview_of
 from dashboard.answers.queues import node_pool, visible_flavors
 from dashboard.views.bars import flavor_bars, nodes_bars, segments
 from dashboard.views.home import own_findings, tenant_home
+from dashboard.views.memory import memory_of
 from dashboard.views.page import naming, page, reading
 
 MAX_FINDINGS = 5
@@ -23,6 +24,7 @@ def overview(request: Request) -> HttpResponse:
     answer = overview_of(request.scope, request.cluster)
     flavors = visible_flavors(request.scope, request.cluster)[:MAX_FLAVORS]
     context = {
+        "memory": memory_of(request),
         "totals": answer.totals,
         "urgent": answer.urgent,
         "backlog": _backlog_rows(answer),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.http import Http404, HttpResponse
 
 from dashboard.access.middleware import Request
+from dashboard.answers.memory import queue_acknowledged_until
 from dashboard.answers.queues import (
     SORTS,
     QueueFilter,
@@ -25,6 +26,7 @@ from dashboard.records.quotas import flavor_quotas
 from dashboard.views.bars import Bar, flavor_bar, flavor_bars, main_bars, nodes_bars, quota_bar
 from dashboard.views.capacity import queue_history
 from dashboard.views.filter_bar import FilterBar, menu, search_box
+from dashboard.views.memory import memory_of
 from dashboard.views.page import filters_of, naming, page, paginate, reading
 from dashboard.wording.queues import limit_cells, policies_words
 from dashboard.wording.terms import terms_of
@@ -86,7 +88,11 @@ def queue(request: Request, name: str) -> HttpResponse:
         raise Http404
     queue = row.record
     local_queues = entrances_by_rank(scope, cluster, row, MAX_LISTED)
+    memory = memory_of(request)
     context = {
+        "memory": memory,
+        "concerns": memory.of_queue(row.name),
+        "acknowledged_until": queue_acknowledged_until(cluster, row.name),
         "queue": queue,
         "quotas": [(quota, quota_bar(quota), limit_cells(quota, queue)) for quota in _ordered_quotas(queue)],
         "policies": policies_words(queue, scope),

@@ -18,6 +18,7 @@ from dashboard.answers.waiting import (
     values_in_use,
 )
 from dashboard.views.filter_bar import FilterBar, menu, search_box, text_box, tick
+from dashboard.views.memory import memory_of
 from dashboard.views.page import filters_of, is_filtered, naming, no_namespace, page, paginate, paginate_large, reading
 from dashboard.wording.causes import ACTIONS, cause_title
 from dashboard.wording.terms import terms_of
@@ -39,6 +40,7 @@ def waiting(request: Request) -> HttpResponse:
     else:
         shown = paginate_large(request, jobs, PAGE_SIZE)
     context = {
+        "memory": memory_of(request),
         "wanted": wanted,
         "is_filtered": is_filtered(wanted),
         "submitter_key": settings.CONVENTIONS.submitter_key,

@@ -13,7 +13,7 @@ from dashboard.answers.plans import obstacle_in
 from dashboard.answers.run_kinds import ADVICE, LIKELY_WAIT, LINT, PLAN, PREVIEW, LintQuestion, PreviewQuestion
 from dashboard.answers.runs import ask
 from dashboard.answers.stored_model import stored_model
-from dashboard.models import Channel, Cluster, Grant, History, Job, KeptAnswer, Token, User
+from dashboard.models import Channel, Cluster, Concern, Grant, History, Job, KeptAnswer, Token, User
 from dashboard.records.plans import AdviceQuestion, PlanQuestion
 from dashboard.records.scope import EVERYTHING
 from dashboard.waits.new_jobs import NewJob
@@ -29,6 +29,10 @@ HTMX = {"HX-Request": "true"}
 ROUTES = {
     "": (SCOPED, ["/"]),
     "waiting/": (SCOPED, ["/waiting/", "/waiting/?q=-", "/waiting/?mine=true&sort=queue", "/waiting/?queue=shared"]),
+    "seen/": (PERSON, ["/seen/"]),
+    "acknowledge/<slug:key>/": (ADMIN, ["/acknowledge/{concern}/"]),
+    "acknowledge/<slug:key>/withdraw/": (ADMIN, ["/acknowledge/{concern}/withdraw/"]),
+    "api/v1/concerns": (SCOPED, ["/api/v1/concerns"]),
     "manual/<slug:name>/": (SCOPED, ["/manual/commands/"]),
     "clusters/": (SCOPED, ["/clusters/"]),
     "jobs/": (SCOPED, ["/jobs/", "/jobs/?q=-", "/jobs/?outcome=preempted&from=2020-01-01"]),
@@ -122,6 +126,7 @@ def addresses(templates):
     """With the team that each is about, if any."""
     ids = {"user": User.objects.get_or_create(username="someone")[0].pk, "token": Token.objects.order_by("pk")[0].pk}
     ids["channel"] = Channel.objects.get_or_create(name="someone's")[0].pk
+    ids["concern"] = Concern.objects.values_list("key", flat=True).first()
     if any(f"{{{kind.name}}}" in each for each in templates for kind in (PREVIEW, LINT)):
         ids |= _finished_runs()
     if any(f"{{{kind.name}}}" in each for each in templates for kind in (PLAN, ADVICE)):

@@ -21,6 +21,7 @@ from tests.dashboard.browsing import Browser, address_of, form_on
 from tests.dashboard.reading import body, text
 from tests.dashboard.routes import ROUTES, addresses, with_hours_of_history
 from tests.history.money import set_budget, set_price
+from tests.memory.acknowledging import acknowledge
 from tests.webhook import Webhook
 
 pytestmark = pytest.mark.slow
@@ -71,10 +72,13 @@ FORMS = {
     "plan": Case("/plan/", "Replay", lambda: models.Run.objects.count(), {f"add:a100:{GPU}": "8"}),
     "pasted plan": Case("/plan/paste/", "Replay", lambda: models.Run.objects.count(), {"manifests": COHORT}),
     "advice": Case("/plan/advice/", "Work it out", lambda: models.Run.objects.count()),
+    "acknowledge": Case("/acknowledge/{concern}/", "Acknowledge", audited("acknowledged"), {"note": "Known"}),
+    "withdraw": Case("/", "Withdraw", audited("acknowledgement-withdrawn")),
     "tell me": Case("/jobs/vision/Job/train/", "team", lambda: models.StartRequest.objects.count()),
 }
 # Those that begin or end a session or a view have tests of their own below, as has the one that changes nothing.
-OTHER_FORMS = {"sign-in", "sign-in-link", "sign-out", "stop-viewing", "check"}
+# What marks a page as seen may be repeated, and is tried in tests/memory.
+OTHER_FORMS = {"sign-in", "sign-in-link", "sign-out", "stop-viewing", "check", "seen"}
 
 
 def viewed_as(whom):
@@ -89,6 +93,7 @@ def site(serve, ada):
     builder.namespace("speech")
     builder.job("vision", "holder", {GPU: 8}, on="a100")
     builder.job("vision", "train", {GPU: 8})
+    builder.team("closed", {"a100": {GPU: 0}}, stopPolicy="Hold")
     serve(builder)
     with_hours_of_history()
     lin = models.User.objects.create_user("lin")
@@ -100,11 +105,15 @@ def site(serve, ada):
     models.Cluster.objects.create(name="earlier", polled_at=timezone.now(), set_aside_at=timezone.now())
     channel = models.Channel.objects.create(name="team", url=ADDRESS, on_request=True)
     create_token(None, 1, role="admin")
+    concern = models.Concern.objects.get(is_hold=True)
+    acknowledge(ada, concern)
     models.AuditEntry.objects.all().delete()
 
     def form(case):
         return form_on(
-            ada.get(case.page.format(lin=lin.pk, channel=channel.pk, price=price.pk)), case.button, **case.typed
+            ada.get(case.page.format(lin=lin.pk, channel=channel.pk, price=price.pk, concern=concern.key)),
+            case.button,
+            **case.typed,
         )
 
     return SimpleNamespace(form=form)

@@ -44,7 +44,7 @@ groups:
         annotations:
           summary: Polls of {{ $labels.cluster }} fail on and off. The log has the errors.
       - alert: QueuesightSourcesFailing
-        expr: max by (cluster) (queuesight_failing_sources) > 0
+        expr: max by (cluster) (queuesight_unacknowledged_failing_sources) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -59,31 +59,34 @@ groups:
   - name: queuesight-queues
     rules:
       - alert: QueuesightCriticalFinding
-        expr: max by (cluster, code) (queuesight_findings{severity="critical"}) > 0
+        expr: max by (cluster, code) (queuesight_unacknowledged_findings{severity="critical"}) > 0
         for: 15m
         labels: {severity: critical}
         annotations:
           summary: The cluster {{ $labels.cluster }} has the critical finding {{ $labels.code }}.
       - alert: QueuesightObjectsStranded
-        expr: max by (cluster) (queuesight_stranded_objects) > 0
+        expr: max by (cluster) (queuesight_unacknowledged_stranded_objects) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Objects in {{ $labels.cluster }} are held and will never start ({{ $value }}). See its Coverage page.
       - alert: QueuesightObjectsLeaking
-        expr: max by (cluster) (queuesight_leaking_objects) > 0
+        expr: max by (cluster) (queuesight_unacknowledged_leaking_objects) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: Objects in {{ $labels.cluster }} run without admission ({{ $value }}). See its Coverage page.
       - alert: QueuesightJobsNeedAdmin
-        expr: sum by (cluster, cause) (max by (cluster, queue, cause, manager) (queuesight_waiting_jobs{action="admin"})) > 0
+        expr: >-
+          sum by (cluster, cause) (
+            max by (cluster, queue, cause, manager) (queuesight_unacknowledged_waiting_jobs{action="admin"})
+          ) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: Jobs in {{ $labels.cluster }} wait for an admin to mend {{ $labels.cause }} ({{ $value }}).
       - alert: QueuesightLongWait
-        expr: max by (cluster, queue) (queuesight_oldest_wait_seconds{queue!=""}) > 24 * 3600
+        expr: max by (cluster, queue) (queuesight_unacknowledged_oldest_wait_seconds{queue!=""}) > 24 * 3600
         for: 15m
         labels: {severity: info}
         annotations:

@@ -107,17 +107,17 @@ tests:
   - name: counts are not doubled by a second replica
     interval: 1m
     input_series:
-      - {series: 'queuesight_failing_sources{cluster="east", pod="a"}', values: 2x30}
-      - {series: 'queuesight_failing_sources{cluster="east", pod="b"}', values: 2x30}
-      - {series: 'queuesight_failing_sources{cluster="west", pod="a"}', values: 0x30}
+      - {series: 'queuesight_unacknowledged_failing_sources{cluster="east", pod="a"}', values: 2x30}
+      - {series: 'queuesight_unacknowledged_failing_sources{cluster="east", pod="b"}', values: 2x30}
+      - {series: 'queuesight_unacknowledged_failing_sources{cluster="west", pod="a"}', values: 0x30}
       - {series: 'queuesight_failing_channels{pod="a"}', values: 1x30}
       - {series: 'queuesight_failing_channels{pod="b"}', values: 1x30}
-      - {series: 'queuesight_stranded_objects{cluster="east", pod="a"}', values: 3x30}
-      - {series: 'queuesight_stranded_objects{cluster="east", pod="b"}', values: 3x30}
-      - {series: 'queuesight_stranded_objects{cluster="west", pod="a"}', values: 0x30}
-      - {series: 'queuesight_leaking_objects{cluster="east", pod="a"}', values: 4x30}
-      - {series: 'queuesight_leaking_objects{cluster="east", pod="b"}', values: 4x30}
-      - {series: 'queuesight_leaking_objects{cluster="west", pod="a"}', values: 0x30}
+      - {series: 'queuesight_unacknowledged_stranded_objects{cluster="east", pod="a"}', values: 3x30}
+      - {series: 'queuesight_unacknowledged_stranded_objects{cluster="east", pod="b"}', values: 3x30}
+      - {series: 'queuesight_unacknowledged_stranded_objects{cluster="west", pod="a"}', values: 0x30}
+      - {series: 'queuesight_unacknowledged_leaking_objects{cluster="east", pod="a"}', values: 4x30}
+      - {series: 'queuesight_unacknowledged_leaking_objects{cluster="east", pod="b"}', values: 4x30}
+      - {series: 'queuesight_unacknowledged_leaking_objects{cluster="west", pod="a"}', values: 0x30}
     alert_rule_test:
       - {alertname: QueuesightObjectsStranded, eval_time: 14m}
       - alertname: QueuesightObjectsStranded
@@ -147,8 +147,8 @@ tests:
   - name: only a critical finding alerts, and only while it lasts
     interval: 1m
     input_series:
-      - {series: 'queuesight_findings{cluster="east", code="controller-down", severity="critical"}', values: 1x20 stale}
-      - {series: 'queuesight_findings{cluster="west", code="flavor-unused", severity="note"}', values: 1x30}
+      - {series: 'queuesight_unacknowledged_findings{cluster="east", code="controller-down", severity="critical"}', values: 1x20 stale}
+      - {series: 'queuesight_unacknowledged_findings{cluster="west", code="flavor-unused", severity="note"}', values: 1x30}
     alert_rule_test:
       - {alertname: QueuesightCriticalFinding, eval_time: 14m}
       - alertname: QueuesightCriticalFinding
@@ -161,13 +161,13 @@ tests:
   - name: jobs that need an admin are added up over queues, but not over replicas
     interval: 1m
     input_series:
-      - series: queuesight_waiting_jobs{cluster="east", queue="a", cause="cluster-queue-stopped", action="admin", pod="a"}
+      - series: queuesight_unacknowledged_waiting_jobs{cluster="east", queue="a", cause="cluster-queue-stopped", action="admin", pod="a"}
         values: 2x30
-      - series: queuesight_waiting_jobs{cluster="east", queue="a", cause="cluster-queue-stopped", action="admin", pod="b"}
+      - series: queuesight_unacknowledged_waiting_jobs{cluster="east", queue="a", cause="cluster-queue-stopped", action="admin", pod="b"}
         values: 2x30
-      - series: queuesight_waiting_jobs{cluster="east", queue="b", cause="cluster-queue-stopped", action="admin", pod="a"}
+      - series: queuesight_unacknowledged_waiting_jobs{cluster="east", queue="b", cause="cluster-queue-stopped", action="admin", pod="a"}
         values: 5x30
-      - series: queuesight_waiting_jobs{cluster="west", queue="a", cause="quota-exhausted", action="wait", pod="a"}
+      - series: queuesight_unacknowledged_waiting_jobs{cluster="west", queue="a", cause="quota-exhausted", action="wait", pod="a"}
         values: 90x30
     alert_rule_test:
       - {alertname: QueuesightJobsNeedAdmin, eval_time: 29m}
@@ -180,9 +180,9 @@ tests:
   - name: a long wait in a queue that exists
     interval: 1m
     input_series:
-      - {series: 'queuesight_oldest_wait_seconds{cluster="east", queue="vision"}', values: 86400+60x20}
-      - {series: 'queuesight_oldest_wait_seconds{cluster="east"}', values: 900000+60x20}
-      - {series: 'queuesight_oldest_wait_seconds{cluster="west", queue="vision"}', values: 3600+60x20}
+      - {series: 'queuesight_unacknowledged_oldest_wait_seconds{cluster="east", queue="vision"}', values: 86400+60x20}
+      - {series: 'queuesight_unacknowledged_oldest_wait_seconds{cluster="east"}', values: 900000+60x20}
+      - {series: 'queuesight_unacknowledged_oldest_wait_seconds{cluster="west", queue="vision"}', values: 3600+60x20}
     alert_rule_test:
       - {alertname: QueuesightLongWait, eval_time: 15m}
       - alertname: QueuesightLongWait
