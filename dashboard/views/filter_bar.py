@@ -18,13 +18,9 @@ Choices = Iterable[tuple[str, str]]  # each value, and its label
 class LinkedFilter(NamedTuple):
     """A filter that only a link can set."""
 
-    name: str
+    label: str
     value: Any
     address_without: str
-
-    @property
-    def label(self) -> str:
-        return self.name.replace("_", " ").capitalize()
 
 
 class FilterBar(forms.Form):
@@ -42,7 +38,8 @@ class FilterBar(forms.Form):
             elif value:
                 self.fields[name] = forms.Field(widget=forms.HiddenInput)
                 if name != "cluster":  # which the page's frame shows
-                    self.from_link.append(LinkedFilter(name, value, _address_without(name, request)))
+                    label = name.replace("_", " ").capitalize()
+                    self.from_link.append(LinkedFilter(label, value, _address_without(name, request)))
 
     def fold(self, *names: str) -> "FilterBar":
         """Puts these controls under "More filters", which is open if any of them is in force."""
