@@ -14,7 +14,6 @@ from dashboard.records.prices import Bill, PriceList
 from dashboard.records.review import group_of
 from dashboard.records.tally import By, Key, Tallies, Tally, total_of, totals_by
 from integrations.any_flavor import is_any
-from integrations.units import by_importance
 
 
 @dataclass(frozen=True)
@@ -86,14 +85,6 @@ def team_bills(question: Question) -> dict[str, Bill]:
     """What each team's reservations cost, over all resources that are asked about. The team "" is of no label."""
     totals = totals_by(accounts_for(replace(question, by="team")), lambda key: key.team)
     return {team: total.bill for team, total in sorted(totals.items()) if total.bill}
-
-
-def resources_in(totals: Tallies) -> list[str]:
-    """The names of the resources: devices first, and of those the one that is reserved most."""
-    reserved: dict[str, float] = {}
-    for key, total in totals.items():
-        reserved[key.resource] = reserved.get(key.resource, 0) + total.reserved
-    return sorted(reserved, key=lambda name: (by_importance(name)[:3], -reserved[name], name))
 
 
 def grouped_rows(totals: Tallies, by: By) -> list[list[Key]]:

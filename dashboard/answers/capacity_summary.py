@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from dashboard.answers.capacity import Question
-from dashboard.answers.capacity_figures import SteppedTotals, accounts_for, resources_in, stepped_totals
+from dashboard.answers.capacity_figures import SteppedTotals, accounts_for, stepped_totals
 from dashboard.records.periods import Period
 from dashboard.records.prices import Bill, Rate
-from dashboard.records.tally import Tallies, Tally
+from dashboard.records.tally import Tallies, Tally, resources_in
 
 
 @dataclass

@@ -128,10 +128,11 @@ class Playback:
         return line_ends > job.submitted
 
     def _versions(self, waiting: Sighting, course: Course) -> list[Sighting]:
-        versions = enumerate(self._steps(waiting, course), start=1)
+        versions = enumerate(self.steps(waiting, course), start=1)
         return [replace(sighting, version=version) for version, sighting in versions]
 
-    def _steps(self, waiting: Sighting, course: Course) -> Iterator[Sighting]:
+    def steps(self, waiting: Sighting, course: Course) -> Iterator[Sighting]:
+        """The versions of one job, in order."""
         if course.started != waiting.created:
             yield waiting
         for attempt in course.attempts:

@@ -158,7 +158,7 @@ class _Counter:
             elif span.kind == "nodes":
                 self._by_flavor[key].allocatable += amount * seconds
                 self._by_flavor[key].node_seconds += seconds
-            else:
+            elif span.kind == "unmanaged":
                 self._by_flavor[key].unmanaged += amount * seconds
         if span.kind in ("quota", "ceiling") and span.queue:
             self._note_quota(span)

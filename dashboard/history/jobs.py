@@ -16,6 +16,7 @@ from integrations.report import Ask, Ref
 MAX_ENTRIES = 100
 MAX_SUBMITTER_LENGTH = 300  # an annotation may have 256 KiB, which every total would repeat
 _NOT_YET_EVALUATED = "not-yet-evaluated"
+_UNPLACED = "pods-unschedulable"
 _PART_WITH_A_DIGIT = re.compile(r"[-.][^-.]*\d[^-.]*")
 
 
@@ -83,9 +84,19 @@ class _Writer:
         events = self._spans("preempted", job.holds or job.wants, seconds=ran_seconds)
         self._add_events(f"preempted-{job.preemptions}", events, at)
 
+    def note_placement(self, at: int, *, is_unplaced: bool) -> None:
+        """Counts the time in which the job holds quota, but its pods find no node."""
+        job = self._job
+        if is_unplaced and job.unplaced_since is None:
+            job.unplaced_since = at
+        elif not is_unplaced and job.unplaced_since is not None:
+            job.unplaced_seconds += max(0, at - job.unplaced_since)
+            job.unplaced_since = None
+
     def end(self, at: int) -> None:
         """Closes the job's spans."""
         job = self._job
+        self.note_placement(at, is_unplaced=False)
         job.ended = max(at, job.created)
         job.cause = ""
         if job.reserved_at is not None and job.admitted_at is not None:
@@ -236,12 +247,14 @@ class _Update:
         released_at = sighting.written_at or self._changes.previous_poll
         if sighting.released_at and sighting.released_at >= reserved_at:
             released_at = sighting.released_at
+        self._writer.note_placement(released_at, is_unplaced=False)
         self._wait_for_guessed_cause(_NOT_YET_EVALUATED, sighting.wants or job.holds, released_at)
 
     def _reserve_quota(self, at: int) -> None:
         job = self._job
         sighting = self._sighting
         job.reserved_at = at
+        job.unplaced_seconds = 0
         job.holds = sighting.holds
         job.queue = sighting.queue
         if sighting.admitted_at != at:
@@ -319,6 +332,8 @@ class _Update:
         is_news = sighting.cause != job.cause or job.guessed
         if sighting.cause and not sighting.guessed and is_news:
             self._writer.add_entry(max(self._changes.clamp(at), job.moved), "waiting", sighting.cause)
+        if job.admitted_at is not None and not sighting.guessed:
+            self._writer.note_placement(self._changes.clamp(at), is_unplaced=sighting.cause == _UNPLACED)
         job.guessed = sighting.guessed or sighting.cause == _NOT_YET_EVALUATED
         job.cause = sighting.cause
         job.wants = sighting.wants or job.wants

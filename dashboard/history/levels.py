@@ -186,10 +186,13 @@ def _rules_of(queue: Queue) -> QueueRules:
 
 def _node_spans(flavor: Flavor, unmanaged: Amounts) -> list[Span]:
     unmanaged_amounts = {resource: unmanaged.get(resource, 0) for resource in flavor.allocatable}
-    return [
+    spans = [
         Span(kind="nodes", flavor=flavor.name, amounts=flavor.allocatable),
         Span(kind="unmanaged", flavor=flavor.name, amounts=unmanaged_amounts),
     ]
+    if any(flavor.unavailable.values()):
+        spans.append(Span(kind="unavailable", flavor=flavor.name, amounts=flavor.unavailable))
+    return spans
 
 
 def _quota_spans(by_flavor: Mapping[str, Amounts], *, queue: str, cohort: str, delegates: bool) -> list[Span]:

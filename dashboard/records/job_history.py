@@ -75,6 +75,9 @@ class JobHistory(msgspec.Struct, omit_defaults=True):
     pods: list[str] = []  # the names of those that a poll has seen, the latest last
     nodes: list[str] = []  # that they were on, likewise
     closing_message: str = ""  # of its Finished condition, as the cluster wrote it
+    # In its present or last attempt, it may hold quota while its pods find no node:
+    unplaced_since: int | None = None
+    unplaced_seconds: int = 0  # before that
 
     @property
     def standing(self) -> Standing | None:

@@ -11,6 +11,7 @@ Kind = Literal[
     "quota",
     "ceiling",  # the quota of a queue whose jobs run in other clusters, where the real quota is counted
     "nodes",  # what a flavor's nodes can allocate
+    "unavailable",  # the part of that which is on nodes that take no pods. It is in no total
     "unmanaged",  # what pods outside any queue request on those nodes
     "reserved",
     "waiting",

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import msgspec
 
 from dashboard.records.prices import Bill
+from integrations.units import by_importance
 
 GroupT = TypeVar("GroupT")
 ValueT = TypeVar("ValueT", int, float)
@@ -140,6 +141,14 @@ def totals_by(tallies: Tallies, group_of: Callable[[Key], GroupT]) -> dict[Group
     for key, tally in tallies.items():
         totals[group_of(key)].add(tally)
     return dict(totals)
+
+
+def resources_in(totals: Tallies) -> list[str]:
+    """The names of the resources: devices first, and of those the one that is reserved most."""
+    reserved: dict[str, float] = {}
+    for key, total in totals.items():
+        reserved[key.resource] = reserved.get(key.resource, 0) + total.reserved
+    return sorted(reserved, key=lambda name: (by_importance(name)[:3], -reserved[name], name))
 
 
 def _add_weights(weights: dict[Any, Any], more: dict[Any, Any]) -> None:

@@ -10,6 +10,7 @@ from dashboard.records.replays import Assumed
 from dashboard.replay.run_times import Groups, RunTimes
 from dashboard.replay.timelines import RealAttempt, Timeline
 from integrations.any_flavor import is_any
+from integrations.cluster.quantity import Amounts
 from integrations.kueue.api import PodSet
 from integrations.kueue.model.quota import Usage
 from integrations.kueue.simulation.records import Attempt, Course, Running, TraceJob
@@ -20,6 +21,16 @@ _UNKNOWN_PREEMPTOR = -1
 _GONE_WITH_ITS_PODS_SECONDS = 120  # a Workload that ends this soon after a preemption was not going to run again
 
 
+class Traits(NamedTuple):
+    """What tells one period's jobs from another's, although a replay needs none of it."""
+
+    family: str
+    team_label: str
+    submitter: str
+    requests: Amounts
+    unplaced_seconds: int  # the part of its run time in which its pods found no node
+
+
 class RecordedJob(NamedTuple):
     job: TraceJob
     real: Course  # its attempts have no usage: the stored totals have that
@@ -27,6 +38,7 @@ class RecordedJob(NamedTuple):
     check_seconds: int  # from getting quota until it was admitted
     has_started: bool  # before the period, or at a time that is not known
     has_shape: bool
+    traits: Traits
 
 
 class StoredJob(NamedTuple):
@@ -104,7 +116,12 @@ class Recorder:
             check_seconds=first.admitted - first.start if first and first.admitted else 0,
             has_started=start_is_unknown or min(job.started or start, first.start if first else start) < start,
             has_shape=has_shape,
+            traits=Traits(stored.family, job.team, job.submitter.lower(), job.requests, self._unplaced_seconds(job)),
         )
+
+    def _unplaced_seconds(self, job: JobHistory) -> int:
+        going_on = 0 if job.unplaced_since is None else self.now - job.unplaced_since
+        return job.unplaced_seconds + going_on
 
     def _running_at_start(self, job: JobHistory, timeline: Timeline) -> Running | None:
         attempt = timeline.attempt_at(self.period.start)

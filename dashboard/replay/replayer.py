@@ -1,23 +1,18 @@
 """Replays one period of history: as it was, and under any number of changes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-
-from msgspec.structs import replace
 
 from dashboard.records.replays import Trust
 from dashboard.replay.accounting import Books, main_resource
 from dashboard.replay.past import Past
 from dashboard.replay.results import Replay
-from dashboard.replay.rewinding import MAX_STAGES, Rewinder, quota_spans
+from dashboard.replay.rewinding import Rewinder, quota_spans
+from dashboard.replay.routing import routed_jobs
 from dashboard.replay.trees import reached_queues
 from dashboard.replay.trust import ON_TIME_SECONDS, far_teams, start_errors, verdict_on
-from integrations.cluster.pods import request_amounts
-from integrations.kueue import api
-from integrations.kueue.api import PodSet
 from integrations.kueue.simulation.records import Change, Simulation, TraceJob
-from integrations.kueue.simulation.shapes import plain_pod_sets
 from integrations.kueue.simulation.simulator import Simulator
 from integrations.kueue.state import State
 
@@ -30,7 +25,7 @@ class Replayer:
         self._past = past
         self._on_progress = on_progress
         self._rewinder = Rewinder(state, past)
-        self.jobs = list(self._routed_jobs())
+        self.jobs = list(routed_jobs(past.jobs, state, self._rewinder))
         self._stages = self._rewinder.stages(state)
         self._books = Books(
             jobs=self.jobs,
@@ -70,22 +65,12 @@ class Replayer:
             really_started=len(errors),
             on_time=sum(error is not None and error <= ON_TIME_SECONDS for error in errors),
             assumed=past.assumed,
-            unmodelled=[*baseline.simulation.unmodelled, *self._unknowns()],
+            unmodelled=[*baseline.simulation.unmodelled, *self._rewinder.unknowns()],
             unknown_seconds=past.period.seconds - past.evidence.covered(*past.period),
             estimated_seconds=past.evidence.estimated(*past.period),
             quota_changes=len(self._rewinder.moments),
             policy_changes=sum(change.topic in ("policy", "configuration") for change in past.alterations),
         )
-
-    def _unknowns(self) -> Iterator[str]:
-        """Codes for what the set-up of the period lacks."""
-        queues = self._state.snapshot.source(api.CLUSTER_QUEUES).items
-        if not self._state.settings.known:
-            yield "configuration-unknown"
-        if any(span.queue and span.queue not in queues for span in self._past.quota):
-            yield "deleted-queues"
-        if len(self._rewinder.moments) >= MAX_STAGES:
-            yield "many-changes"
 
     def _play(self, stages: Sequence[Change], jobs: Sequence[TraceJob]) -> Simulation:
         def report(done: int) -> None:
@@ -100,28 +85,6 @@ class Replayer:
         indexes = [index for index, recorded in enumerate(self._past.jobs) if recorded.real.queue in queues]
         part = self._play(stages, [self.jobs[index] for index in indexes])
         return self.baseline.simulation.with_part(part, indexes)
-
-    def _routed_jobs(self) -> Iterator[TraceJob]:
-        """The jobs, each with a LocalQueue that leads where it went."""
-        routes: dict[tuple[str, str, str], str] = {}
-        untransformed: dict[int, tuple[PodSet, ...]] = {}  # by the id of made-up pod sets
-        for recorded in self._past.jobs:
-            job = recorded.job
-            route = job.namespace, job.local_queue, recorded.real.queue
-            if route not in routes:
-                routes[route] = self._rewinder.local_queue_of(*route)
-            if not recorded.has_shape and id(job.pod_sets) not in untransformed:
-                untransformed[id(job.pod_sets)] = self._without_outputs(job.pod_sets)
-            pod_sets = untransformed.get(id(job.pod_sets), job.pod_sets)
-            yield replace(job, local_queue=routes[route], pod_sets=pod_sets)
-
-    def _without_outputs(self, pod_sets: tuple[PodSet, ...]) -> tuple[PodSet, ...]:
-        """A job's totals include what Kueue's transformations added, which they would now add again."""
-        [pod_set] = pod_sets
-        amounts = request_amounts(pod_set.template.spec)
-        rules = self._state.settings.config.resources.transformations
-        outputs = {name for rule in rules if rule.input in amounts for name in rule.outputs if name != rule.input}
-        return plain_pod_sets(pod_set.count, {name: amounts[name] for name in amounts if name not in outputs})
 
     def _main_resource(self) -> str:
         amounts: Counter[str] = Counter()

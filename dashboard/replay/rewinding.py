@@ -38,6 +38,7 @@ class Rewinder:
 
     def __init__(self, today: State, past: Past) -> None:
         self._today = today.snapshot
+        self._knows_configuration = today.settings.known
         self._past = past
         self._lost_queues: dict[str, LocalQueue] = {}  # by key
         self.moments = _moments_of_change(past)
@@ -62,6 +63,16 @@ class Rewinder:
         times = [self._past.period.start, *self.moments[every - 1 :: every]]
         snapshot = self._with_local_queues(state.snapshot)
         return [Change(time, state.with_snapshot(self._at(time, snapshot))) for time in times]
+
+    def unknowns(self) -> Iterator[str]:
+        """Codes for what the set-up of the period lacks."""
+        queues = self._today.source(api.CLUSTER_QUEUES).items
+        if not self._knows_configuration:
+            yield "configuration-unknown"
+        if any(span.queue and span.queue not in queues for span in self._past.quota):
+            yield "deleted-queues"
+        if len(self.moments) >= MAX_STAGES:
+            yield "many-changes"
 
     def _with_local_queues(self, snapshot: Snapshot) -> Snapshot:
         queues = dict(snapshot.source(api.LOCAL_QUEUES).items)
@@ -128,7 +139,7 @@ def quota_spans(stages: Sequence[Change], until: int = OPEN) -> Iterator[Span]:
         for owner in owners:
             name = owner.metadata.name
             queue, cohort = (name, "") if isinstance(owner, ClusterQueue) else ("", name)
-            for (flavor, resource), quota in _quotas(_groups_of(owner)).items():
+            for (flavor, resource), quota in quotas_of(_groups_of(owner)).items():
                 amounts = {resource: to_amount(resource, quota.nominal_quota)}
                 yield Span("quota", flavor, amounts, queue=queue, cohort=cohort, start=start, end=end)
 
@@ -158,7 +169,7 @@ def _groups_of(owner: ClusterQueue | Cohort | None) -> Groups:
     return owner.spec.resource_groups if owner else ()
 
 
-def _quotas(groups: Groups) -> dict[Key, ResourceQuota]:
+def quotas_of(groups: Groups) -> dict[Key, ResourceQuota]:
     return {
         (flavor.name, quota.name): quota for group in groups for flavor in group.flavors for quota in flavor.resources
     }
@@ -166,7 +177,7 @@ def _quotas(groups: Groups) -> dict[Key, ResourceQuota]:
 
 def _groups_then(groups: Groups, todays_groups: Groups, then: _Then) -> Groups:
     """These groups with the difference between then and today added to each quota, and the flavors that have gone."""
-    today = _quotas(todays_groups)
+    today = quotas_of(todays_groups)
     todays_flavors = {flavor for flavor, _ in today}
     for flavor, amounts in then.nominal.items():
         if flavor not in todays_flavors:

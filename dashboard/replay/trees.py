@@ -1,7 +1,7 @@
 """Finds the queues whose jobs a change of set-up can reach, so that the others need not be played again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from integrations.cluster.snapshot import Resource
@@ -16,20 +16,32 @@ _ALL_NODES = ("Node", "")  # any two flavors that have a topology may share some
 
 def reached_queues(before: Sequence[Change], after: Sequence[Change]) -> set[str] | None:
     """The ClusterQueues that at any time share a tree with something that differs. None if any job may be reached."""
-    neighbours: defaultdict[_Node, set[_Node]] = defaultdict(set)
-    to_visit: list[_Node] = []
+    differing: list[_Node] = []
     for (_, old), (_, new) in zip(before, after, strict=True):
         if _differs_beyond_trees(old, new):
             return None
         for kind in _TREE_KINDS:
             old_items = old.snapshot.source(kind).items
             new_items = new.snapshot.source(kind).items
-            for name, item in (*old_items.items(), *new_items.items()):
-                if old_items.get(name) != new_items.get(name):
-                    to_visit.append((kind.kind, name))
-                for other in _bound_to(item, new):
+            names = old_items.keys() | new_items.keys()
+            differing += ((kind.kind, name) for name in names if old_items.get(name) != new_items.get(name))
+    return _linked_queues(differing, [*before, *after])
+
+
+def queues_beside(names: Iterable[str], stages: Sequence[Change]) -> set[str]:
+    """These ClusterQueues, and those that share a tree or nodes with one of them in any of the set-ups."""
+    return _linked_queues([(api.CLUSTER_QUEUES.kind, name) for name in names], stages)
+
+
+def _linked_queues(starts: Iterable[_Node], stages: Sequence[Change]) -> set[str]:
+    neighbours: defaultdict[_Node, set[_Node]] = defaultdict(set)
+    for _, state in stages:
+        for kind in _TREE_KINDS:
+            for name, item in state.snapshot.source(kind).items.items():
+                for other in _bound_to(item, state):
                     neighbours[kind.kind, name].add(other)
                     neighbours[other].add((kind.kind, name))
+    to_visit = list(starts)
     reached: set[_Node] = set()
     while to_visit:
         node = to_visit.pop()

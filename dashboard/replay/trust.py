@@ -21,16 +21,16 @@ class _Margins(NamedTuple):
     preemptions: int
 
 
-_CLOSE = _Margins(wait_share=0.2, wait_seconds=120, use_share=0.05, preemption_share=0.25, preemptions=3)
-_ROUGH = _Margins(wait_share=0.5, wait_seconds=600, use_share=0.2, preemption_share=0.6, preemptions=10)
+CLOSE = _Margins(wait_share=0.2, wait_seconds=120, use_share=0.05, preemption_share=0.25, preemptions=3)
+ROUGH = _Margins(wait_share=0.5, wait_seconds=600, use_share=0.2, preemption_share=0.6, preemptions=10)
 
 
 def verdict_on(actual: Summary, replayed: Summary) -> Verdict:
-    if not _agree(actual.total, replayed.total, _ROUGH):
+    if not _agree(actual.total, replayed.total, ROUGH):
         return "far"
     if actual.total.jobs < FEWEST_JOBS:
         return "too-few"
-    is_close = _agree(actual.total, replayed.total, _CLOSE) and not far_teams(actual, replayed)
+    is_close = _agree(actual.total, replayed.total, CLOSE) and not far_teams(actual, replayed)
     return "close" if is_close else "rough"
 
 
@@ -39,7 +39,7 @@ def far_teams(actual: Summary, replayed: Summary) -> list[str]:
     return [
         team
         for team, figures in actual.teams.items()
-        if not _waits_agree(figures, replayed.teams.get(team, Figures()), _ROUGH)
+        if not _waits_agree(figures, replayed.teams.get(team, Figures()), ROUGH)
     ]
 
 
@@ -56,15 +56,15 @@ def start_errors(past: Past, courses: Sequence[Course]) -> list[int | None]:
 def _agree(actual: Figures, replayed: Figures, margins: _Margins) -> bool:
     return (
         _waits_agree(actual, replayed, margins)
-        and _near(actual.used_hours, replayed.used_hours, margins.use_share)
-        and _near(actual.preemptions, replayed.preemptions, margins.preemption_share, margins.preemptions)
+        and is_near(actual.used_hours, replayed.used_hours, margins.use_share)
+        and is_near(actual.preemptions, replayed.preemptions, margins.preemption_share, margins.preemptions)
     )
 
 
 def _waits_agree(actual: Figures, replayed: Figures, margins: _Margins) -> bool:
     pairs = ((actual.median_wait, replayed.median_wait), (actual.p95_wait, replayed.p95_wait))
-    return all(_near(one or 0, other or 0, margins.wait_share, margins.wait_seconds) for one, other in pairs)
+    return all(is_near(one or 0, other or 0, margins.wait_share, margins.wait_seconds) for one, other in pairs)
 
 
-def _near(one: float, other: float, share: float, amount: float = 0) -> bool:
+def is_near(one: float, other: float, share: float, amount: float = 0) -> bool:
     return abs(one - other) <= max(amount, share * max(one, other))

@@ -23,7 +23,6 @@ from dashboard.answers.capacity import (
 from dashboard.answers.capacity_figures import (
     accounts_for,
     grouped_rows,
-    resources_in,
     stepped_totals,
     team_bills,
     totals_for,
@@ -40,7 +39,7 @@ from dashboard.records.prices import Bill, PriceList
 from dashboard.records.quotas import main_quotas
 from dashboard.records.review import Review
 from dashboard.records.scope import Scope
-from dashboard.records.tally import BY_OWNER, By, Key, Tallies, total_of
+from dashboard.records.tally import BY_OWNER, By, Key, Tallies, resources_in, total_of
 from dashboard.views.capacity_tables import Row, Tables, team_totals
 from dashboard.views.change_marks import change_marks
 from dashboard.views.changes import change_rows

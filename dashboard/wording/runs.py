@@ -16,6 +16,7 @@ STEPS = {
     "change": "the changed set-up",
     "baseline": "how the period goes with no change",
     "changed": "how it goes with the change",
+    "put-back": "how it goes with each thing put back as it was",
     "curves": "what more of each flavor would do",
     "moves": "which moves of quota, limits or policy would help",
 }

@@ -63,12 +63,12 @@ class Simulator:
         It also stops after the second in which so many jobs have finished.
         `on_progress` is told now and then how many jobs have been submitted.
         """
-        run = _Run(self._setup, jobs, changes, watched)
+        run = Run(self._setup, jobs, changes, watched)
         run.play(inf if until is None else until, most_finished, on_progress)
         return run.result()
 
 
-class _Run:
+class Run:
     """One simulation. Jobs go by their index in the trace."""
 
     def __init__(
@@ -224,7 +224,7 @@ class _Run:
         """Enters a job that runs already."""
         running = cast(Running, self._jobs[index].running)
         self._courses[index].queue = running.queue
-        self._begin(index, Attempt(running.since, running.queue, running.usage))
+        self.begin(index, Attempt(running.since, running.queue, running.usage))
         self._note_holder(index, self._stage.hold(self._workloads.of(index), running))
 
     def _note_holder(self, index: int, holder: Holder | None) -> None:
@@ -239,7 +239,8 @@ class _Run:
         if self._stage.decay.applies:
             self._stage.decay.note(holder, -1, self._now)
 
-    def _begin(self, index: int, attempt: Attempt) -> None:
+    def begin(self, index: int, attempt: Attempt) -> None:
+        """Starts an attempt, and sets the time of its end."""
         self._courses[index].attempts.append(attempt)
         self._unstarted.discard(index)
         seconds = self._jobs[index].seconds
@@ -259,7 +260,7 @@ class _Run:
         index = index_of(holder.workload)
         del self._waiting[index]
         self._note_holder(index, holder)
-        self._begin(index, Attempt(self._now, holder.node.name, holder.usage))
+        self.begin(index, Attempt(self._now, holder.node.name, holder.usage))
 
     def preempted(self, victim: Holder, preemptor: Applicant) -> Applicant | None:
         index = index_of(victim.workload)
