@@ -1,6 +1,7 @@
 """Waiting jobs by queue, and in each by position. A position is kept in the queue's row, so no query can sort by it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from math import inf
 
 from django.db.models import Count, QuerySet
@@ -12,10 +13,14 @@ from dashboard.models.bulk import batches
 class InQueueOrder:
     """Some waiting jobs, to page through. Those with no position follow their queue's others, by priority and age."""
 
-    def __init__(self, cluster: models.Cluster, jobs: QuerySet[models.Job]) -> None:
+    def __init__(self, cluster: models.Cluster, jobs: QuerySet[models.Job], sweeps: Collection[str] = ()) -> None:
+        """Of each fold in `sweeps`, only the first job is listed."""
         self._cluster = cluster
         self._jobs = jobs
-        self._counts: dict[str, int] = dict(jobs.values_list("queue").annotate(Count("pk")).order_by("queue"))
+        self._sweeps = sweeps
+        self._counts: Counter[str] = Counter()
+        for queue, fold, count in jobs.values_list("queue", "fold").annotate(Count("pk")).order_by("queue"):
+            self._counts[queue] += 1 if fold in sweeps else count
 
     def __len__(self) -> int:
         return sum(self._counts.values())
@@ -41,8 +46,11 @@ class InQueueOrder:
         row = models.Queue.objects.filter(cluster=self._cluster, key=f"queue/{queue}").first()
         positions = {key: position for position, key in enumerate(row.record.order if row else ())}
         by_priority = self._jobs.filter(queue=queue).order_by("-priority", "created", "key")
-        keys = dict(by_priority.values_list("pk", "key"))
-        return sorted(keys, key=lambda pk: positions.get(keys[pk], inf))
+        jobs = by_priority.values_list("pk", "key", "fold", named=True)
+        firsts: dict[str | int, int] = {}
+        for pk, _, fold in sorted(jobs, key=lambda job: positions.get(job.key, inf)):
+            firsts.setdefault(fold if fold in self._sweeps else pk, pk)
+        return list(firsts.values())
 
     def _load(self, pks: list[int]) -> list[models.Job]:
         """Reads rows whole. One that a poll has just removed is left out."""

@@ -38,6 +38,7 @@ class WaitingFilter(forms.Form):
     q = forms.CharField(required=False, max_length=300, help_text="Part of the name of a job, a pod or a Workload.")
     namespace = forms.CharField(required=False, max_length=300)
     queue = forms.CharField(required=False, max_length=300)
+    sweep = forms.CharField(required=False, max_length=300, help_text="The whole of a job's `sweep`, such as tune-*.")
     cause = one_of(CAUSES)
     action = one_of([*ACTIONS, "person"])
     submitter = forms.CharField(required=False, max_length=300)
@@ -67,7 +68,7 @@ def hidden_from_reviewer(scope: Scope, cluster: models.Cluster) -> int:
 
 def matching_jobs(scope: Scope, cluster: models.Cluster, wanted: Filters) -> QuerySet[models.Job]:
     """The waiting jobs that pass a `WaitingFilter`, in its order."""
-    jobs = waiting_jobs(scope, cluster).filter(**given(wanted, "namespace", "queue", "cause"))
+    jobs = waiting_jobs(scope, cluster).filter(**given(wanted, "namespace", "queue", "cause", "sweep"))
     if wanted["action"]:
         jobs = jobs.filter(action__in=PEOPLE if wanted["action"] == "person" else [wanted["action"]])
     if wanted["submitter"]:

@@ -143,7 +143,7 @@ def waiting(request: Request, wanted: Query[filters.WaitingFilter]) -> rows.Json
         now = cluster.as_of
         waits = LikelyWaits(cluster).of_jobs(jobs)
         results = [
-            rows.waiting_row(row.record, lines, scope, now) | {"likelyWait": waits[row.record.key]}
+            rows.waiting_row(row.record, lines, scope, now) | {"likelyWait": waits[row.record.key], "sweep": row.sweep}
             for row in shown
         ]
         return Batch(results, last)

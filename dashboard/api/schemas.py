@@ -131,6 +131,7 @@ class LikelyWait(Shape):
 
 class Waiting(Job):
     cluster: str
+    sweep: str = Field(description="Its name, with * for each number, hash or generated part.")
     likely_wait: LikelyWait
 
 

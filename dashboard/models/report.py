@@ -66,6 +66,9 @@ class Job(ReportRow):
     repeats = models.BooleanField(default=False)  # another scheduler's row for the same object is the one to count
     origin = models.TextField(default="")  # of a copy on a MultiKueue worker: its manager's mark
     hold = models.CharField(max_length=32, db_default="")  # the key of its concern, if it waits for a person
+    # While it waits: its name without what varies, and a key that the jobs which may share its row on Waiting have too.
+    sweep = models.TextField(db_default="")
+    fold = models.CharField(max_length=16, db_default="")
 
     class Meta(ReportRow.Meta):
         indexes = [
@@ -75,6 +78,8 @@ class Job(ReportRow):
             models.Index(fields=["cluster", "state", "namespace"]),
             # It has all that the totals need, so that they never read the rows.
             models.Index(fields=["cluster", "state", "cause", "action", "repeats", "devices", "since", "id"]),
+            # And this all that is needed to fold sweeps, and sort them by time or size.
+            models.Index(fields=["cluster", "state", "fold", "repeats", "since", "devices", "millicores", "key", "id"]),
             models.Index(fields=["cluster", "namespace", "name"]),
         ]
 

@@ -14,6 +14,7 @@ from dashboard.models.bulk import batches, storable, write_rows
 from dashboard.models.report import ReportRow
 from dashboard.records.concerns import finding_key, hold_key
 from dashboard.records.quotas import main_quotas
+from dashboard.records.sweeps import sweep_of
 from dashboard.sync.snapshots import digest_of
 from dashboard.wording.findings import worded_finding
 from integrations.report import (
@@ -154,7 +155,16 @@ def _job_columns(job: Job) -> Columns:
         "repeats": job.repeats,
         "origin": job.origin,
         "hold": hold_key(job),
+        **_sweep_columns(job),
     }
+
+
+def _sweep_columns(job: Job) -> Columns:
+    if job.state != "waiting":
+        return {"sweep": "", "fold": ""}
+    sweep = sweep_of(job.ref.name)
+    alike = msgspec.json.encode([sweep, job.ref.namespace, job.queue, job.cause, job.action])
+    return {"sweep": sweep, "fold": digest_of(alike)[:16]}
 
 
 def _queue_columns(queue: Queue) -> Columns:

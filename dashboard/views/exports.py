@@ -48,6 +48,7 @@ _WAITING_FIELDS = {
     "scheduler_message": "schedulerMessage",
     "scheduler": "scheduler",
     "origin": "origin",
+    "sweep": "sweep",
 }
 _COVERAGE_COLUMNS = (
     "namespace",
@@ -74,20 +75,23 @@ def waiting(request: Request) -> HttpResponseBase:
     def rows_of(scope: Scope, cluster: models.Cluster) -> Rows:
         return _waiting_rows(scope, cluster, wanted)
 
-    return _report_csv(request, "waiting", list(_WAITING_FIELDS), rows_of, columns_after_read_at=2)
+    return _report_csv(
+        request, "waiting", list(_WAITING_FIELDS), rows_of, columns_after_read_at=3, columns_at_the_end=1
+    )
 
 
 def _waiting_rows(scope: Scope, cluster: models.Cluster, wanted: Filters) -> Rows:
     """The API's rows, with each list flattened into one cell."""
     lines = lines_for(scope, cluster)
     now = cluster.as_of
-    jobs = matching_jobs(scope, cluster, wanted).only("data")
+    jobs = matching_jobs(scope, cluster, wanted).only("data", "sweep")
     for stored in InQueueOrder(cluster, jobs) if wanted["sort"] == "queue" else jobs.iterator():
         row = waiting_row(stored.record, lines, scope, now)
         row["shortfalls"] = "; ".join(
             f"{short['flavor']} {short['resource']}={short['missing']}" for short in row["shortfalls"]
         )
         row["requests"] = "; ".join(f"{resource}={amount}" for resource, amount in row["requests"].items())
+        row["sweep"] = stored.sweep
         row["caveats"] = " ".join(row["caveats"])
         yield [row[field] for field in _WAITING_FIELDS.values()]
 
@@ -154,6 +158,7 @@ def _report_csv(
     columns: Sequence[str],
     rows_of: Callable[[Scope, models.Cluster], Rows],
     columns_after_read_at: int = 0,
+    columns_at_the_end: int = 0,  # of those
 ) -> HttpResponseBase:
     """Sends the rows of every cluster that has been read, each with its cluster's name and freshness.
 
@@ -168,6 +173,7 @@ def _report_csv(
     if left_out:
         filename = f"{filename}-without-{'-'.join(left_out)[:200]}"
     split = len(columns) - columns_after_read_at
+    end = len(columns) - columns_at_the_end
 
     def all_rows() -> Iterator[Sequence[Any]]:
         for cluster, rows in parts:
@@ -175,7 +181,7 @@ def _report_csv(
             stale = "true" if age["stale"] else "false"
             unread = "; ".join(age["unread"])
             for row in rows:
-                yield cluster.name, *row[:split], age["readAt"], *row[split:], stale, unread
+                yield cluster.name, *row[:split], age["readAt"], *row[split:end], stale, unread, *row[end:]
 
-    header = ("cluster", *columns[:split], "read_at", *columns[split:], "stale", "unread")
+    header = ("cluster", *columns[:split], "read_at", *columns[split:end], "stale", "unread", *columns[end:])
     return download(request, filename, header, all_rows())

@@ -6,8 +6,7 @@ from django.http import HttpResponse
 
 from dashboard.access.middleware import Request
 from dashboard.answers.filters import Filters
-from dashboard.answers.listing import list_jobs
-from dashboard.answers.queue_order import InQueueOrder
+from dashboard.answers.sweeps import Folded
 from dashboard.answers.waiting import (
     DEFAULT_SORT,
     SORTS,
@@ -19,7 +18,8 @@ from dashboard.answers.waiting import (
 )
 from dashboard.views.filter_bar import FilterBar, menu, search_box, text_box, tick
 from dashboard.views.memory import memory_of
-from dashboard.views.page import filters_of, is_filtered, naming, no_namespace, page, paginate, paginate_large, reading
+from dashboard.views.page import filters_of, is_filtered, naming, no_namespace, page, paginate, reading
+from dashboard.views.sweeps import entries_for
 from dashboard.wording.causes import ACTIONS, cause_title
 from dashboard.wording.terms import terms_of
 from integrations.causes import rank_of
@@ -35,19 +35,21 @@ def waiting(request: Request) -> HttpResponse:
         return no_namespace(request)
     wanted = filters_of(request, WaitingFilter)
     jobs = once_each(matching_jobs(request.scope, request.cluster, wanted), request.cluster, wanted["queue"])
-    if wanted["sort"] == "queue":
-        shown = paginate(request, InQueueOrder(request.cluster, jobs), PAGE_SIZE)
-    else:
-        shown = paginate_large(request, jobs, PAGE_SIZE)
+    folded = Folded(request.cluster, jobs, in_queue_order=wanted["sort"] == "queue", folds=not wanted["sweep"])
+    shown = paginate(request, folded, PAGE_SIZE)
+    memory = memory_of(request)
     context = {
-        "memory": memory_of(request),
+        "memory": memory,
         "wanted": wanted,
         "is_filtered": is_filtered(wanted),
         "submitter_key": settings.CONVENTIONS.submitter_key,
         "marks": sorted(request.scope.submitters),
         "page": shown,
         "hidden": hidden_from_reviewer(request.scope, request.cluster),
-        "rows": list_jobs(request.scope, request.cluster, shown),
+        "entries": entries_for(request, folded, list(shown), memory.since),
+        "job_count": folded.job_count,
+        "sweeps": len(folded.sizes),
+        "in_sweeps": sum(folded.sizes.values()),
         "filters": _filter_bar(request, wanted),
     }
     return page(request, "waiting.html", context)

@@ -89,7 +89,7 @@ def initial(row):
 
 def size(text):
     """Devices and then CPUs, from the one amount that a row shows. More than one kind of device is not shown."""
-    match = re.search(rf"({NUMBER}) (CPUs?|(?:AMD )?GPUs?|TPUs?|\S+/\S+)", text)
+    match = re.search(rf"({NUMBER}) (CPUs?|(?:AMD )?GPUs?|TPUs?|accelerators?|\S+/\S+)", text)
     if match is None:
         return 0, 0
     return (0, number(match[1])) if match[2].startswith("CPU") else (number(match[1]), 0)
@@ -116,7 +116,7 @@ def duration(column):
 # Each address, what its rows go by, and whether the largest comes first.
 SORTS = {
     "/waiting/": (duration("Waited"), True),
-    "/waiting/?sort=newest": (duration("Waited"), False),
+    "/waiting/?sort=newest": (lambda row: seconds(row["Waited"].text), False),
     "/waiting/?sort=size": (lambda row: size(words(row["Job"].find("span"))), True),
     "/waiting/?sort=queue": (place, False),
     "/waiting/?sort=name": (initial, False),
