@@ -21,6 +21,7 @@ from dashboard.sync.lease import lease
 from dashboard.sync.naming import OtherClusterError, claim, is_same, release_if_moved, was_read_by
 from dashboard.sync.outcome import Attempt
 from dashboard.sync.simulated import simulate_history
+from dashboard.sync.simulated_changes import simulate_changes
 from dashboard.sync.simulated_use import simulate_pods
 from dashboard.sync.store import Store
 from dashboard.sync.tenancies import teams_by_namespace
@@ -135,6 +136,7 @@ class Poller:
         """Makes up the demo's past, at its first poll only."""
         if self._simulate:
             simulate_history(cluster, analysis.report, analysis.activities, teams_by_namespace(analysis.snapshot))
+            simulate_changes(cluster, analysis.report)
             simulate_pods(cluster, analysis.report)
             self._simulate = False
 

@@ -92,6 +92,8 @@ def _fields_of(record: Record, written: Any, prefix: str) -> Iterator[_Field]:
         name = f"{prefix}{field.encode_name}"
         value = getattr(record, field.name)
         written_value = others.pop(field.encode_name, None)
+        if name in _NOT_SETTINGS:
+            continue
         if name in _OPTIONAL_BLOCKS:
             yield _Field(name, None if value is None else "set")
             yield from _fields_of(value or _OPTIONAL_BLOCKS[name](), written_value, f"{name}.")
@@ -104,7 +106,7 @@ def _fields_of(record: Record, written: Any, prefix: str) -> Iterator[_Field]:
         elif isinstance(value, tuple):
             texts = [_item_text(item) for item in value]
             yield _Field(name, ", ".join(texts if name in _ORDERED else sorted(texts)) or None)
-        elif name not in _NOT_SETTINGS:
+        else:
             yield _Field(name, _plain(value))
     for key, value in others.items():
         name = f"{prefix}{key}"
