@@ -15,6 +15,8 @@ from integrations.cluster.snapshot import Resource, Snapshot
 from integrations.kinds.family import Relative
 from integrations.kinds.jobs import JobKind, Role
 from integrations.kinds.ownership import Ownership
+from integrations.packing.layout import Layout
+from integrations.packing.node_changes import NodeChange
 from integrations.problems import Problem
 from integrations.remarks import Remark
 from integrations.report import Blocker, CoveredObject, Job, Ref, Report, SourceHealth
@@ -199,6 +201,14 @@ class Scheduler(Protocol):
 
     def preview(self, manifests: Sequence[Manifest], version: str, namespace: str) -> Preview:
         """What would change if these manifests were applied, under the release `version` if one is given."""
+
+    def layout(self) -> Layout:
+        """The pods on the nodes, with whatever this scheduler knows of how they stop and are placed."""
+
+    def preview_with_nodes(
+        self, manifests: Sequence[Manifest], version: str, namespace: str, change: NodeChange
+    ) -> tuple[Preview, Layout]:
+        """Like `preview`, with other nodes too. Also gives the layout that all of this would lead to."""
 
     def review(self, change: Change) -> Review:
         """Checks the manifests that concern it. A fault in one is a remark, and the rest are still checked."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from copy import copy
 from datetime import datetime
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,7 +17,12 @@ from integrations.cluster.snapshot import Snapshot
 from integrations.kinds.family import Relative
 from integrations.kueue.scheduler import ConfiguredKinds, KueueScheduler
 from integrations.merging import merged, merged_forecast, merged_successors
+from integrations.node_answers import Fragmentation, may_be_fragmented
 from integrations.nodes.analysis import with_nodes
+from integrations.packing.drain import node_effects
+from integrations.packing.fragmentation import fragmentation
+from integrations.packing.layout import Layout
+from integrations.packing.node_changes import is_node, node_change
 from integrations.progress import checkpoint
 from integrations.remarks import Remark, errors_among, remarks_on
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
@@ -123,7 +128,17 @@ class Schedulers:
     def insight(self, job: Job, *, admin: bool = True) -> Insight:
         """Reasons and fixes for a job, from the scheduler that has it."""
         scheduler = self.named(job.scheduler)
-        return scheduler.insight(job, admin=admin) if scheduler else Insight()
+        insight = scheduler.insight(job, admin=admin) if scheduler else Insight()
+        return replace(insight, fragmentation=self.fragmentation(job))
+
+    def fragmentation(self, job: Job) -> Fragmentation | None:
+        """The figures and who is in the way, if enough is free for a job but not together."""
+        return fragmentation(self._layout, job) if may_be_fragmented(job) else None
+
+    @cached_property
+    def _layout(self) -> Layout:
+        """That of the first scheduler, which knows the most about whole jobs."""
+        return self.installed[0].layout()
 
     def successors(self, refs: Sequence[Ref], seconds: float) -> dict[Ref, Successors]:
         """For each of these top-level objects, the waiting jobs that would start if it alone ended.
@@ -211,12 +226,32 @@ class Schedulers:
             proposed.kinds = proposed.installed[0].kinds
         return reviews, proposed
 
-    def preview(self, manifests: Sequence[Manifest], version: str, namespace: str) -> Preview:
-        """Asks the last scheduler that recognises these files or this release, or else the first."""
-        for scheduler in reversed(self.installed):
-            if scheduler.recognises(manifests, version):
-                return scheduler.preview(manifests, version, namespace)
-        return self.installed[0].preview(manifests, version, namespace)
+    def preview(
+        self,
+        manifests: Sequence[Manifest],
+        version: str,
+        namespace: str,
+        drain: str | None = None,
+        submitter_key: str = "",
+    ) -> Preview:
+        """What would change with these files and this release, and then without the nodes that `drain` selects."""
+        nodes = [manifest for manifest in manifests if is_node(manifest)]
+        others = [manifest for manifest in manifests if not is_node(manifest)]
+        scheduler = self._meant_by(others, version)
+        if not nodes and drain is None:
+            return scheduler.preview(others, version, namespace)
+        change = node_change(self.snapshot, nodes, drain)
+        result, after = scheduler.preview_with_nodes(others, version, namespace, change)
+        if result.cannot_be_applied:
+            return result
+        if scheduler is not self.installed[0]:
+            _, after = self.installed[0].preview_with_nodes([], "", namespace, change)
+        return replace(result, nodes=node_effects(self._layout, after, change, self.now, submitter_key))
+
+    def _meant_by(self, manifests: Sequence[Manifest], version: str) -> Scheduler:
+        """The last scheduler that recognises these files or this release, or else the first."""
+        recognising = (each for each in reversed(self.installed) if each.recognises(manifests, version))
+        return next(recognising, self.installed[0])
 
     @property
     def configurations(self) -> dict[str, str]:

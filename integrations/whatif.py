@@ -10,6 +10,7 @@ from integrations.changes import FixChange
 from integrations.cluster.edits import Edit, FileEdit
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.quantity import Amounts
+from integrations.node_answers import Fragmentation, NodeEffects
 from integrations.problems import REFUSED
 from integrations.remarks import Remark, errors_among
 from integrations.report import (
@@ -177,6 +178,7 @@ class Insight(Row, frozen=True):
     cut_short: bool = False  # time ran out with changes still to try
     no_fix: str = ""  # the code of why no change was tried, if none was
     admin_has_fix: bool = False  # for a viewer who is not shown an admin's fixes
+    fragmentation: Fragmentation | None = None
 
 
 # Why other jobs might start than those that the model names.
@@ -269,6 +271,8 @@ class Preview(Row, frozen=True):
     doubts: tuple[Note, ...] = ()  # why the change may do other things than these
     steps: tuple[Note, ...] = ()  # in order, if the release changes
     remarks: tuple[Remark, ...] = ()  # what validation found in the manifests
+    nodes: NodeEffects | None = None  # if there is a drain, or Nodes among the manifests
+    is_compared: bool = True  # if not, the scheduler was not run, and `nodes` is the whole answer
 
     @property
     def cannot_be_applied(self) -> bool:
@@ -298,6 +302,8 @@ class Preview(Row, frozen=True):
         severities = [finding.severity for finding in self.findings]
         if self.is_harmful:
             severities.append("critical")
+        if self.nodes and self.nodes.severity:
+            severities.append(self.nodes.severity)
         blocks_jobs = any(change.is_blocked for change in self.causes)
         rejects_pods = any(not move.after.queue for move in self.moves)
         if self.preempted or blocks_jobs or rejects_pods or self.doubts or self.cut_short:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from dashboard.answers.node_effect_rows import with_node_effects
 from dashboard.answers.node_rows import in_units, node_row
 from dashboard.answers.problems import problem_line, problem_rows
 from dashboard.records.lines import Lines
 from dashboard.records.scope import EVERYTHING, Scope
+from dashboard.wording.cause_words.placeholders import scope_for_others
 from dashboard.wording.causes import next_step, sentence, summary
 from dashboard.wording.caveats import caveat_words
 from dashboard.wording.coverage import rule_words, surprise
@@ -75,7 +77,7 @@ def waiting_row(job: Job, lines: Lines, scope: Scope, now: datetime, fixes: Sequ
         "action": job.action,
         "summary": summary(job, queue, scope, now),
         "position": lines.position(job),
-        "behind": scope.name(job.behind) if job.behind else None,
+        "behind": scope_for_others(job.blockers[0], scope).name(job.behind) if job.behind else None,
         "preemptedBy": scope.name(job.preempted_by) if job.preempted_by else None,
         "shortfalls": _shortfalls(job, queue),
         "fixes": [fix_row(fix, scope, job.ref.namespace) for fix in fixes],
@@ -337,7 +339,7 @@ def _quota_refusal_row(refusal: QuotaRefusal) -> JsonRow:
 def preview_document(preview: Preview) -> JsonRow:
     """All that `preview` prints."""
     problems = problem_rows(preview.remarks)
-    return {
+    document = {
         "release": preview.release,
         "wouldStart": preview.accepted,
         "refusals": [*preview.refusals, *(problem_line(row) for row in problems if row["code"] == REFUSED)],
@@ -354,6 +356,7 @@ def preview_document(preview: Preview) -> JsonRow:
         "placements": [_move_row(move) for move in preview.moves],
         "steps": [{"summary": step.summary, "command": step.command or None} for step in step_words(preview)],
     }
+    return with_node_effects(document, preview)
 
 
 def _coverage_changes(preview: Preview) -> JsonRow:
@@ -368,7 +371,7 @@ def _coverage_changes(preview: Preview) -> JsonRow:
 def _admission_changes(preview: Preview) -> JsonRow:
     """The part of a preview that says which jobs would start, stop, or wait for another reason."""
     return {
-        "startsKnown": not preview.cut_short,
+        "startsKnown": preview.is_compared and not preview.cut_short,
         "starts": _identities(preview.starts),
         "preempted": _identities(preview.preempted),
         "awaitChecks": _identities(preview.await_checks),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from dashboard.answers.node_effect_rows import fragmentation_row
 from dashboard.answers.rows import JsonRow, finding_row, flavor_rows, object_row, wait_without_history, waiting_row
 from dashboard.records.lines import Lines
 from dashboard.records.scope import Scope
@@ -101,6 +102,7 @@ def _explained(job: Job, insight: Insight, lines: Lines, scope: Scope, now: date
         "choices": [_choice_line(choice) for choice in insight.choices],
         "holders": [_holder_row(holder, scope) for holder in holders[:MAX_HOLDERS]],
         "othersHold": others_hold or None,
+        "fragmentation": fragmentation_row(insight.fragmentation, scope) if insight.fragmentation else None,
         "fixesNote": fixes_note(insight, scope) or None,
         "adminHasFix": insight.admin_has_fix,
         "pods": _pod_rows(job, quoter),

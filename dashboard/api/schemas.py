@@ -297,6 +297,7 @@ class Explained(Job):
     choices: list[str]
     holders: list[Holder]
     others_hold: str | None
+    fragmentation: dict[str, Any] | None = Field(None, description="If enough is free for it, but not together.")
     fixes_note: str | None = Field(None, description="Why there are no fixes, or may be more.")
     admin_has_fix: bool = Field(False, description="True only for a caller who is not shown an admin's fixes.")
     pods: list[Pod]

@@ -76,16 +76,19 @@ def _add_reading_commands(commands: _Commands) -> None:
     forecast = commands.add_question("forecast", "say what would happen to a job if it were submitted")
     forecast.add_argument("-f", "--filename", required=True, metavar="FILE", help="manifests, or - for standard input")
 
-    preview = commands.add_question("preview", "say what a new configuration, queue or release would change")
+    preview = commands.add_question(
+        "preview", "say what a new configuration, queue or release, or a drain, would change"
+    )
     preview.add_argument(
         "-f",
         "--filename",
         metavar="FILE",
-        help="a Configuration or its ConfigMap, Namespaces, queues, cohorts, flavors; or a queues.yaml",
+        help="a Configuration or its ConfigMap, Namespaces, Nodes, queues, cohorts, flavors; or a queues.yaml",
     )
     preview.add_argument(
         "--to-version", type=_checked(options.any_release), metavar="VERSION", help="the release to move to"
     )
+    preview.add_argument("--drain", metavar="SELECTOR", help="drain the nodes with these labels, as in kubectl -l")
 
     for command in (why, forecast):
         command.add_argument(

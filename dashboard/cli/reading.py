@@ -14,13 +14,16 @@ from dashboard.cli.bundles import Bundle
 from dashboard.cli.failing import exit_status
 from dashboard.cli.printing import print_json
 from dashboard.cli.terminal import printable
+from dashboard.config import environment
 from dashboard.records.lines import Lines
 from dashboard.records.scope import EVERYTHING
 from integrations.cluster.change_files import load_changes
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest, load_manifests
+from integrations.cluster.meta import keep_annotation
 from integrations.cluster.recording import save_recording
 from integrations.cluster.yamltext import MAX_BYTES
+from integrations.packing.selectors import parse_selector
 from integrations.report import Report
 from integrations.schedulers import Schedulers
 from integrations.units import counted, listing
@@ -182,13 +185,18 @@ def _forecast_severities(document: rows.JsonRow) -> Iterator[str | None]:
 
 
 def preview(arguments: Namespace) -> int:
-    """Prints what the manifests in a file, another release, or both would change."""
-    if not (arguments.filename or arguments.to_version):
-        raise QueuesightError("There is nothing to preview. Give -f FILE, --to-version VERSION, or both.")
+    """Prints what the manifests in a file, another release or a drain would change, alone or together."""
+    if not (arguments.filename or arguments.to_version or arguments.drain is not None):
+        raise QueuesightError("There is nothing to preview. Give -f FILE, --to-version VERSION or --drain SELECTOR.")
+    if arguments.drain is not None:
+        parse_selector(arguments.drain)  # so that a slip is refused before the cluster is read
     manifests = load_changes(*_read_file(arguments.filename)) if arguments.filename else []
+    submitter_key = environment.submitter_key()
+    keep_annotation(submitter_key)
     schedulers, default_namespace = sources.observe()
+    namespace = arguments.namespace or default_namespace
     try:
-        changes = schedulers.preview(manifests, arguments.to_version or "", arguments.namespace or default_namespace)
+        changes = schedulers.preview(manifests, arguments.to_version or "", namespace, arguments.drain, submitter_key)
     except Refusal as refusal:
         _say_errors(problem_rows(refusal.remarks))
         return _status_of_refusal(arguments)

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from dashboard.answers.problems import problem_rows
 from dashboard.answers.rows import JsonRow, fix_row
+from dashboard.cli.drain_text import show_fragmentation, show_node_effects
 from dashboard.cli.job_text import show_ended
 from dashboard.cli.lint_text import show_problems
 from dashboard.cli.printing import heading, safe_text, say, say_command, table, table_section, text_section, warn_of_age
@@ -249,6 +250,8 @@ def _show_details(row: JsonRow) -> None:
     _show_rows("Who holds the quota", _HOLDER_COLUMNS, row["holders"])
     if row["othersHold"]:
         say(f"Other teams hold {row['othersHold']} in all.")
+    if row.get("fragmentation"):
+        show_fragmentation(row["fragmentation"])
     _show_rows("Pods", _POD_COLUMNS, row["pods"])
     for event in row["events"][:MAX_EVENTS]:
         say(f"Event on {event}", "dim")
@@ -286,6 +289,11 @@ def show_forecasts(document: JsonRow) -> None:
 
 
 def show_preview(preview: Preview) -> None:
+    if preview.nodes:
+        show_node_effects(preview.nodes)
+        if not preview.is_compared:
+            return
+        heading("In the queues")
     if lead := previews.lead_words(preview):
         severity = preview.severity or "note"
         say(f"{severity.capitalize()}: {lead}", f"bold {_SEVERITY_COLOURS[severity]}")

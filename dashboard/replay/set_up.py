@@ -1,23 +1,18 @@
 """The set-up that jobs are played under: manifests alone, or a cluster with some applied."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace as replace_fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from dashboard.wording.replays import YUNIKORN_NOT_MODELLED
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest
-from integrations.cluster.meta import Condition
-from integrations.cluster.objects import NAMESPACES, NODES, PODS, NamespaceMeta, Node
-from integrations.cluster.quantity import Quantity
+from integrations.cluster.objects import NAMESPACES, NODES, PODS, NamespaceMeta
 from integrations.cluster.selectors import NAMESPACE_NAME_LABEL
 from integrations.cluster.snapshot import Resource, Snapshot, Source
 from integrations.kueue import api
-from integrations.kueue.model.topology import HOSTNAME
 from integrations.kueue.releases import Release
 from integrations.kueue.scheduler import ConfiguredKinds, KueueScheduler
 from integrations.kueue.state import State
@@ -26,14 +21,13 @@ from integrations.kueue.whatif.files_only import empty_state
 from integrations.kueue.whatif.proposal import Proposal
 from integrations.kueue.whatif.vetting import settings_after, vetted
 from integrations.kueue.whatif.written import resource_of
+from integrations.packing.node_changes import is_node, with_nodes
 from integrations.remarks import errors_among
 from integrations.schedulers import Schedulers
 from integrations.units import counted, listing
 from integrations.whatif import Refusal
 
 _NAMESPACE = "default"  # of a manifest that names none
-_KUBELET_PODS = 110
-_READY = (Condition(type="Ready", status="True"),)
 
 
 class SetUp(NamedTuple):
@@ -53,7 +47,7 @@ def from_manifests(manifests: Sequence[Manifest], release: Release | None, now: 
     """A cluster that has only these objects. Raises Refusal if one of them could not be applied."""
     empty = empty_state(now, release)
     snapshot = _as_read(empty.snapshot, NAMESPACES, now)
-    if any(map(_is_node, manifests)):
+    if any(map(is_node, manifests)):
         snapshot = _as_read(_as_read(snapshot, NODES, now), PODS, now)
     state, notes = _applied(empty.with_snapshot(snapshot), manifests, release, files_only=True)
     if not state.snapshot.items(api.CLUSTER_QUEUES):
@@ -72,7 +66,7 @@ def with_change(state: State, manifests: Sequence[Manifest]) -> SetUp:
     changed, notes = _applied(state, manifests, None, files_only=False)
     if any(manifest.kind.endswith("PriorityClass") for manifest in manifests):
         notes.append("Jobs keep the priorities that they had, so a priority class changes nothing.")
-    if any(map(_is_node, manifests)):
+    if any(map(is_node, manifests)):
         notes.append(_nodes_note(changed))
     return SetUp(changed, notes)
 
@@ -89,13 +83,13 @@ def _applied(state: State, manifests: Sequence[Manifest], release: Release | Non
     if errors_among(remarks):
         raise Refusal(errors_among(remarks))
     proposal = Proposal(state, release, _NAMESPACE)
-    unused = [manifest for manifest in manifests if not (_is_node(manifest) or proposal.add(manifest))]
+    unused = [manifest for manifest in manifests if not (is_node(manifest) or proposal.add(manifest))]
     if len(unused) == len(manifests):
         raise QueuesightError(
             "None of the manifests is part of Kueue's set-up. Give queues, cohorts, flavors, Nodes or a Configuration."
         )
     changed = proposal.state(files_only=files_only)
-    snapshot = _with_nodes(changed.snapshot, filter(_is_node, manifests))
+    snapshot = _with_nodes(changed.snapshot, manifests)
     snapshot, made_up = with_namespaces(snapshot)
     notes = []
     if unused:
@@ -115,44 +109,15 @@ def _is_of_setup(manifest: Manifest) -> bool:
     return not is_workload and (is_kueues(manifest) or resource_of(manifest) is not None)
 
 
-def _is_node(manifest: Manifest) -> bool:
-    return (manifest.group, manifest.kind) == ("", NODES.kind)
-
-
 def _as_read(snapshot: Snapshot, resource: Resource[Any], now: datetime) -> Snapshot:
     """A copy in which the kind has been read, and has no objects."""
     return replace_fields(snapshot, sources={**snapshot.sources, resource.key: Source(read_at=now)})
 
 
-def _with_nodes(snapshot: Snapshot, manifests: Iterable[Manifest]) -> Snapshot:
-    nodes = dict(snapshot.source(NODES).items)
-    for manifest in manifests:
-        node = _node_in(manifest)
-        nodes[node.metadata.key] = _completed(node, manifest, nodes.get(node.metadata.key))
-    return snapshot if nodes == snapshot.source(NODES).items else snapshot.with_keyed(NODES, nodes)
-
-
-def _node_in(manifest: Manifest) -> Node:
-    """Decodes a Node with its status. As in the API server, what it can allocate defaults to its capacity."""
-    status = manifest.data.get("status") or {}
-    if isinstance(status, dict):
-        status = {**status, "allocatable": status.get("allocatable") or status.get("capacity") or {}}
-    named = manifest.named(None)
-    return replace_fields(named, data={**named.data, "status": status}).decode(Node)
-
-
-def _completed(node: Node, manifest: Manifest, live: Node | None) -> Node:
-    """Fills in what a hand-written Node leaves out: from its namesake, or else as its kubelet would."""
-    labels = {HOSTNAME: node.metadata.name, **(live.metadata.labels if live else {}), **node.metadata.labels}
-    allocatable: dict[str, Quantity] = node.status.allocatable or (live.status.allocatable if live else {})
-    if not allocatable:
-        raise manifest.fault("it has no status.allocatable, so no pod would fit on it.")
-    status = replace(
-        node.status,
-        allocatable={"pods": _KUBELET_PODS, **allocatable},
-        conditions=node.status.conditions or (live.status.conditions if live else _READY),
-    )
-    return replace(node, metadata=replace(node.metadata, labels=labels), status=status)
+def _with_nodes(snapshot: Snapshot, manifests: Sequence[Manifest]) -> Snapshot:
+    live = snapshot.source(NODES).items
+    nodes = with_nodes(live, [manifest for manifest in manifests if is_node(manifest)])
+    return snapshot if nodes == live else snapshot.with_keyed(NODES, nodes)
 
 
 def with_namespaces(snapshot: Snapshot) -> tuple[Snapshot, list[str]]:

@@ -60,6 +60,7 @@ _DOUBTS = {
         "The AdmissionCheck {check} would not be Active: its parameters must name a ProvisioningRequestConfig, "
         "with that kind and the apiGroup kueue.x-k8s.io."
     ),
+    "nodes-as-now": "Which jobs would start is worked out on the nodes as they are now.",
     "job-caveat": "Whether {jobs} would start is not certain. {caveat}",
     "overridden": "The ConfigMap yunikorn-configs wins over yunikorn-defaults, so the change to {keys} has no effect.",
 }
@@ -143,6 +144,8 @@ def no_change_words(preview: Preview) -> str:
         return "The model finds no change, but that is no all-clear."
     if preview.findings:
         return "Apart from the new findings, no verdict would change, and no job would start or be preempted."
+    if preview.nodes:
+        return "No verdict would change, and the queues would admit or preempt no other job."
     return "No verdict would change, and no job would start or be preempted."
 
 

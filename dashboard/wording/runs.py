@@ -11,6 +11,8 @@ STEPS = {
     "present": "why each job waits now",
     "proposed": "why each would wait after the change",
     "playout": "which jobs would start or be preempted",
+    "displaced": "where the displaced jobs could go",
+    "never-fit": "which waiting jobs could never fit",
     "coverage": "what would be managed",
     "forecasts": "what would happen to the jobs in the files",
     "change": "the changed set-up",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from integrations.cluster.meta import Record
 
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+HOSTNAME = "kubernetes.io/hostname"
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
 

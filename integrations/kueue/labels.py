@@ -33,6 +33,7 @@ SLICE_TOPOLOGY = f"{GROUP}/podset-slice-required-topology"
 SLICE_SIZE = f"{GROUP}/podset-slice-size"
 SLICE_LAYERS = f"{GROUP}/podset-slice-required-topology-constraints"
 POD_SET_GROUP = f"{GROUP}/podset-group-name"
+POD_SET = f"{GROUP}/podset"
 
 PROVISIONING = f"{GROUP}/provisioning-request"  # the controller of the admission checks that provision nodes
 

@@ -17,6 +17,7 @@ from integrations.kinds.family import Relative
 from integrations.kueue import analysis, api
 from integrations.kueue.jobs.frameworks import Framework
 from integrations.kueue.jobs.ownership import Live, WorkloadOwnership
+from integrations.kueue.packing.layout import KueueLayout
 from integrations.kueue.releases import NEWEST, Release, release_named
 from integrations.kueue.reporting.activity import activity_of, queued
 from integrations.kueue.reporting.health import sources
@@ -35,6 +36,8 @@ from integrations.kueue.whatif.preview import preview
 from integrations.kueue.whatif.review import TreeReview, concerns_kueue
 from integrations.kueue.whatif.submission import Submission, submission_of
 from integrations.kueue.whatif.successors import successors
+from integrations.packing.layout import Layout
+from integrations.packing.node_changes import NodeChange
 from integrations.problems import Problem
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, NewJob, Review, example_kinds
@@ -199,10 +202,29 @@ class KueueScheduler:
 
     def preview(self, manifests: Sequence[Manifest], version: str, namespace: str) -> Preview:
         """What would change if these manifests were applied, under the release `version` if one is given."""
+        result, _ = preview(self._state, manifests, self._release_named(version), namespace)
+        return result
+
+    def layout(self) -> Layout:
+        return KueueLayout(self._state)
+
+    def preview_with_nodes(
+        self, manifests: Sequence[Manifest], version: str, namespace: str, change: NodeChange
+    ) -> tuple[Preview, Layout]:
+        """Like `preview`, with other nodes too. A drain alone needs no run of the scheduler, which is the slow part."""
+        if manifests or version or change.has_manifests:
+            result, after = preview(self._state, manifests, self._release_named(version), namespace, change)
+        else:
+            result = Preview(release=str(self._state.settings.release), integrations={}, is_compared=False)
+            after = self._state.with_snapshot(change.applied_to(self._state.snapshot))
+        after.ownership = self._state.ownership
+        return result, KueueLayout(after)
+
+    def _release_named(self, version: str) -> Release | None:
         release = release_named(version)
         if version and release is None:
             raise QueuesightError(f"Write the release like {self.newest_release}.")
-        return preview(self._state, manifests, release, namespace)
+        return release
 
     def review(self, change: Change) -> Review:
         """Checks Kueue's own kinds, and also jobs and the other kinds of Kubernetes that bear on them."""

@@ -22,6 +22,8 @@ from integrations.cluster.snapshot import Resource, Snapshot
 from integrations.kinds.family import Relative
 from integrations.kinds.gangs import ray_roles_for_yunikorn
 from integrations.kinds.jobs import JobObject
+from integrations.packing.layout import Layout
+from integrations.packing.node_changes import NodeChange
 from integrations.problems import Problem
 from integrations.remarks import remarks_on, without_errors
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
@@ -29,7 +31,7 @@ from integrations.scheduler import Change, ClusterKinds, EarlierScheduler, NewJo
 from integrations.timeline.inventory import Inventory
 from integrations.timeline.nodes import Selectors
 from integrations.validation.objects import object_problems
-from integrations.whatif import Forecast, Insight, Preview, Successors
+from integrations.whatif import Forecast, Insight, Note, Preview, Successors
 from integrations.yunikorn import api, reading
 from integrations.yunikorn.releases import NEWEST, Release, release_named
 
@@ -217,6 +219,21 @@ class YuniKornScheduler:
         remarks = tuple(remark for each in namespaces for remark in remarks_on(each, object_problems(each.data)))
         refused = Preview(release=result.release, integrations={}, scheduler=self.name, remarks=remarks)
         return refused if refused.cannot_be_applied else result
+
+    def layout(self) -> Layout:
+        return Layout(self.kinds.snapshot, self.kinds.ownership)
+
+    def preview_with_nodes(
+        self, manifests: Sequence[Manifest], version: str, namespace: str, change: NodeChange
+    ) -> tuple[Preview, Layout]:
+        """Like `preview`. The model has its nodes from YuniKorn's own API, so other nodes change only the layout."""
+        if manifests or version:
+            result = self.preview(manifests, version, namespace)
+            result = replace(result, doubts=(*result.doubts, Note("nodes-as-now")))
+        else:
+            release = str(self.model.state.release)
+            result = Preview(release=release, integrations={}, scheduler=self.name, is_compared=False)
+        return result, Layout(change.applied_to(self.kinds.snapshot), self.kinds.ownership)
 
     def review(self, change: Change) -> Review:
         """Checks each queues.yaml among the files. Namespaces are checked elsewhere, and count for the effect."""

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
+from dashboard.records.scope import Scope
 from dashboard.wording.cause_words import checks, nodes
 from dashboard.wording.cause_words.records import Wait
 from dashboard.wording.messages.quoting import Quoter
@@ -16,15 +17,19 @@ from dashboard.wording.names import flavor_name, job_list, name_list, named, que
 from dashboard.wording.placement import rejection_words
 from dashboard.wording.quota import free_words
 from dashboard.wording.vocabulary import capitalised
+from integrations.report import Blocker
 from integrations.units import counted, duration, figure, words
 
 
 def other_jobs(wait: Wait) -> str:
     """The jobs that are in the way, named as far as the viewer may know them."""
-    scope = wait.scope
-    if wait.blocker.cause in ("waiting-for-pods-ready", "topology-no-fit"):  # these may be outside the cohort
-        scope = replace(scope, names_teams=False)
-    return job_list(wait.blocker.others, scope, wait.job.ref.namespace)
+    return job_list(wait.blocker.others, scope_for_others(wait.blocker, wait.scope), wait.job.ref.namespace)
+
+
+def scope_for_others(blocker: Blocker, scope: Scope) -> Scope:
+    """The scope in which a blocker's other jobs are named. Where they may be outside the cohort, no team is."""
+    is_about_nodes = blocker.cause == "topology-no-fit" or blocker.variant == "nodes"
+    return replace(scope, names_teams=False) if is_about_nodes or blocker.cause == "waiting-for-pods-ready" else scope
 
 
 def _scheduler_says(wait: Wait) -> str:

@@ -134,6 +134,13 @@ WORDS = (
             "which heads the queue that has first claim on it.",
             "It starts after that job does, if enough is left.",
         ),
+        variants={
+            "nodes": Text(
+                "The nodes that it needs look free, but are kept for {others}, which heads another queue and is tried "
+                "first.",
+                "It starts after that job does, if enough is left, or once other nodes come free.",
+            ),
+        },
     ),
     CauseWords(
         code="waiting-for-pods-ready",

@@ -248,7 +248,7 @@ class Assigner:
 
     def victims(self, usage: Usage, short: Collection[Key], assignment: Assignment | None = None) -> list[Holder]:
         """Whom Kueue would evict for `usage` to fit (its `GetTargets`). With an assignment, nodes must fit too."""
-        groups = self._groups_to_place(assignment) if assignment else []
+        groups = self.groups_to_place(assignment) if assignment else []
         if assignment and not groups and (known := self._victims_already_found(usage, short)) is not None:
             return known
         fits_nodes = partial(Placer(self.ledger.topologies, groups).has_room, self.ledger.occupancy) if groups else None
@@ -270,7 +270,7 @@ class Assigner:
 
         Nodes are tried last, and only those of the chosen flavors.
         """
-        groups = self._groups_to_place(assignment)
+        groups = self.groups_to_place(assignment)
         if not groups:
             return
         placer = Placer(self.ledger.topologies, groups)
@@ -291,7 +291,7 @@ class Assigner:
 
     def has_its_nodes(self, assignment: Assignment) -> bool:
         """Whether the very domains that an assignment was given still have room for it."""
-        for group in self._groups_to_place(assignment):
+        for group in self.groups_to_place(assignment):
             vacancies = self.ledger.occupancy.vacancies(self.ledger.topologies.tree(group.flavor))
             for leaf_id, amounts in assignment.placement.items():
                 for free in map(vacancies.free_in, vacancies.tree.leaves_by_id.get(leaf_id, ())):
@@ -307,16 +307,16 @@ class Assigner:
 
     def place(self, assignment: Assignment, occupancy: Occupancy) -> Placement | None:
         """The nodes that an assignment would get. Empty if it needs none, and None if there is no room."""
-        groups = self._groups_to_place(assignment)
+        groups = self.groups_to_place(assignment)
         placed = Placer(self.ledger.topologies, groups).place(occupancy) if groups else {}
         return None if isinstance(placed, NoRoom) else placed
 
     def fits_vacated_nodes(self, assignment: Assignment) -> bool:
         """Whether the pods would find nodes if no pod at all ran on them, Kueue's or not."""
         vacated = self.ledger.topologies.vacated
-        return Placer(vacated, self._groups_to_place(assignment)).has_room(vacated.unoccupied)
+        return Placer(vacated, self.groups_to_place(assignment)).has_room(vacated.unoccupied)
 
-    def _groups_to_place(self, assignment: Assignment) -> list[PodSetGroup]:
+    def groups_to_place(self, assignment: Assignment) -> list[PodSetGroup]:
         """The pod sets for which Kueue finds nodes now, each with the first of its flavors that has a topology."""
         groups: dict[int, PodSetGroup] = {}
         for need in assignment.needs:

@@ -48,7 +48,7 @@ def take_turns(ledger: Ledger, heads: list[Decision]) -> Cycle:
             cycle.preempting.append(head)
             leaving += head.victims
         if hopefuls and (usage := set_aside(ledger, head)):
-            nodes = _nodes_set_aside(ledger, head, leaving)
+            nodes = nodes_set_aside(ledger, head, leaving)
             kept.append((head.applicant.node, usage, nodes))
             head.applicant.node.use_all(usage)
             if nodes:
@@ -60,7 +60,7 @@ def take_turns(ledger: Ledger, heads: list[Decision]) -> Cycle:
     return cycle
 
 
-def _nodes_set_aside(ledger: Ledger, head: Decision, leaving: list[Holder]) -> Placement:
+def nodes_set_aside(ledger: Ledger, head: Decision, leaving: list[Holder]) -> Placement:
     """Where it will go once its victims have. With none, where it would if nothing ran (`updateAssignmentForTAS`)."""
     if not ledger.topologies.are_in_use:
         return {}

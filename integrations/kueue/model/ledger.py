@@ -152,7 +152,7 @@ class Ledger:
         for assigned in admission.pod_set_assignments:
             if assigned.topology_assignment is None:
                 continue
-            flavor = self._topology_flavor(assigned)
+            flavor = self.topology_flavor(assigned)
             demand = self._demand_named(workload, assigned.name)
             if flavor and demand:
                 for values, pods in assigned.topology_assignment.counts():
@@ -160,7 +160,7 @@ class Ledger:
                     add_into(taken, {**demand.on_node, "pods": 1}, pods)
         return placement
 
-    def _topology_flavor(self, assigned: PodSetAssignment) -> ResourceFlavor | None:
+    def topology_flavor(self, assigned: PodSetAssignment) -> ResourceFlavor | None:
         """The first of a pod set's assigned flavors that has a topology, if any has."""
         for name in assigned.flavors.values():
             flavor = self.flavors.get(name)

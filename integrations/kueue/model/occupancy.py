@@ -49,7 +49,7 @@ class Topologies:
     def _other_pods(self) -> dict[str, Amounts]:
         """What the pods that Kueue did not place take from each node."""
         pods = self._state.snapshot.items(PODS) if self._has_other_pods else ()
-        return pod_usage(pod for pod in pods if not _placed_by_kueue(pod))
+        return pod_usage(pod for pod in pods if not is_placed_by_kueue(pod))
 
     @cached_property
     def unoccupied(self) -> "Occupancy":
@@ -111,6 +111,6 @@ class Occupancy:
         return self._vacancies[tree]
 
 
-def _placed_by_kueue(pod: Pod) -> bool:
+def is_placed_by_kueue(pod: Pod) -> bool:
     meta = pod.metadata
     return labels.TOPOLOGY_POD in meta.labels or any(key in meta.annotations for key in _TOPOLOGY_ANNOTATIONS)

@@ -85,7 +85,7 @@ class RememberingAssigner(Assigner):
         for question, answer in self._asked:
             step.question = question
             step = step.following.setdefault(answer, _Step())
-        step.result = assignment, assignment.mode is not Mode.NO_FIT and bool(self._groups_to_place(assignment))
+        step.result = assignment, assignment.mode is not Mode.NO_FIT and bool(self.groups_to_place(assignment))
         return step.result
 
     def _fit_quota(self, key: Key, amount: int) -> GranularMode:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from integrations.cluster.objects import Node
-from integrations.cluster.pods import Pod, request_amounts
+from integrations.cluster.pod_room import pod_usage as pod_usage
+from integrations.cluster.pod_room import pods_that_fit as pods_that_fit
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
+from integrations.cluster.selectors import HOSTNAME as HOSTNAME
 from integrations.kueue.api import ResourceFlavor
-
-HOSTNAME = "kubernetes.io/hostname"
 
 LeafId = tuple[str, ...]  # names a lowest domain: the flavor ("" where flavors share nodes), then its label values
 Placement = dict[LeafId, Amounts]  # what pods take from each
@@ -103,18 +103,3 @@ def flavor_nodes(nodes: Iterable[Node], flavor: ResourceFlavor) -> list[Node]:
     """The nodes that have all of the flavor's labels."""
     wanted = flavor.spec.node_labels.items()
     return [node for node in nodes if wanted <= node.metadata.labels.items()]
-
-
-def pod_usage(pods: Iterable[Pod]) -> dict[str, Amounts]:
-    """What these pods take from each node, by the node's name."""
-    usage: defaultdict[str, Amounts] = defaultdict(dict)
-    for pod in pods:
-        if pod.spec.node_name and not pod.ended:
-            add_into(usage[pod.spec.node_name], {**request_amounts(pod.spec), "pods": 1})
-    return usage
-
-
-def pods_that_fit(free: Amounts, request: Amounts) -> int:
-    """How many pods with this request fit in what is free, which must include a number of "pods"."""
-    per_pod = {**request, "pods": 1}
-    return max(0, min(free.get(name, 0) // amount for name, amount in per_pod.items() if amount > 0))

@@ -44,6 +44,8 @@ def _causes_of(blockers: list[Blocker]) -> set[str]:
     causes = {blocker.cause for blocker in blockers}
     if any(blocker.variant == "growth" for blocker in blockers):
         causes.add("quota-exhausted")  # Kueue weighs only an elastic job's growth, so never calls it too big
+    if any((blocker.cause, blocker.variant) == ("reserved-for-other", "nodes") for blocker in blockers):
+        causes.add("topology-no-fit")  # Kueue counts the nodes that it has set aside as taken
     return causes
 
 

@@ -1,7 +1,7 @@
 """Why a Workload that holds no quota is not admitted, or that it is about to be."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -231,10 +231,10 @@ class Queueing:
 
     def _take_turn(self, explanation: Explanation, decision: Decision) -> None:
         """Adds what still stops a Workload that would start if it were tried alone."""
-        if rival := self._set_aside_for(decision):
+        if lost := self._lost_to_rival(decision):
             later_attempt = self._attempt_without_rival(decision.applicant)
             if later_attempt is None:
-                explanation.blockers.append(self._lost_to(rival, decision))
+                explanation.blockers.append(lost)
                 return
             explanation.decision = later_attempt
         if self._not_ready and decision.admitted:
@@ -245,24 +245,30 @@ class Queueing:
         if not self.state.settings.has(Trait.KEEPS_SCAN_PROGRESS):
             return None
         for attempt in attempts(self.ledger, applicant):
-            if attempt.succeeds and not self._set_aside_for(attempt):
+            if attempt.succeeds and not self._lost_to_rival(attempt):
                 return attempt
         return None
 
-    def _lost_to(self, rival: Decision, decision: Decision) -> Blocker:
-        """The blocker for a Workload whose quota goes to a rival that is tried before it."""
+    def _lost_to_rival(self, decision: Decision) -> Blocker | None:
+        """The blocker for a Workload whose quota or nodes each cycle sets aside for the head of another queue."""
+        in_tree = self._lasting_heads(decision.applicant.node.root.queues())
+        placing = self._lasting_heads(self.ledger.forest.queues[name] for name in self._heads_that_place())
+        if rival := self._reservations.rival_of(decision, in_tree):
+            cause, variant = ("reserved-for-other", "") if decision.admitted else ("quota-exhausted", "kept")
+        elif rival := self._reservations.rival_for_nodes(decision, placing):
+            cause, variant = "reserved-for-other", "nodes"
+        else:
+            return None
         others = (self.state.ownership.ref_of(rival.applicant.workload.metadata),)
-        if decision.admitted:
-            return Blocker.of("reserved-for-other", others=others, action="wait")
-        return Blocker.of("quota-exhausted", "kept", others=others, action="wait")
+        return Blocker.of(cause, variant, others=others, action="wait")
 
-    def _set_aside_for(self, decision: Decision) -> Decision | None:
-        """The head in another queue for which each cycle sets aside what this Workload needs."""
-        return self._reservations.rival_of(decision, self._lasting_heads(decision.applicant.node.root))
+    def _heads_that_place(self) -> Iterator[str]:
+        """The names of the queues that have a head, and a flavor with a topology."""
+        yield from (name for name, head in self.heads.items() if self._has_topology(head.queue))
 
-    def _lasting_heads(self, root: Node) -> Iterator[Decision]:
+    def _lasting_heads(self, queues: Iterable[Node]) -> Iterator[Decision]:
         """The heads that may set something aside in every cycle. A BestEffortFIFO head that fails is parked instead."""
-        for queue in root.queues():
+        for queue in queues:
             head = self.heads.get(queue.name)
             if head is None or not (head.queue.spec.strict or head.workload.metadata.uid in self.leaving_victims):
                 continue

@@ -7,12 +7,14 @@ from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from integrations.cluster.objects import PODS, REPLICA_SETS
+from integrations.cluster.objects import NODES, PODS, REPLICA_SETS
 from integrations.cluster.snapshot import Snapshot
 from integrations.kueue import api
 from integrations.kueue.api import Workload
 from integrations.kueue.jobs.frameworks import FRAMEWORKS
+from integrations.kueue.model.topology import flavor_nodes
 from integrations.kueue.state import State
+from integrations.node_answers import may_be_fragmented
 from integrations.report import Job
 
 MAX_QUEUES_TRIED = 3
@@ -42,7 +44,17 @@ def namespaces_near(state: State, about: Job | Collection[str]) -> set[str]:
     for workload in state.snapshot.items(api.WORKLOADS):
         if state.queue_name_of(workload) in queues or _holds_up_all(state, workload):
             namespaces.add(workload.metadata.namespace)
+    if isinstance(about, Job) and may_be_fragmented(about):
+        namespaces |= _namespaces_on_nodes_of(state, about)
     return namespaces
+
+
+def _namespaces_on_nodes_of(state: State, job: Job) -> set[str]:
+    """The namespaces with pods on the nodes of a job's flavors. Their owners are needed, to name who is in its way."""
+    snapshot = state.snapshot
+    flavors = filter(None, (snapshot.get(api.FLAVORS, ask.flavor) for ask in (*job.asks, *job.holds)))
+    nodes = {node.metadata.name for flavor in flavors for node in flavor_nodes(snapshot.items(NODES), flavor)}
+    return {pod.metadata.namespace for pod in snapshot.items(PODS) if pod.spec.node_name in nodes}
 
 
 def narrowed(state: State, job: Job) -> Snapshot:

@@ -26,6 +26,7 @@ from integrations.kueue.whatif.upgrade import upgrade_steps
 from integrations.kueue.whatif.vetting import settings_after, vetted
 from integrations.kueue.whatif.written import resource_of
 from integrations.new_findings import new_findings
+from integrations.packing.node_changes import NodeChange
 from integrations.progress import TimeIsUp, begin_step
 from integrations.remarks import errors_among
 from integrations.report import Cell, Finding, Judgement, Ref, Report
@@ -35,8 +36,14 @@ PLAYOUT_SECONDS = 10
 _UNKNOWN_TO_RELEASE = Judgement("ignored", ("not-in-release",))
 
 
-def preview(state: State, manifests: Sequence[Manifest], release: Release | None, namespace: str) -> Preview:
-    """Compares the cluster with what it would be after these manifests were applied, under this release."""
+def preview(
+    state: State,
+    manifests: Sequence[Manifest],
+    release: Release | None,
+    namespace: str,
+    nodes: NodeChange | None = None,
+) -> tuple[Preview, State]:
+    """Compares the cluster with what it would be after these manifests, under this release, and gives that state."""
     before = state.with_snapshot(state.snapshot)
     settings = settings_after(before, manifests, release, namespace)
     # Jobs are no part of a preview, and Kueue's Deployment may be given as a patch.
@@ -44,20 +51,22 @@ def preview(state: State, manifests: Sequence[Manifest], release: Release | None
     remarks = tuple(vetted(before, settings, of_setup, namespace))
     proposal = Proposal(before, release, namespace)
     try:
-        proposal.add_all(manifests)
+        proposal.add_all(manifests, beside_nodes=nodes is not None and nodes.has_manifests)
     except QueuesightError as error:
         if errors_among(remarks):
             raise Refusal(remarks) from error
         raise
     refused = Preview(release=str(settings.release), integrations={}, remarks=remarks)
     if refused.cannot_be_applied:
-        return refused
+        return refused, before
     proposal.require_configuration()
     after = proposal.state()
+    if nodes:
+        after = after.with_snapshot(nodes.applied_to(after.snapshot))
     result = compare(before, after, proposal)
     findings = new_findings((), (*new_mistakes(before, after, proposal.written), *result.findings))
     result = replace(result, findings=findings, remarks=remarks)
-    return replace(result, steps=upgrade_steps(before.settings.release, after.settings.release, result))
+    return replace(result, steps=upgrade_steps(before.settings.release, after.settings.release, result)), after
 
 
 def compare(before: State, after: State, proposal: Proposal) -> Preview:

@@ -47,13 +47,13 @@ class Proposal:
     def settings(self) -> Settings:
         return self._install.settings
 
-    def add_all(self, manifests: Sequence[Manifest]) -> None:
+    def add_all(self, manifests: Sequence[Manifest], *, beside_nodes: bool = False) -> None:
         """Raises QueuesightError if one of the manifests cannot be read, or if none of them can be previewed."""
         skipped = [manifest for manifest in manifests if not self.add(manifest)]
-        if skipped and len(skipped) == len(manifests):
+        if skipped and len(skipped) == len(manifests) and not beside_nodes:
             raise skipped[0].fault(
                 "it is not a kind that can be previewed. Give Kueue's Configuration, ConfigMap, Deployment or Helm "
-                "values, Namespaces, queues, cohorts, flavors or admission checks; for a job, use forecast."
+                "values, Namespaces, Nodes, queues, cohorts, flavors or admission checks; for a job, use forecast."
             )
         for manifest in skipped:
             self.assumptions.append(Note("not-modelled", {"where": manifest.where, "kind": manifest.kind}))

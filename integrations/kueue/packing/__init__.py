@@ -1,0 +1,1 @@
+"""What Kueue adds to `integrations.packing`: Workloads, flavors and topologies."""
