@@ -226,5 +226,5 @@ def test_the_command_prints_the_drain_and_refuses_a_bad_selector(run, tmp_path):
     [job] = json.loads(document)["displaced"]
     expected = {"namespace": "speech", "kind": "Job", "name": "train", "submitter": "ada", "to": ["b1"]}
     assert expected.items() <= job.items()
-    assert (code, "1 job would have no place to go" in text) == (1, True)
+    assert (code, "1 job would have no place to go" in " ".join(text.split())) == (1, True)
     assert [(code, out, error.count("\n")) for code, out, error in refusals] == [(1, "", 1)] * 2
