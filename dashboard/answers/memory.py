@@ -8,10 +8,12 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet
 
 from dashboard import models
+from dashboard.answers.changes import entries
 from dashboard.answers.waiting import once_each, waiting_jobs
 from dashboard.concerns.acknowledged import ended_lately, in_force
 from dashboard.records.concerns import finding_key, hold_key
 from dashboard.records.scope import Scope
+from integrations.activity import epoch
 from integrations.report import Finding, Job
 
 MOST_LISTED = 50
@@ -48,7 +50,7 @@ class Memory:
 
     @property
     def has_news(self) -> bool:
-        return bool(self.new_findings or self.new_holds or self.new_jobs)
+        return bool(self.new_findings or self.new_holds or self.new_jobs or self.new_changes)
 
     def standing_of(self, item: Finding | Job | models.Concern) -> Standing:
         """That of a finding, or of a job's hold."""
@@ -95,6 +97,10 @@ class Memory:
         if self.since is None:
             return 0
         return once_each(waiting_jobs(self.scope, self.cluster), self.cluster).filter(since__gt=self.since).count()
+
+    @cached_property
+    def new_changes(self) -> int:
+        return entries(self.scope, self.cluster, start=epoch(self.since) + 1).count() if self.since else 0
 
     @cached_property
     def acknowledged(self) -> list[models.Concern]:

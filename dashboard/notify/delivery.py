@@ -14,7 +14,8 @@ from django.utils import timezone
 from dashboard.config.failures import attempt
 from dashboard.models import Channel, Cluster, Notice, encryption
 from dashboard.models.bulk import batches
-from dashboard.notify.events import EVENTS, gather
+from dashboard.notify import digest
+from dashboard.notify.events import FOUND_EVENTS, gather
 from dashboard.notify.messages import messages_for
 from dashboard.notify.sending import TIME_LIMIT_SECONDS, Failure, Target
 from dashboard.notify.starts import gather_starts
@@ -54,10 +55,13 @@ def _gather_news(cluster: Cluster) -> None:
     """Gathers notices from current data alone: old data cannot say that something is so, or that it no longer is."""
     if not cluster.is_current:
         return
+    for channel in Channel.objects.all():
+        if digest.EVENT in channel.events:
+            attempt(partial(digest.gather_digest, cluster, channel))
     if cluster.has_old_rows:  # some source is failing, and a finding may be about that
         attempt(partial(gather, cluster, ["finding"]))
         return
-    attempt(partial(gather, cluster, EVENTS))
+    attempt(partial(gather, cluster, FOUND_EVENTS))
     attempt(partial(gather_starts, cluster))
 
 

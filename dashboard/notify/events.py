@@ -16,7 +16,7 @@ from dashboard.links.jobs import job_url, ref_url
 from dashboard.models import Acknowledgement, Channel, Cluster, Notice
 from dashboard.models.bulk import batches, storable
 from dashboard.multikueue.copies import managers_of
-from dashboard.notify import idle
+from dashboard.notify import digest, idle
 from dashboard.notify.budgets import budget_notices
 from dashboard.records.concerns import Acknowledged
 from dashboard.records.job_history import JobHistory
@@ -30,8 +30,8 @@ from integrations.activity import epoch
 from integrations.report import Ref
 from integrations.units import duration
 
-# What a channel may subscribe to. `_Finder.find` looks for each.
-EVENTS = {
+# The events that are found in what is stored. `_Finder.find` looks for each.
+FOUND_EVENTS = {
     "owner": "A job needs its owner",
     "slow": "A job has waited too long",
     "preempted": "A job was preempted",
@@ -39,6 +39,7 @@ EVENTS = {
     "finding": "A new finding",
     "budget": "A team is over its budget, or heading over it",
 }
+EVENTS = {**FOUND_EVENTS, digest.EVENT: "A week has ended, for a digest of it"}  # what a channel may subscribe to
 # What comes back within this time is the same event, so that a flapping one is not told again and again.
 QUIET = timedelta(hours=1)
 

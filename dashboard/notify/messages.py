@@ -9,6 +9,7 @@ from django.conf import settings
 
 from dashboard.links.addresses import absolute
 from dashboard.models import Notice
+from dashboard.notify import digest
 from dashboard.notify.events import EVENTS
 from integrations.cluster.errors import one_line
 from integrations.units import counted
@@ -16,7 +17,8 @@ from integrations.units import counted
 LINES_PER_EVENT = 10
 LINES_AFTER_REFUSALS = (8, 4, 2, 1)  # the most in a message, once its notices were refused once, twice, and so on
 LATE = timedelta(minutes=15)
-_HEADINGS = {**EVENTS, "started": "A job that someone asked about"}
+_HEADINGS = {**EVENTS, "started": "A job that someone asked about", digest.EVENT: "The weekly digest"}
+_TOLD_WHOLE = ("started", digest.EVENT)
 # Chat services read these as mentions and links, and some of the text is the cluster's.
 _PLAIN = str.maketrans({"<": "\u2039", ">": "\u203a", "[": "(", "]": ")", "@": "@\u200b"})
 
@@ -46,13 +48,13 @@ class Message:
 def messages_for(notices: Sequence[Notice], fits: Fits, now: datetime) -> Iterator[Message]:
     """Messages that tell of all these notices, each of them in exactly one.
 
-    What has failed before comes last and is kept apart, so that it cannot hold up the rest.
+    What has failed before comes last and is kept apart, so that it cannot hold up the rest. A digest is kept apart too.
     """
-    groups: dict[tuple[bool, int], list[Notice]] = {}
+    groups: dict[tuple[bool, int, bool], list[Notice]] = {}
     for notice in sorted(notices, key=_sending_order):
         has_failed = notice.failed_at is not None
-        groups.setdefault((has_failed, notice.refusals), []).append(notice)
-    for (_, refusals), group in groups.items():
+        groups.setdefault((has_failed, notice.refusals, notice.event == digest.EVENT), []).append(notice)
+    for (_, refusals, _), group in groups.items():
         lines = list(_lines(group, now))
         yield from _split(lines, fits, _most_lines_after(refusals) if refusals else len(lines))
 
@@ -69,14 +71,14 @@ def _sending_order(notice: Notice) -> tuple[float, str, int]:
 
 
 def _lines(notices: Sequence[Notice], now: datetime) -> Iterator[Line]:
-    """A line for each different text, up to a limit for each event, and then one for the rest. Starts have no limit."""
+    """A line for each different text, up to a limit for each event, and then one for the rest. Some have no limit."""
     by_event: dict[str, dict[tuple[int, str], list[Notice]]] = {}
     for notice in notices:
         by_text = by_event.setdefault(notice.event, {})
         by_text.setdefault((notice.cluster_id, notice.text), []).append(notice)
     for event, by_text in by_event.items():
         distinct = list(by_text.values())
-        shown = len(distinct) if event == "started" else LINES_PER_EVENT
+        shown = len(distinct) if event in _TOLD_WHOLE else LINES_PER_EVENT
         for same in distinct[:shown]:
             yield _line(same, now)
         if rest := distinct[shown:]:
@@ -90,9 +92,10 @@ def _line(same: list[Notice], now: datetime) -> Line:
     text = one_line(notice.text, 500).translate(_PLAIN)
     if list(settings.CLUSTERS) != [notice.cluster.name]:
         text = f"In {notice.cluster}: {text}"
-    if now - notice.made_at > LATE:
+    if now - notice.made_at > LATE and notice.event != digest.EVENT:
         text = f"{text} (As of {notice.made_at:%Y-%m-%d %H:%M} UTC.)"
-    return Line(notice.event, text, absolute(notice.path, notice.cluster.name), same)
+    link = absolute(notice.path, notice.cluster.name) if notice.path else ""
+    return Line(notice.event, text, link, same)
 
 
 def _split(lines: Sequence[Line], fits: Fits, most_lines: int) -> Iterator[Message]:

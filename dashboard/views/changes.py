@@ -15,6 +15,7 @@ from dashboard.models import TimelineEntry
 from dashboard.records.periods import DAY, moment
 from dashboard.records.scope import Scope
 from dashboard.views.filter_bar import FilterBar, date_box, menu
+from dashboard.views.memory import memory_of
 from dashboard.views.page import filters_of, is_filtered, naming, no_namespace, page, paginate, reading
 from dashboard.wording.changes import TOPICS, ChangeWords, change_words, seen_by, timing_words
 from integrations.activity import epoch
@@ -58,6 +59,7 @@ def changes(request: Request) -> HttpResponse:
     shown = paginate(request, matching_entries(scope, cluster, wanted), PAGE_SIZE)
     history = history_of(cluster)
     context = {
+        "memory": memory_of(request),
         "filters": _filter_bar(request, wanted),
         "is_filtered": is_filtered(wanted),
         "queue": wanted["queue"],

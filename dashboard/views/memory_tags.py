@@ -38,5 +38,6 @@ def news_counts(memory: Memory) -> list[tuple[str, str]]:
         (memory.new_findings, "finding", ""),
         (memory.new_holds, "hold", ""),
         (memory.new_jobs, "waiting job", f"{reverse('waiting')}?{urlencode({'new_since': since})}"),
+        (memory.new_changes, "change", reverse("changes")),
     ]
     return [(counted(count, noun), address) for count, noun, address in kinds if count]

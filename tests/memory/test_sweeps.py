@@ -7,7 +7,7 @@ import pytest
 
 from dashboard.records.sweeps import sweep_of
 from dashboard.views import waiting
-from tests.clusters import GPU, one_team
+from tests.clusters import GPU
 from tests.dashboard.reading import body, csv_rows, text
 
 
@@ -43,19 +43,19 @@ def test_unrelated_names_are_not():
     assert len(set(map(sweep_of, names))) == len(names)
 
 
-def test_a_sweep_is_one_row_in_every_order_across_pages_and_opens(serve, admin, tenant, monkeypatch):
+def test_a_sweep_is_one_row_in_every_order_across_pages_and_opens(stage, admin, tenant, monkeypatch):
     monkeypatch.setattr(waiting, "PAGE_SIZE", 2)
     monkeypatch.setattr("dashboard.answers.sweeps.MOST_SHOWN_INSIDE", 2)
-    builder = one_team()
-    builder.namespace("speech")
-    builder.local_queue("speech", "main", "vision")
+    builder = stage.c
+    del stage.vision["spec"]["cohortName"]
+    builder.local_queue("speech", "shared", "vision")
     builder.job("vision", "holder", {GPU: 8}, on="a100")
     for number in range(6):
         builder.job("vision", f"tune-{number}", {GPU: 2}, minutes=60 - 10 * number)
     builder.job("vision", "ancient", {GPU: 8}, minutes=90)
     builder.job("vision", "tune-99", {GPU: 9}, minutes=45)  # for another cause
-    builder.job("speech", "tune-77", {GPU: 1}, minutes=25)
-    serve(builder)
+    builder.job("speech", "tune-77", {GPU: 1}, minutes=25, queue="shared")
+    stage.poll()
 
     def names(page):
         return re.findall(r'class="name(?: opener)?"[^<]*">([^<]+)</a>', body(page))
