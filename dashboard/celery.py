@@ -104,6 +104,7 @@ def start_chores() -> None:
     attempt(partial(note_worker, CHORES))
     for chore in (send_notices, collect_use, roll_up_history, renew_estimates, ask_for_successors, ask_for_advice):
         chore.delay()
+    ask_for_action_plans.delay()
 
 
 @app.task(name="dashboard.notices", queue=CHORES)
@@ -125,6 +126,13 @@ def ask_for_successors() -> None:
     from dashboard.answers.usage import renew_successors
 
     attempt(renew_successors)
+
+
+@app.task(name="dashboard.triage", queue=CHORES)
+def ask_for_action_plans() -> None:
+    from dashboard.answers.triage import renew_plans
+
+    attempt(renew_plans)
 
 
 @app.task(name="dashboard.roll-ups", queue=CHORES)

@@ -10,6 +10,7 @@ from integrations.cluster.quantity import Amounts
 from integrations.report import Ref, Row
 
 QuotaField = Literal["nominalQuota", "borrowingLimit", "lendingLimit"]
+WhyStopped = Literal["idle", "stuck"]
 PreemptionField = Literal["reclaimWithinCohort", "withinClusterQueue", "borrowWithinCohort"]
 
 
@@ -222,6 +223,22 @@ class DeleteOrphan(FixChange, frozen=True):
     """Delete a Workload that holds quota although its job has gone."""
 
     workload: str  # namespace/name
+
+
+class DeactivateHolder(FixChange, frozen=True):
+    """Deactivate a job that holds quota and does nothing with it."""
+
+    job: Ref
+    reason: WhyStopped
+
+
+class CorrectName(FixChange, frozen=True):
+    """Have a job name another LocalQueue or WorkloadPriorityClass, in place of one that does not exist."""
+
+    job: Ref
+    kind: str
+    before: str
+    after: str
 
 
 class RecreateWorkload(FixChange, frozen=True):

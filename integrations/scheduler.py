@@ -22,6 +22,7 @@ from integrations.remarks import Remark
 from integrations.report import Blocker, CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.timeline.inventory import Inventory
 from integrations.timeline.nodes import Selectors
+from integrations.triage import Triage, Wishes
 from integrations.whatif import Forecast, Insight, Preview, Successors
 
 
@@ -180,6 +181,9 @@ class Scheduler(Protocol):
 
         Each is judged alone, in this order, until so many seconds of processor time are spent.
         """
+
+    def triage(self, report: Report, wishes: Wishes, seconds: float) -> Triage:
+        """The changes that start the most of its waiting jobs, as found in so many seconds of processor time."""
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:
         """The namespaces whose backlog can bear on a job, or on new jobs in some namespaces."""

@@ -26,10 +26,12 @@ from integrations.packing.node_changes import is_node, node_change
 from integrations.progress import checkpoint
 from integrations.remarks import Remark, errors_among, remarks_on
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
+from integrations.root_causes import groups_in
 from integrations.scheduler import Change, ClusterKinds, Review, Scheduler
 from integrations.timeline.inventory import Inventory
 from integrations.timeline.namespaces import namespace_inventories
 from integrations.timeline.nodes import NodeInventory, node_inventories
+from integrations.triage import Triage, Wishes
 from integrations.validation.objects import makes_pods, object_problems
 from integrations.validation.shapes import with_rules
 from integrations.whatif import Forecast, Insight, Preview, Refusal, Successors
@@ -151,6 +153,16 @@ class Schedulers:
                 earlier = answers.get(ref)
                 answers[ref] = merged_successors(earlier, answer) if earlier else answer
         return {ref: answers.get(ref) or Successors(uncertainty="outside-quota") for ref in refs}
+
+    def triage(self, report: Report, wishes: Wishes, seconds: float) -> Triage:
+        """The action plan for this cluster's report. The schedulers share so many seconds of processor time."""
+        plans = [scheduler.triage(report, wishes, seconds / len(self.installed)) for scheduler in self.installed]
+        actions = [action for plan in plans for action in plan.actions]
+        return Triage(
+            actions=tuple(sorted(actions, key=lambda action: not action.is_proved)),
+            doubts=tuple(dict.fromkeys(doubt for plan in plans for doubt in plan.doubts)),
+            groups=tuple(groups_in(report, wishes.leave_alone)),
+        )
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:
         """The namespaces whose backlog can bear on a job, or on new jobs in some namespaces.

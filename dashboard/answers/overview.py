@@ -1,5 +1,6 @@
 """What an admin or a reviewer should know first about a cluster."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 from dashboard import models
@@ -9,11 +10,13 @@ from dashboard.answers.listing import ListedJob, list_jobs
 from dashboard.answers.waiting import PEOPLE, once_each, waiting_jobs
 from dashboard.concerns.acknowledged import acknowledged_now
 from dashboard.records.scope import Scope
-from integrations.report import Finding
+from integrations.report import Finding, Ref
 from integrations.units import is_device
 
 MOST_URGENT = 7
+MOST_BESIDE_A_PLAN = 3
 MOST_FINDINGS_READ = 200
+MOST_JOBS_READ = 2000
 
 
 @dataclass(frozen=True)
@@ -25,31 +28,47 @@ class Overview:
     other_findings: list[Finding]  # serious, but holding nothing up
 
 
-def overview_of(scope: Scope, cluster: models.Cluster) -> Overview:
+def overview_of(scope: Scope, cluster: models.Cluster, in_plan: Set[Ref] = frozenset()) -> Overview:
+    """What the action plan deals with, `in_plan`, is not listed again."""
     backlog = Backlog(scope, cluster)
     causes = backlog.by_cause()
     example_rows = waiting_jobs(scope, cluster).filter(pk__in=[0, *(cause.example_pk for cause in causes)])
     examples = {example.job.cause: example for example in list_jobs(scope, cluster, example_rows)}
     findings = [row.record for row in serious_findings(scope, cluster)[:MOST_FINDINGS_READ]]
+    findings = [finding for finding in findings if not _is_in_plan(finding, in_plan)]
     urgent: list[ListedJob | Finding] = [
         *filter(_blocks_jobs, findings),
-        *_largest_that_need_a_person(scope, cluster, backlog),
+        *_largest_that_need_a_person(scope, cluster, backlog, in_plan),
     ]
     return Overview(
         totals=backlog.totals(),
         causes=causes,
         examples=examples,
-        urgent=sorted(urgent, key=_capacity_held_up, reverse=True)[:MOST_URGENT],
+        urgent=sorted(urgent, key=_capacity_held_up, reverse=True)[: MOST_BESIDE_A_PLAN if in_plan else MOST_URGENT],
         other_findings=[finding for finding in findings if not _blocks_jobs(finding)],
     )
 
 
-def _largest_that_need_a_person(scope: Scope, cluster: models.Cluster, backlog: Backlog) -> list[ListedJob]:
+def _largest_that_need_a_person(
+    scope: Scope, cluster: models.Cluster, backlog: Backlog, in_plan: Set[Ref]
+) -> list[ListedJob]:
     """The largest of the waiting jobs that will not start until someone acts."""
     causes = ["", *backlog.causes_that_need_a_person()]
     jobs = once_each(waiting_jobs(scope, cluster), cluster).filter(cause__in=causes, action__in=PEOPLE)
     jobs = jobs.exclude(hold__in=acknowledged_now(cluster).keys)
-    return list_jobs(scope, cluster, jobs.order_by("-devices", "-millicores", "since")[:MOST_URGENT])
+    jobs = jobs.order_by("-devices", "-millicores", "since")
+    if in_plan:
+        largest = jobs.values_list("pk", "namespace", "kind", "name")[:MOST_JOBS_READ]
+        others = [pk for pk, *ref in largest if Ref(*ref) not in in_plan]
+        jobs = jobs.filter(pk__in=others[:MOST_URGENT])
+    return list_jobs(scope, cluster, jobs[:MOST_URGENT])
+
+
+def _is_in_plan(finding: Finding, in_plan: Set[Ref]) -> bool:
+    """Whether the plan frees all the quota that a finding is about."""
+    if finding.code == "orphan-holds-quota":
+        return Ref(finding.namespace, "Workload", finding.facts["workload"]) in in_plan
+    return finding.code == "idle-holds-quota" and all(ref in in_plan for ref in finding.jobs)
 
 
 def _blocks_jobs(finding: Finding) -> bool:

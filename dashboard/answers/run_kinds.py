@@ -9,6 +9,7 @@ from dashboard.answers.linting import lint_document, placed_problems
 from dashboard.answers.problems import problem_rows, refusal_words
 from dashboard.answers.rows import JsonRow
 from dashboard.answers.stored_previews import StoredPreview
+from dashboard.answers.triage_work import TRIAGE
 from dashboard.answers.whatif import PASTED_TEXT
 from dashboard.history.use.running import SUCCESSORS_KIND, SuccessorsByJob
 from dashboard.models import Cluster
@@ -108,4 +109,6 @@ SUCCESSORS = Kind(SUCCESSORS_KIND, list[Ref], SuccessorsByJob, _successors, ("pl
 LIKELY_WAIT = Kind(
     "likely-wait", NewJob, NewJobsWait, wait_of, (), attrgetter("sees_jobs"), prepare, needs_backlog=False
 )
-KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (PREVIEW, LINT, PLAN, ADVICE, SUCCESSORS, LIKELY_WAIT)}
+KINDS: dict[str, Kind[Any, Any]] = {
+    kind.name: kind for kind in (PREVIEW, LINT, PLAN, ADVICE, SUCCESSORS, TRIAGE, LIKELY_WAIT)
+}

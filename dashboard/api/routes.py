@@ -40,7 +40,7 @@ from dashboard.answers.usage_rows import usage_row
 from dashboard.answers.waiting import matching_jobs
 from dashboard.answers.whatif import forecasts_of
 from dashboard.answers.why import JobName
-from dashboard.api import concerns, filters, plans, runs, schemas
+from dashboard.api import concerns, filters, plans, runs, schemas, triage
 from dashboard.api.changes import Change, change_page
 from dashboard.api.paging import Batch, Window, paged, rows_in
 from dashboard.history.use.running import known_successors
@@ -269,6 +269,13 @@ def changes(request: Request, wanted: Query[filters.ChangesFilter]) -> rows.Json
 def list_concerns(request: Request, wanted: Query[concerns.ConcernFilter]) -> rows.JsonRow:
     """Findings and holds, the newest first, with what is acknowledged. A hold is the jobs that wait for one fault."""
     return paged(request, wanted, partial(concerns.concerns_batch, wanted))
+
+
+@api.get("/triage", response=_responses(triage.ActionPlan), by_alias=True, auth=ReviewerBearer())
+def action_plan(request: Request) -> rows.JsonRow | HttpResponse:
+    """What to do first: the latest plan, which is made in the background. For admins and reviewers."""
+    _require_one_cluster(request)
+    return triage.triage_reply(request)
 
 
 @api.get("/why", response=_responses(schemas.Why), by_alias=True)

@@ -70,6 +70,10 @@ def _add_reading_commands(commands: _Commands) -> None:
     inspect = commands.add_question("inspect", "read the cluster once and print the report")
     inspect.add_argument("--fixes", action="store_true", help="also work out fixes for each waiting job (slower)")
 
+    triage = commands.add_question("triage", "say which few changes would start the most waiting jobs")
+    triage.set_defaults(module="triage")
+    triage.add_argument("--diff", action="store_true", help="also print each change as a diff")
+
     why = commands.add_question("why", "explain one job, pod or Workload")
     why.add_argument("name", metavar="[KIND/]NAME")
 
@@ -90,11 +94,11 @@ def _add_reading_commands(commands: _Commands) -> None:
     )
     preview.add_argument("--drain", metavar="SELECTOR", help="drain the nodes with these labels, as in kubectl -l")
 
-    for command in (why, forecast):
+    for command in (why, forecast, triage):
         command.add_argument(
             "--server", metavar="URL", help="ask this Queuesight, with QUEUESIGHT_TOKEN (or set QUEUESIGHT_SERVER)"
         )
-    for command in (inspect, forecast, preview):
+    for command in (inspect, forecast, preview, triage):
         command.add_argument(
             "--fail-on",
             choices=failing.CHOICES,

@@ -19,6 +19,7 @@ from dashboard.config.processes import exit_with
 from dashboard.config.prometheus import measures_use
 
 RESTART_SECONDS = 2
+PLAN_LOOK_SECONDS = 3  # whether an action plan is due, so that the first follows the first poll closely
 
 logger = logging.getLogger("dashboard.cli.pollers")
 
@@ -61,6 +62,7 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
     become_child_of(parent)
     settings.STARTED_AT = started_at  # a poller that is started again is still the same server's
     from dashboard.answers.plans import renew_advice
+    from dashboard.answers.triage import renew_plans
     from dashboard.answers.usage import renew_successors
     from dashboard.history.upkeep import roll_up_all
     from dashboard.notify.delivery import notify
@@ -71,6 +73,7 @@ def main(parent: int, cluster: str, started_at: datetime) -> None:
     if is_first_cluster:  # its poller does this work for all of them
         for work in (roll_up_all, estimate_all, notify, renew_successors, renew_advice):
             threading.Thread(target=repeat, args=(work,), daemon=True).start()
+        threading.Thread(target=repeat, args=(renew_plans, PLAN_LOOK_SECONDS), daemon=True).start()
     has_polled = False
 
     def poll() -> None:

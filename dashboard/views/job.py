@@ -18,6 +18,7 @@ from dashboard.answers.whatif import insight_of
 from dashboard.notify.offers import channels_for
 from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import layout_of_part, naming, page, reading
+from dashboard.views.triage import sooner
 from dashboard.views.usage import use_card
 from dashboard.wording.causes import also_blocked, summary
 from dashboard.wording.endings import closing_message, ending_words
@@ -87,6 +88,7 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
     }
     if job.state == "waiting":
         context["tab"] = "waiting"
+        context["sooner"] = sooner(request, job)
         context["likely"] = likely_wait(cluster, job)
         context |= _start_notice_form(request, job)
     return page(request, "job.html", context)

@@ -13,6 +13,7 @@ STEPS = {
     "playout": "which jobs would start or be preempted",
     "displaced": "where the displaced jobs could go",
     "never-fit": "which waiting jobs could never fit",
+    "actions": "which changes would start the most jobs",
     "coverage": "what would be managed",
     "forecasts": "what would happen to the jobs in the files",
     "change": "the changed set-up",

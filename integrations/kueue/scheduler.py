@@ -26,6 +26,7 @@ from integrations.kueue.sources.visibility import ORDERS, recorded_replies
 from integrations.kueue.state import State
 from integrations.kueue.timeline.installation import installation_inventories
 from integrations.kueue.timeline.queues import queue_inventories
+from integrations.kueue.triage.search import plan
 from integrations.kueue.validation.manifests import kueue_problems
 from integrations.kueue.whatif.backlog import namespaces_near
 from integrations.kueue.whatif.files_only import empty_state
@@ -43,6 +44,7 @@ from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, NewJob, Review, example_kinds
 from integrations.timeline.inventory import Inventory
 from integrations.timeline.nodes import Selectors
+from integrations.triage import Triage, Wishes
 from integrations.whatif import Forecast, Insight, Preview, Successors
 
 DEFAULT_ORIGIN = "multikueue"
@@ -172,6 +174,10 @@ class KueueScheduler:
     def successors(self, refs: Sequence[Ref], seconds: float) -> dict[Ref, Successors]:
         """Who would get quota if a top-level object ended, for each of these that has a reservation."""
         return successors(self._forecaster, refs, seconds)
+
+    def triage(self, report: Report, wishes: Wishes, seconds: float) -> Triage:
+        """The changes that start the most waiting jobs, each proved on top of those before it."""
+        return plan(self._state, report, wishes, seconds)
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:
         """The namespaces whose waiting jobs can bear on a job, or on new jobs in some namespaces."""

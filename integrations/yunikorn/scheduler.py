@@ -30,6 +30,7 @@ from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
 from integrations.scheduler import Change, ClusterKinds, EarlierScheduler, NewJob, Review, example_kinds
 from integrations.timeline.inventory import Inventory
 from integrations.timeline.nodes import Selectors
+from integrations.triage import Triage, Wishes
 from integrations.validation.objects import object_problems
 from integrations.whatif import Forecast, Insight, Note, Preview, Successors
 from integrations.yunikorn import api, reading
@@ -164,6 +165,12 @@ class YuniKornScheduler:
         has_waiting = any(not (pod.spec.node_name or pod.ended) for pods in pods_by_ref.values() for pod in pods)
         answer = Successors(uncertainty="scheduler" if has_waiting else "")
         return {ref: answer for ref in refs if ref in pods_by_ref}
+
+    def triage(self, report: Report, wishes: Wishes, seconds: float) -> Triage:
+        """The one change to a limit that starts the most waiting jobs."""
+        from integrations.yunikorn.fixes.triage import plan
+
+        return plan(self.model, wishes, seconds)
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:
         """The namespaces whose backlog can bear on a job or on some namespaces, which is only their own.

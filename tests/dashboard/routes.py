@@ -13,6 +13,7 @@ from dashboard.answers.plans import obstacle_in
 from dashboard.answers.run_kinds import ADVICE, LIKELY_WAIT, LINT, PLAN, PREVIEW, LintQuestion, PreviewQuestion
 from dashboard.answers.runs import ask
 from dashboard.answers.stored_model import stored_model
+from dashboard.answers.triage import renew_plans
 from dashboard.models import Channel, Cluster, Concern, Grant, History, Job, KeptAnswer, Token, User
 from dashboard.records.plans import AdviceQuestion, PlanQuestion
 from dashboard.records.scope import EVERYTHING
@@ -57,6 +58,7 @@ ROUTES = {
     "plan/advice/": (REVIEWER, ["/plan/advice/"]),
     "plan/advice/<uuid:run_id>/": (REVIEWER, ["/plan/advice/{advice}/"]),
     "export/plans/<uuid:run_id>.csv": (REVIEWER, ["/export/plans/{plan}.csv"]),
+    "api/v1/triage": (REVIEWER, ["/api/v1/triage"]),
     "api/v1/plans": (REVIEWER, ["/api/v1/plans"]),
     "api/v1/plans/<uuidstr:run_id>": (REVIEWER, ["/api/v1/plans/{plan}"]),
     "placement/": (SCOPED, ["/placement/", "/placement/?via=surprises&q=-"]),
@@ -146,6 +148,7 @@ def _finished_runs():
     questions = {PREVIEW: PreviewQuestion("", "0.19.2"), LINT: LintQuestion("", "", "", [])}
     cluster = Cluster.objects.earliest("pk")
     ids = {kind.name: ask(kind, question, EVERYTHING, cluster, "someone").pk for kind, question in questions.items()}
+    renew_plans()
     work_off()
     return ids
 

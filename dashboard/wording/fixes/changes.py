@@ -263,6 +263,22 @@ def _delete_orphan(change: changes.DeleteOrphan) -> ChangeWords:
 
 
 @change_words.register
+def _deactivate_holder(change: changes.DeactivateHolder) -> ChangeWords:
+    why = "whose GPUs are idle" if change.reason == "idle" else "which holds quota and cannot run"
+    return ChangeWords(
+        f"Deactivate {job_name(change.job)}, {why}.",
+        "Its pods are deleted, with any work that they have not saved. It queues again once it is reactivated.",
+    )
+
+
+@change_words.register
+def _correct_name(change: changes.CorrectName) -> ChangeWords:
+    return ChangeWords(
+        f"Give {job_name(change.job)} the {change.kind} {named(change.after)}, as there is no {named(change.before)}."
+    )
+
+
+@change_words.register
 def _recreate_workload(change: changes.RecreateWorkload) -> ChangeWords:
     return ChangeWords(
         f"Delete its Workload, so that Kueue makes one with the priority {change.after} instead of {change.before}.",

@@ -132,6 +132,10 @@ class Ledger:
                 holders[key] = self._new_holder(workload, admission, node)
         return holders
 
+    def remember(self, holders: Iterable[Holder]) -> None:
+        """Has ledgers that are made like this one take these holders as they are, where they have their Workloads."""
+        self._initial_holders |= {holder.workload.metadata.key: holder for holder in holders}
+
     def _new_holder(self, workload: Workload, admission: Admission, node: Node) -> Holder:
         reserved = workload.status.condition("QuotaReserved")
         reserved_at = reserved.last_transition_time if reserved else None

@@ -80,7 +80,7 @@ class NodeRoom:
             spacing.avoid(_without(neighbours, leaving), self._nodes)
         if shortage := self._shortage("busy", ledger, admissions, self._free_without(leaving), spacing):
             return shortage
-        if fields := _unmodelled_fields(decision, spacing):
+        if fields := unmodelled_fields(decision, spacing):
             return Outlook("unknown", Note("constraints", {"fields": fields}))
         if any(spacing.is_repelled_by(pod, namespace) for pod in _without(self._repelling, leaving)):
             return Outlook("unknown", Note("repelled"))
@@ -156,7 +156,7 @@ def _without(pods: list[Pod], leaving: list[Pod]) -> list[Pod]:
     return [pod for pod in pods if pod.metadata.uid not in uids]
 
 
-def _unmodelled_fields(decision: Decision, spacing: Spacing) -> list[str]:
+def unmodelled_fields(decision: Decision, spacing: Spacing) -> list[str]:
     """The fields of the pods that may keep them off a node that has room, and that packing does not follow."""
     fields = {name for demand in decision.applicant.shape.demands for name in demand.spec.other_constraints}
     # With a topology Kueue picks the nodes itself, and takes no notice of anti-affinity.

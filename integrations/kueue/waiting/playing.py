@@ -98,13 +98,13 @@ class _Notes:
     def preempted(self, victim: Holder, preemptor: Applicant) -> Applicant | None:
         self._playout.victims.setdefault(preemptor.workload.metadata.uid, []).append(victim)
         self._playout.admitted.pop(victim.workload.metadata.uid, None)
-        return _waiting_again(self._ledger, victim)
+        return waiting_again(self._ledger, victim)
 
     def looped(self, preemptor: Applicant) -> None:
         """Its victims are noted already."""
 
 
-def _waiting_again(ledger: Ledger, victim: Holder) -> Applicant | None:
+def waiting_again(ledger: Ledger, victim: Holder) -> Applicant | None:
     """A victim as it is back in its queue. None if it does not return, as a lone pod does not, or is not tried."""
     state = ledger.state
     workload = victim.workload

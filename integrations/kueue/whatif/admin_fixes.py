@@ -211,7 +211,7 @@ def _delete_orphans(subject: Subject, _: Blocker) -> Alternatives:
             yield Candidate(changes.DeleteOrphan(workload.metadata.key), deletion)
 
 
-def _allow_preemption(subject: Subject, _: Blocker) -> Alternatives:
+def allow_preemption(subject: Subject, _: Blocker) -> Alternatives:
     """Tries widening each of the ClusterQueue's preemption policies."""
     queue = subject.cluster_queue
     if queue is None:
@@ -241,7 +241,7 @@ def _set_policy(
     return _queue_change(subject, queue, change, [(path, after)])
 
 
-def _relax_order(subject: Subject, blocker: Blocker) -> Alternatives:
+def relax_order(subject: Subject, blocker: Blocker) -> Alternatives:
     """Ends strict order in the job's own queue, or in the queue whose head keeps the quota from it."""
     for head in subject.queueing.heads.values():
         if head.queue.spec.strict and subject.state.ownership.ref_of(head.workload.metadata) in blocker.others:
@@ -258,7 +258,7 @@ def _give_weight(subject: Subject, blocker: Blocker) -> Alternatives:
         yield Candidate(change, edit_of(subject, api.LOCAL_QUEUES, local_queue, fields))
 
 
-def _deactivate_head(subject: Subject, blocker: Blocker) -> Alternatives:
+def deactivate_head(subject: Subject, blocker: Blocker) -> Alternatives:
     """Deactivates the Workload at the head of the queue, if it is stuck there."""
     head = subject.queueing.heads.get(subject.job.queue)
     if head and blocker.variant == "stuck":
@@ -283,13 +283,13 @@ ADMIN_PROPOSALS: dict[str, tuple[Proposal, ...]] = {
         _delete_orphans,
         reorder_flavors,
         raise_limit,
-        _allow_preemption,
+        allow_preemption,
         raise_quota,
     ),
     "topology-no-fit": (
         recreate_workload,
-        _allow_preemption,
+        allow_preemption,
     ),
-    "behind-head": (recreate_workload, _give_weight, _deactivate_head, _relax_order),
-    "reserved-for-other": (recreate_workload, _relax_order, raise_quota),
+    "behind-head": (recreate_workload, _give_weight, deactivate_head, relax_order),
+    "reserved-for-other": (recreate_workload, relax_order, raise_quota),
 }

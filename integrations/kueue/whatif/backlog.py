@@ -3,6 +3,7 @@
 Most of a large cluster is its backlog, and little of that bears on any one job.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -121,11 +122,20 @@ def _queues_near(state: State, about: Job | Collection[str]) -> set[str]:
 
 def queues_in_same_trees(state: State, names: set[str]) -> set[str]:
     """Every ClusterQueue in the cohort tree of any of these. One that has no cohort is left out."""
+    trees = trees_by_queue(state)
+    return set().union(*{trees[name] for name in names if name in trees})
+
+
+def trees_by_queue(state: State) -> dict[str, frozenset[str]]:
+    """For each ClusterQueue that has a cohort, all the ClusterQueues in its cohort tree."""
     parents = {cohort.metadata.name: cohort.spec.parent_cohort for cohort in state.snapshot.items(api.COHORTS)}
     cohort_of = {queue.metadata.name: queue.spec.parent_cohort for queue in state.snapshot.items(api.CLUSTER_QUEUES)}
     root_of = _roots(set(cohort_of.values()), parents)
-    roots = {root_of[cohort_of[name]] for name in names if cohort_of.get(name)}
-    return {name for name, cohort in cohort_of.items() if cohort and root_of[cohort] in roots}
+    by_root = defaultdict(list)
+    for name, cohort in cohort_of.items():
+        if cohort:
+            by_root[root_of[cohort]].append(name)
+    return {name: tree for tree in map(frozenset, by_root.values()) for name in tree}
 
 
 def _roots(cohorts: Iterable[str], parents: dict[str, str]) -> dict[str, str]:

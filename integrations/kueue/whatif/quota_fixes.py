@@ -127,7 +127,7 @@ def _raise_until_enough(subject: Subject, node: Node, field: QuotaField, plan: _
         if not missing:
             break
         add_into(added, missing)
-        candidate = _raise_by(subject, node, field, added)
+        candidate = raise_by(subject, node, field, added)
         if candidate is None:
             return
         admitted_before = len(result.playout.admitted)
@@ -138,13 +138,13 @@ def _raise_until_enough(subject: Subject, node: Node, field: QuotaField, plan: _
         yield candidate
 
 
-def _raise_by(subject: Subject, node: Node, field: QuotaField, added: Usage) -> Candidate | None:
+def raise_by(subject: Subject, node: Node, field: QuotaField, added: Usage) -> Candidate | None:
     """Adds amounts to one field of a ClusterQueue or a Cohort. None if that cannot be done."""
     snapshot = subject.state.snapshot
     item = snapshot.get(api.COHORTS, node.name) if node.is_cohort else snapshot.get(api.CLUSTER_QUEUES, node.name)
     if item is None or not _can_raise(node, field, added):
         return None
-    current = _amounts_of(node, field)
+    current = amounts_of_field(node, field)
     raised = [
         RaisedQuota(
             flavor=flavor, resource=resource, before=current[flavor, resource], after=current[flavor, resource] + more
@@ -163,7 +163,7 @@ def _raise_by(subject: Subject, node: Node, field: QuotaField, added: Usage) -> 
 
 def _can_raise(node: Node, field: QuotaField, added: Usage) -> bool:
     """Whether the object already sets this field for every flavor and resource, and Kueue would accept the sum."""
-    current = _amounts_of(node, field)
+    current = amounts_of_field(node, field)
     if not added.keys() <= current.keys():
         return False
     if field == "lendingLimit" and not node.is_cohort:  # Kueue refuses a lending limit above the nominal quota
@@ -171,7 +171,7 @@ def _can_raise(node: Node, field: QuotaField, added: Usage) -> bool:
     return True
 
 
-def _amounts_of(node: Node, field: QuotaField) -> Usage:
+def amounts_of_field(node: Node, field: QuotaField) -> Usage:
     if field == "nominalQuota":
         return node.nominal
     return node.borrowing_limit if field == "borrowingLimit" else node.lending_limit

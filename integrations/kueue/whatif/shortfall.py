@@ -51,13 +51,13 @@ def demands_ahead(result: TrialResult, queue: str, wanted: Usage) -> list[Usage]
         uid = applicant.workload.metadata.uid
         if uid == result.uid:
             break
-        demand = _demand_on(queueing, applicant, flavors)
+        demand = demand_on(queueing, applicant, flavors)
         if demand is not None and uid not in result.playout.admitted:
             demands.append(demand)
     return demands
 
 
-def _demand_on(queueing: Queueing, applicant: Applicant, flavors: set[str]) -> Usage | None:
+def demand_on(queueing: Queueing, applicant: Applicant, flavors: set[str]) -> Usage | None:
     """What a job would take if it ran on these flavors alone, or None if it cannot."""
     profile = queueing.fits.profile(applicant)
     if profile.blockers:

@@ -85,7 +85,7 @@ class TrialResult:
 class Subject:
     """The waiting job that fixes are sought for. It runs their trials, in as much of the cluster as bears on it."""
 
-    def __init__(self, forecaster: Forecaster, job: Job) -> None:
+    def __init__(self, forecaster: Forecaster, job: Job, deadline: Deadline | None = None) -> None:
         self.forecaster = forecaster
         self.state = forecaster.state
         self.job = job
@@ -95,7 +95,7 @@ class Subject:
         self.top: Live | None = owner.top if owner else None  # the top-level object, unless it is a bare Workload
         self._results: dict[str, TrialResult] = {}
         self._unchanged: dict[frozenset[str], Playout] = {}
-        self._deadline = Deadline(TRIAL_SECONDS)
+        self._deadline = deadline or Deadline(TRIAL_SECONDS)
 
     @cached_property
     def queueing(self) -> Queueing:
