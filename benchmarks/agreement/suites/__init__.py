@@ -12,6 +12,7 @@ from benchmarks.agreement.suites import (
     replays,
     resource_quotas,
     topology,
+    triage,
     usage_order,
 )
 
@@ -23,6 +24,7 @@ SUITES = {
         topology.TOPOLOGY,
         freed.FREED,
         fixes.FIXES,
+        triage.TRIAGE,
         replays.REPLAYS,
         devices.CLAIMS,
         devices.EXTENDED_RESOURCES,
