@@ -114,6 +114,10 @@ class MatchFlavor(FixChange, frozen=True):
     flavor: str
     needs: tuple[Tolerate | SelectNodes, ...]
 
+    @property
+    def node_selector(self) -> dict[str, str]:
+        return {need.key: need.value for need in self.needs if isinstance(need, SelectNodes)}
+
 
 class PinToFlavor(FixChange, frozen=True):
     """Add a flavor's node labels to a node selector, so that Kueue gives the pods no other flavor."""
@@ -133,6 +137,9 @@ class SmallerPods(FixChange, frozen=True):
     resource: str
     before: int
     after: int
+
+
+Resizing = FewerPods | SmallerPods | MatchFlavor  # another size, or other hardware
 
 
 class PreferTopology(FixChange, frozen=True):

@@ -20,6 +20,7 @@ from integrations.packing.node_changes import NodeChange
 from integrations.problems import Problem
 from integrations.remarks import Remark
 from integrations.report import Blocker, CoveredObject, Job, Ref, Report, SourceHealth
+from integrations.room import NamespaceRoom, Steering
 from integrations.timeline.inventory import Inventory
 from integrations.timeline.nodes import Selectors
 from integrations.triage import Triage, Wishes
@@ -41,6 +42,10 @@ class NewJob(Protocol):
 
     @property
     def roles(self) -> list[Role]: ...
+
+    @property
+    def written_roles(self) -> list[Role]:
+        """The roles whose pod templates stand in its manifest, with the paths from that manifest's top."""
 
     @property
     def replicas(self) -> int:
@@ -196,6 +201,12 @@ class Scheduler(Protocol):
 
     def forecast(self, job: NewJob, *, admin: bool) -> Forecast:
         """What would happen to the job if it were submitted now."""
+
+    def steerings(self, job: Job) -> dict[str, Steering]:
+        """What the pods of a job that was forecast would need in order to get each flavor of its queue."""
+
+    def room(self, namespace: str) -> NamespaceRoom:
+        """What one job could take now in each of the namespace's queues, or why that is not worked out."""
 
     def not_a_job(self, manifest: Manifest) -> QueuesightError:
         """The error for a manifest that cannot be forecast, with the kinds that can."""

@@ -4,14 +4,18 @@ from collections.abc import Collection, Sequence
 from copy import copy
 from datetime import datetime
 from functools import cached_property, reduce
+from time import thread_time
 from typing import Any
 
 from msgspec.structs import replace
 
 from integrations.activity import Activity
+from integrations.alternatives import SEARCH_SECONDS, Nearest, would_wait
 from integrations.caches.kueue.analysis import analyse_with_caches
 from integrations.cluster.devices import is_claim_template, with_claim_templates
+from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest
+from integrations.cluster.objects import NAMESPACES
 from integrations.cluster.recording import Recording, replies_of
 from integrations.cluster.snapshot import Snapshot
 from integrations.kinds.family import Relative
@@ -26,6 +30,7 @@ from integrations.packing.node_changes import is_node, node_change
 from integrations.progress import checkpoint
 from integrations.remarks import Remark, errors_among, remarks_on
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
+from integrations.room import NamespaceRoom
 from integrations.root_causes import groups_in
 from integrations.scheduler import Change, ClusterKinds, Review, Scheduler
 from integrations.timeline.inventory import Inventory
@@ -174,7 +179,7 @@ class Schedulers:
     def forecast_all(
         self, manifests: Sequence[Manifest], namespace: str, *, admin: bool = True
     ) -> tuple[list[Forecast], list[str]]:
-        """Forecasts each job as if it alone were submitted. Also names the manifests that are not jobs.
+        """Forecasts each job as if it alone were submitted, with its alternatives. Also names what is not a job.
 
         Raises Refusal if a job would be refused.
         """
@@ -182,12 +187,16 @@ class Schedulers:
         forecasts = []
         skipped = []
         refusals = []
+        stop_at = thread_time() + SEARCH_SECONDS
         for manifest in manifests:
             checkpoint()
             remarks = self._remarks_on_job(manifest, namespace)
             if errors_among(remarks):
                 refusals += remarks
             elif forecast := schedulers.forecast(manifest, namespace, manifests, admin=admin):
+                if would_wait(forecast):
+                    nearest = schedulers._nearest(forecast, manifest, manifests, stop_at, admin=admin)
+                    forecast = replace(forecast, alternatives=nearest.alternatives())
                 forecasts.append(replace(forecast, remarks=tuple(remarks)))
             else:
                 skipped.append(manifest)
@@ -197,6 +206,22 @@ class Schedulers:
         if not forecasts:
             raise self.installed[-1].not_a_job(skipped[0])
         return forecasts, not_jobs
+
+    def _nearest(
+        self, forecast: Forecast, manifest: Manifest, others: Sequence[Manifest], stop_at: float, *, admin: bool
+    ) -> Nearest:
+        """The search for the alternatives of a job that would wait."""
+        namespace = forecast.job.ref.namespace
+
+        def forecast_edited(edited: Manifest) -> Forecast | None:
+            if errors_among(self._remarks_on_job(edited, namespace)):
+                return None
+            return self.forecast(edited, namespace, others, admin=admin)
+
+        job = self.kinds.read_job(manifest, namespace, others)
+        scheduler = self.named(forecast.job.scheduler)
+        steerings = scheduler.steerings(forecast.job) if scheduler else {}
+        return Nearest(manifest, job.written_roles if job else [], steerings, forecast_edited, stop_at)
 
     def _remarks_on_job(self, manifest: Manifest, namespace: str) -> list[Remark]:
         """What validation finds in a job. Any other manifest is passed over, whatever its faults."""
@@ -214,6 +239,16 @@ class Schedulers:
             return None
         forecasts = [each.forecast(job, admin=admin) for each in self.installed if each.can_forecast(job)]
         return reduce(merged_forecast, forecasts) if forecasts else None
+
+    def room(self, namespace: str) -> NamespaceRoom:
+        """What one job could take now in each of the namespace's queues."""
+        if not (self.snapshot.get(NAMESPACES, namespace) or self.snapshot.may_hide(NAMESPACES, namespace)):
+            raise QueuesightError(f"The namespace {namespace!r} does not exist. Choose another.")
+        answers = [scheduler.room(namespace) for scheduler in self.installed]
+        return NamespaceRoom(
+            rows=tuple(row for answer in answers for row in answer.rows),
+            notes=tuple(note for answer in answers for note in answer.notes),
+        )
 
     def with_claims_in(self, manifests: Sequence[Manifest], namespace: str) -> "Schedulers":
         """The schedulers once a file's claim templates are applied, as they would be with its jobs."""

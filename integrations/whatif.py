@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from integrations.causes import CAUSES
-from integrations.changes import FixChange
+from integrations.changes import FixChange, Resizing
 from integrations.cluster.edits import Edit, FileEdit
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.quantity import Amounts
@@ -91,6 +91,15 @@ class QuotaRefusal(Row, frozen=True):
         return self.needs is None or self.needs > self.hard
 
 
+class Alternative(Row, frozen=True):
+    """A change to a job that would wait, after which it would be admitted at once, to these flavors."""
+
+    change: Resizing
+    flavors: tuple[str, ...]
+    nodes: Nodes
+    has_checks: bool  # admission checks would follow
+
+
 class Forecast(Row, frozen=True):
     """What would happen to a job that is submitted now."""
 
@@ -113,6 +122,7 @@ class Forecast(Row, frozen=True):
     quota_note: Note | None = None  # on the namespace's ResourceQuotas
     remarks: tuple[Remark, ...] = ()  # on its manifest, none of which keeps it from being applied
     shape: bytes = b""  # as history stores it, if the job waits and its scheduler can be played forward
+    alternatives: tuple[Alternative, ...] = ()  # if it or its pods would wait
 
     @property
     def severity(self) -> Severity | None:

@@ -10,5 +10,9 @@ from integrations.schedulers import Schedulers
 
 def report_of(recording: Path, *, just_changed: bool = False) -> Report:
     """With `just_changed` it is the report of the first poll after a change, when Kueue may not have caught up."""
+    return schedulers_of(recording).analyse(set() if just_changed else None)
+
+
+def schedulers_of(recording: Path) -> Schedulers:
     transport = RecordedTransport(load_recording(recording), str(recording))
-    return Schedulers(read_cluster(transport), transport.now()).analyse(set() if just_changed else None)
+    return Schedulers(read_cluster(transport), transport.now())

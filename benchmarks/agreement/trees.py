@@ -21,13 +21,15 @@ class Tree:
     weighted: bool = False  # for fair sharing
     devices: bool = True  # whether it may have a second resource group
     preempts: bool = True  # whether its queues may
+    resource: str = "cpu"  # of its first resource group. `workload` needs this to be cpu
+    most_quota: int = 8  # of a queue
     objects: list[Json] = field(default_factory=list)
     queues: list[str] = field(default_factory=list)
     groups: dict[tuple[str, ...], list[str]] = field(default_factory=dict)  # the flavors for each set of resources
 
     def __post_init__(self) -> None:
         rng = self.case.rng
-        self._add_flavors(("cpu",), "cpu")
+        self._add_flavors((self.resource,), "cpu")
         if self.devices and rng.random() < 0.4:
             self._add_flavors((GPU, "example.com/nic")[: rng.randint(1, 2)], "gpu")
         queue_count = rng.choice([2, 3, 3, 4, 4] if self.weighted else [1, 2, 2, 3, 3, 4])
@@ -99,7 +101,8 @@ class Tree:
             spec["cohortName"] = cohort
         if rng.random() < 0.15:
             spec["queueingStrategy"] = "StrictFIFO"
-        queue = manifests.cluster_queue(name, self._resource_groups(most=8, has_parent=bool(cohort)), **spec)
+        groups = self._resource_groups(self.most_quota, has_parent=bool(cohort))
+        queue = manifests.cluster_queue(name, groups, **spec)
         self.objects += [manifests.namespace(name), queue, manifests.local_queue(name, name)]
         self.queues.append(name)
 

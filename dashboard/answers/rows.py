@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from dashboard.answers.alternative_rows import alternative_rows
 from dashboard.answers.node_effect_rows import with_node_effects
 from dashboard.answers.node_rows import in_units, node_row
 from dashboard.answers.problems import problem_line, problem_rows
@@ -301,6 +302,7 @@ def forecast_row(forecast: Forecast, scope: Scope) -> JsonRow:
         "flavors": flavor_rows(job, forecast.queue, scope) if job.blockers else [],
         "expected": forecast.expected,
         "resourceQuotas": [_quota_refusal_row(refusal) for refusal in forecast.quota_refusals],
+        "alternatives": alternative_rows(forecast, scope),
     }
 
 

@@ -7,9 +7,9 @@ from django.db.models import Case, Count, Q, QuerySet, When
 
 from dashboard import models
 from dashboard.answers.waiting import once_each, waiting_jobs
-from dashboard.records.quotas import main_quotas
 from dashboard.records.scope import Scope
 from dashboard.wording.coverage import tenant_words
+from integrations.quotas import main_quotas
 from integrations.report import Queue, Quota
 
 MAX_NAMESPACES = 200

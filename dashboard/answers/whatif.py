@@ -80,6 +80,6 @@ def _names_a_node(change: changes.FixChange) -> bool:
         case changes.PinToFlavor():
             return HOSTNAME in change.selector
         case changes.MatchFlavor():
-            return any(isinstance(need, changes.SelectNodes) and need.key == HOSTNAME for need in change.needs)
+            return HOSTNAME in change.node_selector
         case _:
             return False

@@ -33,16 +33,19 @@ from dashboard.answers.placement import matching_placements
 from dashboard.answers.plans import find_answer
 from dashboard.answers.problems import refusal_words
 from dashboard.answers.queues import COUNTED_STATES, job_counts, visible_queues
+from dashboard.answers.room import room_of
+from dashboard.answers.room_rows import room_document
 from dashboard.answers.run_kinds import LINT, PLAN, LintQuestion
 from dashboard.answers.runs import ask, find_run, freshness_of, wait_for
 from dashboard.answers.usage import is_being_measured, matching_uses
 from dashboard.answers.usage_rows import usage_row
 from dashboard.answers.waiting import matching_jobs
-from dashboard.answers.whatif import forecasts_of
+from dashboard.answers.whatif import default_namespace, forecasts_of
 from dashboard.answers.why import JobName
 from dashboard.api import concerns, filters, plans, runs, schemas, triage
 from dashboard.api.changes import Change, change_page
 from dashboard.api.paging import Batch, Window, paged, rows_in
+from dashboard.api.room import RoomFilter, Rooms
 from dashboard.history.use.running import known_successors
 from dashboard.models import Cluster, Run, RunState
 from dashboard.records.scope import Scope
@@ -285,6 +288,18 @@ def why(request: Request, wanted: Query[filters.WhyFilter]) -> rows.JsonRow:
     _require_one_cluster(request)
     with fair_share.turn(request.caller, request.cluster.name):
         return explain_job(request.scope, request.cluster, request.rights, wanted.namespace, JobName.parse(wanted.name))
+
+
+@api.get("/room", response=_responses(Rooms), by_alias=True)
+def room(request: Request, wanted: Query[RoomFilter]) -> rows.JsonRow:
+    """What one job could take now in each of a namespace's queues, flavors and resources."""
+    refuse_unknown(request.GET, type(wanted).model_fields)
+    _require_one_cluster(request)
+    require_jobs([request.scope])
+    age = freshness([request.cluster])
+    with fair_share.turn(request.caller, request.cluster.name):
+        answer = room_of(request.scope, request.cluster, wanted.namespace or default_namespace(request.scope))
+    return room_document(answer.room, request.scope) | age
 
 
 _OF_UPLOADS = {413: schemas.Problem}

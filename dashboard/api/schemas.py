@@ -339,6 +339,19 @@ class ResourceQuotaRefusal(Shape):
     hard: Number
 
 
+class Alternative(Shape):
+    change: Literal["fewer-pods", "smaller-pods", "other-flavor"]
+    pod_set: str | None
+    pods: int | None
+    resource: str | None
+    per_pod: Number | None
+    node_selector: dict[str, str] | None
+    tolerates: list[str] | None
+    flavors: list[str]
+    nodes: str
+    summary: str
+
+
 class Forecast(Identity):
     outcome: Literal["admitted", "preempts", "waits"] | Verdict
     severity: Severity | None = Field(description="Critical if someone must act, and null if it would simply start.")
@@ -358,6 +371,7 @@ class Forecast(Identity):
     flavors: list[FlavorLine]
     expected: str | None = Field(None, description="If a caveat makes the outcome unknown: the model's own outcome.")
     resource_quotas: list[ResourceQuotaRefusal] = Field([], description="The limits under which its pods are refused.")
+    alternatives: list[Alternative] = Field([], description="If it would wait: changes after which it would not.")
 
 
 class ManifestProblem(Shape):

@@ -94,7 +94,10 @@ def _add_reading_commands(commands: _Commands) -> None:
     )
     preview.add_argument("--drain", metavar="SELECTOR", help="drain the nodes with these labels, as in kubectl -l")
 
-    for command in (why, forecast, triage):
+    room = commands.add_question("room", "say what a namespace could start now")
+    room.set_defaults(module="room")
+
+    for command in (why, forecast, triage, room):
         command.add_argument(
             "--server", metavar="URL", help="ask this Queuesight, with QUEUESIGHT_TOKEN (or set QUEUESIGHT_SERVER)"
         )
@@ -104,7 +107,7 @@ def _add_reading_commands(commands: _Commands) -> None:
             choices=failing.CHOICES,
             help="exit with 1 if anything is this severe (error means critical), and with 2 if it cannot be checked",
         )
-    for command in (why, forecast, preview):
+    for command in (why, forecast, preview, room):
         command.add_argument("-n", "--namespace", metavar="NS", help="the namespace (default: the context's)")
 
     record = commands.add("record", "reading", "save what Queuesight reads, for --recording", options.CLUSTER)

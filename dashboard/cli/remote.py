@@ -27,7 +27,7 @@ def ask(
         sleep(_retry_seconds(reply) or 1)
         reply = _send_patiently(server, f"{path}/{quote(str(document['run']), safe='')}", None, None)
         document = _document_in(reply)
-    is_our_answer = "waiting" in document or "forecasts" in document or "actions" in document
+    is_our_answer = any(key in document for key in ("waiting", "forecasts", "actions", "room"))
     if reply.status_code in (200, 400) and is_our_answer:  # with 400, it says why some manifests are refused
         return document
     raise _refusal(server, reply)

@@ -277,6 +277,8 @@ def show_forecasts(document: JsonRow) -> None:
         say(row["summary"], indent=2)
         if likely := row.get("likelyWait"):
             say(_likely_wait_words(likely), indent=2)
+        for alternative in row.get("alternatives", ()):
+            say(alternative["summary"], "green", indent=2)
         trace = row["placement"]["trace"] if row["placement"] else ()
         for note in (*trace, *row["notes"], *row["caveats"]):
             if note not in row["summary"]:

@@ -13,10 +13,10 @@ from dashboard import models
 from dashboard.models.bulk import batches, storable, write_rows
 from dashboard.models.report import ReportRow
 from dashboard.records.concerns import finding_key, hold_key
-from dashboard.records.quotas import main_quotas
 from dashboard.records.sweeps import sweep_of
 from dashboard.sync.snapshots import digest_of
 from dashboard.wording.findings import worded_finding
+from integrations.quotas import main_quotas
 from integrations.report import (
     SEVERITIES,
     CoveredObject,

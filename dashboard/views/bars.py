@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dashboard.records.quotas import flavor_quotas, main_quotas
+from dashboard.records.quotas import flavor_quotas
 from dashboard.wording.flavors import is_flavor
+from integrations.quotas import main_quotas
 from integrations.report import Flavor, Quota
 from integrations.units import figure, words
 

@@ -36,7 +36,6 @@ from dashboard.history.budgets import spendings
 from dashboard.history.figures import Only, evidence_for
 from dashboard.records.periods import Period, iso
 from dashboard.records.prices import Bill, PriceList
-from dashboard.records.quotas import main_quotas
 from dashboard.records.review import Review
 from dashboard.records.scope import Scope
 from dashboard.records.tally import BY_OWNER, By, Key, Tallies, resources_in, total_of
@@ -54,6 +53,7 @@ from dashboard.wording.gpu_use import TURN_ON
 from dashboard.wording.use_and_cost import use_and_cost_cards
 from dashboard.wording.vocabulary import vocabulary_of
 from integrations.any_flavor import flavors_in, is_any
+from integrations.quotas import main_quotas
 from integrations.report import Queue
 from integrations.units import by_importance, noun
 from integrations.usage.resources import is_gpu

@@ -1,22 +1,19 @@
 """A tenant's home page: their waiting jobs, their headroom, and whether their namespaces are managed."""
 
-from typing import Any
-
 from django.http import HttpResponse
 
 from dashboard.access.middleware import Request
 from dashboard.answers.findings import matching_findings
 from dashboard.answers.listing import list_jobs
 from dashboard.answers.queues import visible_queues
-from dashboard.answers.tenant import Headroom, headroom_in, most_pressing_jobs, namespaces_by_coverage, waiting_totals
+from dashboard.answers.tenant import headroom_in, most_pressing_jobs, namespaces_by_coverage, waiting_totals
 from dashboard.records.lines import Lines
-from dashboard.views.bars import segments
 from dashboard.views.memory import memory_of
 from dashboard.views.page import no_namespace, page
+from dashboard.views.room import MAX_QUEUES, headroom_rows
 from integrations.report import Finding
 
 MAX_JOBS = 15
-MAX_QUEUES = 20
 MAX_FINDINGS = 50
 
 
@@ -30,7 +27,7 @@ def tenant_home(request: Request) -> HttpResponse:
         "memory": memory_of(request),
         "totals": waiting_totals(scope, cluster),
         "rows": list_jobs(scope, cluster, most_pressing_jobs(scope, cluster)[:MAX_JOBS], Lines(queues)),
-        "headroom": [_with_bar(headroom) for headroom in headroom_in(scope, cluster, queues[:MAX_QUEUES])],
+        "headroom": headroom_rows(headroom_in(scope, cluster, queues[:MAX_QUEUES])),
         "findings": own_findings(request),
         "managed": namespaces_by_coverage(scope, cluster),
         "namespaces": sorted(scope.namespaces),
@@ -41,9 +38,3 @@ def tenant_home(request: Request) -> HttpResponse:
 def own_findings(request: Request) -> list[Finding]:
     """The findings about the viewer's namespaces. Their notices link to the home page."""
     return [row.record for row in matching_findings(request.scope, request.cluster)[:MAX_FINDINGS]]
-
-
-def _with_bar(headroom: Headroom) -> dict[str, Any]:
-    # The keys choose the colours, which are those of a quota's bar.
-    parts = {"used": headroom.mine, "lent": headroom.others, "idle": headroom.free, "borrowed": headroom.borrowable}
-    return {**headroom._asdict(), "segments": segments(parts, sum(parts.values()))}

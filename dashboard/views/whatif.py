@@ -17,6 +17,7 @@ from dashboard.views.job import flavor_table
 from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import naming, page, reading
 from dashboard.views.posting import form_page, posting, sent
+from dashboard.wording.alternatives import alternative_words, visible_alternatives
 from dashboard.wording.placement import trace_words
 from dashboard.wording.terms import terms_of
 from dashboard.wording.whatif import also_words, forecast_notes, forecast_paragraphs, outcome_title, split_holders
@@ -85,7 +86,7 @@ def check(request: Request) -> HttpResponse:
         "namespace": next(iter(namespaces), ""),
     }
     form = CheckForm(sent(request), request.FILES or None, initial=initial)
-    context: dict[str, Any] = {"form": form, "namespaces": namespaces}
+    context: dict[str, Any] = {"form": form, "namespaces": namespaces, "room_namespace": initial["namespace"]}
     if not form.is_valid():
         return form_page(request, "check.html", context)
     namespace = form.cleaned_data["namespace"]
@@ -110,7 +111,10 @@ def _check_results(forecasts: Sequence[Forecast], skipped: Sequence[str], reques
     cards = [_forecast_card(forecast, request.scope) for forecast in forecasts]
     for card, wait in zip(cards, waits, strict=True):
         card["wait"] = wait if card["forecast"].job.action == "wait" else None
-    return {"skipped": skipped, "results": cards}
+    results: dict[str, Any] = {"skipped": skipped, "results": cards}
+    if forecasts:
+        results["room_namespace"] = forecasts[0].job.ref.namespace
+    return results
 
 
 @reading
@@ -153,6 +157,7 @@ def _forecast_card(forecast: Forecast, scope: Scope) -> dict[str, Any]:
         "title": outcome_title(forecast),
         "also": also_words(forecast, scope),
         "notes": forecast_notes(forecast),
+        "alternatives": [alternative_words(each) for each in visible_alternatives(forecast, scope)],
         "caveats": [code for code in job.caveats if code not in forecast.doubts],  # the details have the doubts
         "trace": trace_words(job.placement, scope) if job.placement else [],
         "flavors": flavor_table(job, forecast.queue) if job.blockers else [],

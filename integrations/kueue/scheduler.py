@@ -21,6 +21,7 @@ from integrations.kueue.packing.layout import KueueLayout
 from integrations.kueue.releases import NEWEST, Release, release_named
 from integrations.kueue.reporting.activity import activity_of, queued
 from integrations.kueue.reporting.health import sources
+from integrations.kueue.room.rows import room_in
 from integrations.kueue.sources.reading import resources_in
 from integrations.kueue.sources.visibility import ORDERS, recorded_replies
 from integrations.kueue.state import State
@@ -35,12 +36,14 @@ from integrations.kueue.whatif.insight import insight
 from integrations.kueue.whatif.parts import forecast_of
 from integrations.kueue.whatif.preview import preview
 from integrations.kueue.whatif.review import TreeReview, concerns_kueue
+from integrations.kueue.whatif.steering import steering_to
 from integrations.kueue.whatif.submission import Submission, submission_of
 from integrations.kueue.whatif.successors import successors
 from integrations.packing.layout import Layout
 from integrations.packing.node_changes import NodeChange
 from integrations.problems import Problem
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
+from integrations.room import NamespaceRoom, Steering
 from integrations.scheduler import Change, ClusterKinds, NewJob, Review, example_kinds
 from integrations.timeline.inventory import Inventory
 from integrations.timeline.nodes import Selectors
@@ -193,6 +196,18 @@ class KueueScheduler:
     def forecast(self, job: NewJob, *, admin: bool) -> Forecast:
         """What would happen to the job if it were submitted now."""
         return forecast_of(self._forecaster, cast(Submission, job))  # as `ConfiguredKinds.read_job` made it
+
+    def steerings(self, job: Job) -> dict[str, Steering]:
+        """What the pods of a job that was forecast would need in order to get each flavor of its queue."""
+        queue = self._state.cluster_queue(job.queue)
+        if queue is None:
+            return {}
+        flavors = filter(None, map(self._forecaster.ledger.flavors.get, queue.spec.flavor_names))
+        return {each.metadata.name: steering_to(self._forecaster, queue, each, job.requests) for each in flavors}
+
+    def room(self, namespace: str) -> NamespaceRoom:
+        """What one job could take now through each of the namespace's LocalQueues."""
+        return room_in(self._forecaster, namespace)
 
     def not_a_job(self, manifest: Manifest) -> QueuesightError:
         """The error for a manifest that cannot be forecast, with the kinds that can."""

@@ -27,6 +27,7 @@ from integrations.packing.node_changes import NodeChange
 from integrations.problems import Problem
 from integrations.remarks import remarks_on, without_errors
 from integrations.report import CoveredObject, Job, Ref, Report, SourceHealth
+from integrations.room import NamespaceRoom, Steering
 from integrations.scheduler import Change, ClusterKinds, EarlierScheduler, NewJob, Review, example_kinds
 from integrations.timeline.inventory import Inventory
 from integrations.timeline.nodes import Selectors
@@ -202,6 +203,14 @@ class YuniKornScheduler:
         elif job.runtime_fault and result.job.blockers:
             result = replace(result, job=replace(result.job, blockers=(job.runtime_fault,)))
         return result.in_doubt(["release-assumed"]) if self.model.state.release.is_newer else result
+
+    def steerings(self, job: Job) -> dict[str, Steering]:
+        """None, as it has no flavors."""
+        return {}
+
+    def room(self, namespace: str) -> NamespaceRoom:
+        """No rows: a job's queue and limits depend on who submits it, and on what it says."""
+        return NamespaceRoom(notes=(Note("yunikorn"),))
 
     def not_a_job(self, manifest: Manifest) -> QueuesightError:
         """The error for a manifest that cannot be forecast."""

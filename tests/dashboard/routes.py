@@ -76,6 +76,8 @@ ROUTES = {
     "coverage/preview/": (ADMIN, ["/coverage/preview/"]),
     "coverage/preview/<uuid:run_id>/": (ADMIN, ["/coverage/preview/{preview}/"]),
     "check/": (SCOPED, ["/check/"]),
+    "room/": (SCOPED, ["/room/", "/room/?namespace={ns}"]),
+    "api/v1/room": (SCOPED, ["/api/v1/room?namespace={ns}"]),
     "check/wait/<uuid:run_id>/": (SCOPED, ["/check/wait/{wait}/"]),
     "health/": (ADMIN, ["/health/"]),
     "export/waiting.csv": (SCOPED, ["/export/waiting.csv", "/export/waiting.csv?namespace={ns}"]),

@@ -125,8 +125,19 @@ def _drop_requests(change: changes.DropRequests) -> ChangeWords:
 
 @change_words.register
 def _match_flavor(change: changes.MatchFlavor) -> ChangeWords:
-    needs = " and ".join(map(_flavor_need, change.needs))
-    return _resubmit(f"for {flavor_name(change.flavor)}, with {needs}")
+    return _resubmit(f"for {flavor_name(change.flavor)}, with {resizing_words(change)}")
+
+
+def resizing_words(change: changes.Resizing) -> str:
+    """What the job then has, to follow "with"."""
+    match change:
+        case changes.FewerPods():
+            noun = "pod" if change.pod_set == "main" else f"{named(change.pod_set)} pod"
+            return f"{counted(change.after, noun)} instead of {change.before:,}"
+        case changes.SmallerPods():
+            return f"{words(change.resource, change.after)} a pod instead of {figure(change.resource, change.before)}"
+        case changes.MatchFlavor():
+            return " and ".join(map(_flavor_need, change.needs))
 
 
 def _flavor_need(need: changes.Tolerate | changes.SelectNodes) -> str:
@@ -143,15 +154,8 @@ def _pin_to_flavor(change: changes.PinToFlavor) -> ChangeWords:
 
 
 @change_words.register
-def _fewer_pods(change: changes.FewerPods) -> ChangeWords:
-    noun = "pod" if change.pod_set == "main" else f"{named(change.pod_set)} pod"
-    return _resubmit(f"with {counted(change.after, noun)} instead of {change.before}")
-
-
-@change_words.register
-def _smaller_pods(change: changes.SmallerPods) -> ChangeWords:
-    before = figure(change.resource, change.before)
-    return _resubmit(f"with {words(change.resource, change.after)} a pod instead of {before}")
+def _smaller_job(change: changes.FewerPods | changes.SmallerPods) -> ChangeWords:
+    return _resubmit(f"with {resizing_words(change)}")
 
 
 @change_words.register

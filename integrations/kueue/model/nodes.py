@@ -14,6 +14,7 @@ from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.requests import Demand
 from integrations.kueue.model.scheduler import Decision
 from integrations.kueue.model.topology import pod_usage, pods_that_fit
+from integrations.kueue.model.unbound import bind_arrivals
 from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.state import State
 from integrations.whatif import Nodes, Note
@@ -28,19 +29,34 @@ class Outlook(NamedTuple):
     note: Note | None = None
 
 
+class Host(NamedTuple):
+    """A node, with what it has in all and free."""
+
+    name: str
+    allocatable: Amounts
+    free: Amounts
+
+
 class NodeRoom:
     """What each available node has, in all and free."""
 
     def __init__(self, state: State) -> None:
         snapshot = state.snapshot
         self._state = state
-        self._known = snapshot.complete(NODES) and snapshot.source(PODS).known
+        self.is_known = snapshot.complete(NODES) and snapshot.source(PODS).known
         self._nodes = {node.metadata.name: node for node in snapshot.items(NODES) if is_available(node)}
         self._allocatable = {name: amounts_of(node.status.allocatable) for name, node in self._nodes.items()}
         self._running = [pod for pod in snapshot.items(PODS) if pod.spec.node_name and not pod.ended]
         self._repelling = [pod for pod in self._running if terms_of(pod.spec)]
         used = pod_usage(self._running)
         self._free = {name: add_into(dict(room), used.get(name, {}), -1) for name, room in self._allocatable.items()}
+        self._arriving = bind_arrivals(snapshot.items(PODS), self._nodes, self._free)
+
+    def hosts_for(self, demand: Demand, flavor: FlavorSpec) -> list[Host]:
+        """The nodes that would take these pods on this flavor, if they had room."""
+        tolerations = (*demand.spec.tolerations, *flavor.tolerations)
+        names = (name for name, node in self._nodes.items() if _accepts(node, demand, [flavor], tolerations))
+        return [Host(name, self._allocatable[name], self._free[name]) for name in names]
 
     def room_for(
         self, ledger: Ledger, decision: Decision, victims: Iterable[Holder] = (), earlier: Sequence[Decision] = ()
@@ -88,7 +104,7 @@ class NodeRoom:
 
     def _why_unchecked(self, decision: Decision) -> Note | None:
         """Why not even a lack of room could be told from what this cluster's nodes list."""
-        if not self._known:
+        if not self.is_known:
             return Note("unread")
         if MultiKueue(self._state).delegates(decision.applicant.queue):
             return Note("delegated")
@@ -99,7 +115,7 @@ class NodeRoom:
     def _free_without(self, pods: Iterable[Pod]) -> ByNode:
         """What each node would have free once these pods had gone."""
         free = dict(self._free)
-        for name, freed in pod_usage(pods).items():
+        for name, freed in pod_usage(self._arriving.get(pod.metadata.uid, pod) for pod in pods).items():
             if name in free:
                 free[name] = add_into(dict(free[name]), freed)
         return free

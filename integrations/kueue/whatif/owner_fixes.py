@@ -167,7 +167,10 @@ def _first_that_starts(subject: Subject, sizes: range, resized: Callable[[int], 
     """
 
     def starts(size: int) -> bool:
-        return not subject.attempt(resized(size).edit).blockers
+        result = subject.attempt(resized(size).edit)
+        if subject.job.cause == "pods-unschedulable":
+            return subject.nodes_behind(result) == "free"
+        return not result.blockers
 
     def could_fit(size: int) -> bool:
         return all(blocker.cause != "exceeds-capacity" for blocker in subject.attempt(resized(size).edit).blockers)
@@ -227,8 +230,18 @@ def _smaller_pods(subject: Subject, _: Blocker) -> Alternatives:
     yield from _first_that_starts(subject, sizes, resized)
 
 
+def _smaller_for_nodes(subject: Subject, blocker: Blocker) -> Alternatives:
+    """Shrinks the pods of a job that has quota, if nodes have no room for it as it is and would have then."""
+    as_it_is = job_edit(subject, [], in_place=False)
+    if as_it_is and subject.nodes_behind(subject.attempt(as_it_is)) in ("busy", "lacking"):
+        yield from _smaller_pods(subject, blocker)
+
+
 def _scarce_resource(subject: Subject) -> str | None:
-    """The most important resource of which the job asks for more than some usable flavor has available."""
+    """The most important resource of which the job asks for more than some usable flavor has available.
+
+    If it lacks nodes or its turn, and not quota, that is the most important that it asks for.
+    """
     queue = subject.ledger.forest.queues.get(subject.job.queue)
     if queue is None:
         return None
@@ -239,7 +252,7 @@ def _scarce_resource(subject: Subject) -> str | None:
         for resource, amount in ask.amounts.items()
         if amount > queue.available((ask.flavor, resource))
     }
-    return min(short - {"pods"}, key=by_importance, default=None)
+    return min((short or subject.job.requests.keys()) - {"pods"}, key=by_importance, default=None)
 
 
 def _prefer_topology(subject: Subject, _: Blocker) -> Alternatives:
@@ -271,10 +284,10 @@ _BY_CAUSE: dict[str, tuple[Proposal, ...]] = {
     "no-matching-flavor": (_other_queue, other_flavor),
     "exceeds-capacity": _FOR_TOO_LITTLE_QUOTA,
     "quota-exhausted": _FOR_TOO_LITTLE_QUOTA,
-    "topology-no-fit": (_other_queue, _prefer_topology, _fewer_pods),
+    "topology-no-fit": (_other_queue, _prefer_topology, _fewer_pods, _smaller_pods),
     "behind-head": (_other_queue,),
-    "reserved-for-other": (_other_queue,),
-    "pods-unschedulable": (flavor_with_nodes,),
+    "reserved-for-other": (_other_queue, _fewer_pods, _smaller_pods),
+    "pods-unschedulable": (flavor_with_nodes, _smaller_for_nodes),
 }
 
 

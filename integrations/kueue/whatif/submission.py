@@ -9,11 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from integrations.cluster.decoding import UNDECODABLE
+from integrations.cluster.edits import Path
 from integrations.cluster.errors import one_line
 from integrations.cluster.manifests import Manifest
 from integrations.cluster.meta import Meta, Object
 from integrations.cluster.objects import NAMESPACES, PRIORITY_CLASSES
-from integrations.cluster.pods import Container, Pod, PodSpec, Resources
+from integrations.cluster.pods import Container, Pod, PodSpec, PodTemplate, Resources
 from integrations.cluster.quantity import nanos_of
 from integrations.kinds.jobs import JobObject, Role
 from integrations.kueue import labels
@@ -85,11 +86,31 @@ class Submission:
         return roles
 
     @property
+    def written_roles(self) -> list[Role]:
+        """The roles whose pod templates stand in its manifest, with the paths from that manifest's top."""
+        if isinstance(self.item, Workload):
+            return [_role_of(pod_set, index) for index, pod_set in enumerate(self.item.spec.pod_sets)]
+        if self.description:
+            return []
+        roles = [role for role in self.roles if role.template_path or isinstance(self.item, Pod)]
+        return [_within(("spec", "jobTemplate"), role) for role in roles] if self.kind == "CronJob" else roles
+
+    @property
     def replicas(self) -> int:
         """How many Workloads it makes."""
         if self.framework in (DEPLOYMENT, LEADER_WORKER_SET) and isinstance(self.item, JobObject):
             return self.item.spec.replicas
         return self.copies
+
+
+def _role_of(pod_set: PodSet, index: int) -> Role:
+    path = ("spec", "podSets", index)
+    template = PodTemplate(spec=pod_set.template.spec)
+    return Role(pod_set.name, pod_set.count, template, template_path=(*path, "template"), count_path=(*path, "count"))
+
+
+def _within(path: Path, role: Role) -> Role:
+    return role._replace(template_path=(*path, *role.template_path), count_path=(*path, *role.count_path))
 
 
 class _WrittenPods(NamedTuple):
