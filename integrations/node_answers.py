@@ -4,6 +4,7 @@ from typing import Literal
 
 from integrations.cluster.quantity import Amounts
 from integrations.report import Job, Ref, Row, Severity
+from integrations.units import is_device
 
 # What becomes of evicted pods.
 Fate = Literal[
@@ -28,10 +29,18 @@ FATES: tuple[Fate, ...] = (
 )  # worst first
 WITHOUT_PLACE: tuple[Fate, ...] = ("never", "pinned", "full", "crowded")
 
+CAUSES_OF_ROOM = ("topology-no-fit", "pods-unschedulable")
+
 
 def may_be_fragmented(job: Job) -> bool:
     """Whether a job has quota, and waits only for room on nodes."""
-    return job.cause in ("topology-no-fit", "pods-unschedulable") and not job.dispatch
+    return job.cause in CAUSES_OF_ROOM and not job.dispatch
+
+
+def flavor_awaited(job: Job) -> str:
+    """The flavor on whose nodes such a job waits for room: that of its devices, if it holds several. May be empty."""
+    held = sorted(job.holds, key=lambda ask: not any(map(is_device, ask.amounts)))
+    return held[0].flavor if held else str(job.blockers[0].facts.get("flavor", ""))
 
 
 class Obstacle(Row, frozen=True):

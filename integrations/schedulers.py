@@ -21,7 +21,7 @@ from integrations.cluster.snapshot import Snapshot
 from integrations.kinds.family import Relative
 from integrations.kueue.scheduler import ConfiguredKinds, KueueScheduler
 from integrations.merging import merged, merged_forecast, merged_successors
-from integrations.node_answers import Fragmentation, may_be_fragmented
+from integrations.node_answers import Fragmentation, NodeEffects, may_be_fragmented
 from integrations.nodes.analysis import with_nodes
 from integrations.packing.drain import node_effects
 from integrations.packing.fragmentation import fragmentation
@@ -294,6 +294,12 @@ class Schedulers:
         if scheduler is not self.installed[0]:
             _, after = self.installed[0].preview_with_nodes([], "", namespace, change)
         return replace(result, nodes=node_effects(self._layout, after, change, self.now, submitter_key))
+
+    def drain(self, selector: str, submitter_key: str) -> NodeEffects:
+        """What draining the nodes with these labels would do, if nothing else changed."""
+        change = node_change(self.snapshot, [], selector)
+        _, after = self.installed[0].preview_with_nodes([], "", "", change)
+        return node_effects(self._layout, after, change, self.now, submitter_key)
 
     def _meant_by(self, manifests: Sequence[Manifest], version: str) -> Scheduler:
         """The last scheduler that recognises these files or this release, or else the first."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from dashboard.answers.drains import DRAIN
 from dashboard.answers.linting import lint_document, placed_problems
 from dashboard.answers.problems import problem_rows, refusal_words
 from dashboard.answers.rows import JsonRow
@@ -110,5 +111,5 @@ LIKELY_WAIT = Kind(
     "likely-wait", NewJob, NewJobsWait, wait_of, (), attrgetter("sees_jobs"), prepare, needs_backlog=False
 )
 KINDS: dict[str, Kind[Any, Any]] = {
-    kind.name: kind for kind in (PREVIEW, LINT, PLAN, ADVICE, SUCCESSORS, TRIAGE, LIKELY_WAIT)
+    kind.name: kind for kind in (PREVIEW, DRAIN, LINT, PLAN, ADVICE, SUCCESSORS, TRIAGE, LIKELY_WAIT)
 }

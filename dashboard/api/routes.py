@@ -18,6 +18,7 @@ from ninja.security import HttpBearer
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.answers import rows
 from dashboard.answers.coverage import matching_cells, matching_namespaces
+from dashboard.answers.drains import DRAIN
 from dashboard.answers.errors import NotFoundError, NotReadError, OverloadError
 from dashboard.answers.fair_share import fair_share
 from dashboard.answers.filters import checked_filters, refuse_unknown, require_jobs
@@ -42,7 +43,7 @@ from dashboard.answers.usage_rows import usage_row
 from dashboard.answers.waiting import matching_jobs
 from dashboard.answers.whatif import default_namespace, forecasts_of
 from dashboard.answers.why import JobName
-from dashboard.api import concerns, filters, plans, runs, schemas, triage
+from dashboard.api import concerns, drains, filters, plans, runs, schemas, triage
 from dashboard.api.changes import Change, change_page
 from dashboard.api.paging import Batch, Window, paged, rows_in
 from dashboard.api.room import RoomFilter, Rooms
@@ -375,6 +376,28 @@ def _lint_reply(request: Request, run: Run) -> rows.JsonRow | HttpResponse:
     if run.state == RunState.DONE:
         return LINT.result_of(run) | freshness_of(run, request.cluster)
     return runs.reply_without_result(run, reverse(f"{api.urls_namespace}:lint_run", args=[run.pk]))
+
+
+_OF_DRAINS = _responses(drains.Drained) | {202: schemas.Unfinished, 409: schemas.Problem}
+
+
+@api.post("/drain", response=_OF_DRAINS | _OF_UPLOADS, by_alias=True, auth=AdminBearer())
+def drain(request: Request, submission: drains.DrainWanted) -> rows.JsonRow | HttpResponse:
+    """What draining the nodes that a selector matches would do. For admins. Nothing is sent to the cluster.
+
+    If that takes over 50 s, the reply is a 202 that says where to ask again.
+    """
+    _require_one_cluster(request)
+    with fair_share.place(request.caller):
+        run = drains.start_drain(request, submission)
+        wait_for(run, runs.PATIENCE_SECONDS)
+    return drains.drain_reply(request, run)
+
+
+@api.get("/drain/{uuid:run_id}", response=_OF_DRAINS, by_alias=True, auth=AdminBearer())
+def drain_run(request: Request, run_id: UUID) -> rows.JsonRow | HttpResponse:
+    """The answer about a drain that took long, or another 202."""
+    return drains.drain_reply(request, find_run(DRAIN, run_id, request.scope, request.cluster))
 
 
 _OF_PLANS = _responses(plans.Planned) | {202: schemas.Unfinished, 409: schemas.Problem}

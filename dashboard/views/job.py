@@ -16,6 +16,7 @@ from dashboard.answers.multikueue import in_other_clusters
 from dashboard.answers.past_jobs import find_run, other_runs, runs_of, timeline
 from dashboard.answers.whatif import insight_of
 from dashboard.notify.offers import channels_for
+from dashboard.views.drains import worded_fragmentation
 from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import layout_of_part, naming, page, reading
 from dashboard.views.triage import sooner
@@ -184,4 +185,6 @@ def advice(request: Request, key: str) -> HttpResponse:
         "more_holders": max(0, len(holders) - MAX_HOLDERS),
         "others_hold": others_hold,
     }
+    if insight.fragmentation:
+        context |= worded_fragmentation(insight.fragmentation, request.scope)
     return page(request, "advice.html", context)

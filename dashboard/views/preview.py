@@ -17,6 +17,7 @@ from dashboard.answers.runs import ask, find_run, standing_of
 from dashboard.answers.stored_model import stored_model
 from dashboard.models import Run, RunState
 from dashboard.runs.asking import cancel_run
+from dashboard.views.drains import EDGES, worded_effects
 from dashboard.views.guards import require_admin
 from dashboard.views.overload import model_turn, overloaded_page
 from dashboard.views.page import naming, page
@@ -30,7 +31,6 @@ from integrations.schedulers import NEWEST
 from integrations.whatif import Preview
 
 MAX_CHANGES = 200
-_EDGES: dict[str | None, str] = {"critical": "admin", "warning": "owner"}  # the class that colours a verdict's card
 
 
 class PreviewForm(forms.Form):
@@ -122,12 +122,13 @@ def _run_context(run: Run) -> dict[str, Any]:
 def _preview_results(preview: Preview) -> dict[str, Any]:
     return {
         "preview": preview,
+        "effects": worded_effects(preview.nodes) if preview.nodes else None,
         "most": MAX_CHANGES,
         "lead": previews.lead_words(preview),
         "verdict": previews.verdict_words(preview),
         "refusals": previews.unplaced_refusals(preview),
         "problems": problem_rows(preview.remarks),
-        "edge": _EDGES.get(preview.severity, "running"),
+        "edge": EDGES.get(preview.severity, "running"),
         "steps": step_words(preview),
         "starts": previews.starts_words(preview),
         "doubts": previews.doubt_words(preview),

@@ -12,7 +12,6 @@ STEPS = {
     "proposed": "why each would wait after the change",
     "playout": "which jobs would start or be preempted",
     "displaced": "where the displaced jobs could go",
-    "never-fit": "which waiting jobs could never fit",
     "actions": "which changes would start the most jobs",
     "coverage": "what would be managed",
     "forecasts": "what would happen to the jobs in the files",

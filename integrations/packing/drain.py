@@ -13,10 +13,8 @@ from integrations.node_answers import FATES, WITHOUT_PLACE, Displaced, Fate, Nod
 from integrations.packing.layout import Gang, Layout, Recovery, stays, unchecked_fields
 from integrations.packing.node_changes import NodeChange
 from integrations.packing.space import ByNode, bulk, devices_in, total_of
-from integrations.progress import begin_step, checkpoint
+from integrations.progress import checkpoint
 from integrations.report import Ref
-
-STEPS = ("displaced", "never-fit")
 
 
 @dataclass(eq=False)
@@ -33,11 +31,9 @@ class Eviction:
 
 def node_effects(before: Layout, after: Layout, change: NodeChange, now: datetime, submitter_key: str) -> NodeEffects:
     """`after` has the changed nodes, with the pods still where they are in `before`."""
-    begin_step("displaced")
     drained = set(change.drained)
     evictions = rehouse(after, drained)
     displaced = list(_by_job(evictions, after, now, submitter_key))
-    begin_step("never-fit")
     unfit = {ref for ref, fits in after.ever_fitting().items() if not fits}
     never_fit = {ref for ref, fits in before.ever_fitting(unfit).items() if fits} if unfit else set()
     sizes = {name: amounts_of(change.nodes[name].status.allocatable) for name in drained}

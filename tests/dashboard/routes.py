@@ -9,6 +9,7 @@ from django.test import Client
 
 from dashboard.access.credentials import create_token
 from dashboard.answers.capacity import history_of
+from dashboard.answers.drains import DRAIN, DrainQuestion
 from dashboard.answers.plans import obstacle_in
 from dashboard.answers.run_kinds import ADVICE, LIKELY_WAIT, LINT, PLAN, PREVIEW, LintQuestion, PreviewQuestion
 from dashboard.answers.runs import ask
@@ -75,6 +76,11 @@ ROUTES = {
     "coverage/rules/": (SCOPED, ["/coverage/rules/?namespace={ns}&integration=pod"]),
     "coverage/preview/": (ADMIN, ["/coverage/preview/"]),
     "coverage/preview/<uuid:run_id>/": (ADMIN, ["/coverage/preview/{preview}/"]),
+    "drain/": (ADMIN, ["/drain/"]),
+    "drain/<uuid:run_id>/": (ADMIN, ["/drain/{drain}/"]),
+    "fragmentation/": (REVIEWER, ["/fragmentation/"]),
+    "api/v1/drain": (ADMIN, ["/api/v1/drain"]),
+    "api/v1/drain/<uuidstr:run_id>": (ADMIN, ["/api/v1/drain/{drain}"]),
     "check/": (SCOPED, ["/check/"]),
     "room/": (SCOPED, ["/room/", "/room/?namespace={ns}"]),
     "api/v1/room": (SCOPED, ["/api/v1/room?namespace={ns}"]),
@@ -131,7 +137,7 @@ def addresses(templates):
     ids = {"user": User.objects.get_or_create(username="someone")[0].pk, "token": Token.objects.order_by("pk")[0].pk}
     ids["channel"] = Channel.objects.get_or_create(name="someone's")[0].pk
     ids["concern"] = Concern.objects.values_list("key", flat=True).first()
-    if any(f"{{{kind.name}}}" in each for each in templates for kind in (PREVIEW, LINT)):
+    if any(f"{{{kind.name}}}" in each for each in templates for kind in (PREVIEW, DRAIN, LINT)):
         ids |= _finished_runs()
     if any(f"{{{kind.name}}}" in each for each in templates for kind in (PLAN, ADVICE)):
         ids |= _kept_answers()
@@ -148,6 +154,7 @@ def addresses(templates):
 
 def _finished_runs():
     questions = {PREVIEW: PreviewQuestion("", "0.19.2"), LINT: LintQuestion("", "", "", [])}
+    questions[DRAIN] = DrainQuestion("kubernetes.io/hostname", "")
     cluster = Cluster.objects.earliest("pk")
     ids = {kind.name: ask(kind, question, EVERYTHING, cluster, "someone").pk for kind, question in questions.items()}
     renew_plans()

@@ -69,6 +69,7 @@ FORMS = {
     "budget": Case("/budgets/", "Set the budget", audited("budget-set"), {"team": "research", "amount": "900"}),
     "unbudget": Case("/budgets/", "Remove", audited("budget-removed")),
     "preview": Case("/coverage/preview/", "Preview", lambda: models.Run.objects.count()),
+    "drain": Case("/drain/", "Preview the drain", lambda: models.Run.objects.count(), {"selector": "model"}),
     "plan": Case("/plan/", "Replay", lambda: models.Run.objects.count(), {f"add:a100:{GPU}": "8"}),
     "pasted plan": Case("/plan/paste/", "Replay", lambda: models.Run.objects.count(), {"manifests": COHORT}),
     "advice": Case("/plan/advice/", "Work it out", lambda: models.Run.objects.count()),

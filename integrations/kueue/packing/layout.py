@@ -28,6 +28,7 @@ from integrations.kueue.packing.demands import (
 )
 from integrations.kueue.packing.puzzles import failing_placements, topology_puzzle
 from integrations.kueue.state import State
+from integrations.node_answers import flavor_awaited
 from integrations.packing.layout import Gang, Layout, Recovery, Shortage
 from integrations.packing.space import AlikePods, ByNode, NodeSpace
 from integrations.progress import checkpoint
@@ -267,8 +268,7 @@ class KueueLayout(Layout):
         groups = self.alike(pod for pod in self.pending.get(job.ref, ()) if pod.metadata.uid in uids)
         if not groups or self.space.plan(groups) is not None:
             return []
-        flavors = [ask.flavor for ask in job.holds if any("/" in resource for resource in ask.amounts)]
-        return [self._shortage_of(groups, flavor=next(iter(flavors or [ask.flavor for ask in job.holds]), ""))]
+        return [self._shortage_of(groups, flavor_awaited(job))]
 
     def _shortage_in_topology(
         self, groups: list[PodSetGroup], no_room: NoRoom, held: dict[Gang, Placement]
