@@ -76,10 +76,12 @@ def test_the_api_previews_a_drain(fragmented, monkeypatch):
         return client.post("/api/v1/drain", {"selector": selector}, "application/json")
 
     started = ask("rack=a")
-    assert (started.status_code, ask("rack=z").status_code, ask("rack in").status_code) == (202, 202, 400)
+    unmatched = ask("rack=z")
+    assert (started.status_code, unmatched.status_code, ask("rack in").status_code) == (202, 202, 400)
     work_off()
 
     document = client.get(started["Location"]).json()
     assert {job["outcome"] for job in document["displaced"]} == {"never"}
     assert (len(document["noPlace"]), [job["name"] for job in document["neverFit"]]) == (5, ["waits"])
-    assert (ask("rack=z").status_code, "matches no node" in ask("rack=z").json()["detail"]) == (400, True)
+    refusal = client.get(unmatched["Location"])
+    assert (refusal.status_code, "matches no node" in refusal.json()["detail"]) == (400, True)
