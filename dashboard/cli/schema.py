@@ -22,8 +22,9 @@ def shows_whole(migration: Migration, before: ProjectState) -> bool:
 
     False for a migration that does neither, since nothing then shows that it has run.
     """
+    after = migration.mutate_state(before)  # first: once a state has made its models, each operation remakes them
     old = _parts_of_app(before, migration.app_label)
-    new = _parts_of_app(migration.mutate_state(before), migration.app_label)
+    new = _parts_of_app(after, migration.app_label)
     added = new - old
     removed = old - new
     if not (added or removed):

@@ -2,7 +2,7 @@ import csv
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from tests.running.processes import output, serving
@@ -29,9 +29,25 @@ def enter(page, server):
     page.get_by_role("button", name="Open the demo").click()
 
 
+# Rules whose violations would not count are not run, and only names and markup come back from the browser.
+FIND_SERIOUS_VIOLATIONS = """async () => {
+    const serious = axe._audit.rules.filter(rule => rule.enabled && ["serious", "critical"].includes(rule.impact));
+    const wanted = serious.filter(rule => !rule.tags.some(tag => axe._audit.tagExclude.includes(tag)));
+    const found = await axe.run({runOnly: wanted.map(rule => rule.id), resultTypes: ["violations"]});
+    return found.violations.map(violation => [violation.id, violation.nodes[0].html]);
+}"""
+
+
 def serious_violations(page):
-    found = Axe().run(page).response["violations"]
-    return [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")]
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    return page.evaluate(FIND_SERIOUS_VIOLATIONS)
+
+
+def test_the_check_of_accessibility_finds_faults(page):
+    page.set_content("<html lang=en><title>A page</title><input><p style='color: #eee'>Faint words</p>")
+
+    assert {rule for rule, _ in serious_violations(page)} == {"label", "color-contrast"}
 
 
 def test_sign_in_filter_open_a_job_and_download_the_csv(page, server):
@@ -61,17 +77,17 @@ def test_sign_in_filter_open_a_job_and_download_the_csv(page, server):
     assert page.errors == []
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 390)])
-def test_every_page_is_accessible_and_fits_the_window(page, server, scheme, width):
-    page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": width, "height": 800})
+def test_every_page_is_accessible_and_fits_the_window(page, server):
     enter(page, server)
     for path in PAGES:
         page.goto(server.url + path)
         if "/Job/" in path:
             page.wait_for_selector(".fixes")
-        assert (path, serious_violations(page)) == (path, [])
-        assert (path, page.evaluate("document.documentElement.scrollWidth")) == (path, width)
+        for scheme, width in (("dark", 390), ("light", 1280)):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 800})
+            assert (path, scheme, serious_violations(page)) == (path, scheme, [])
+            assert (path, page.evaluate("document.documentElement.scrollWidth")) == (path, width)
     assert page.errors == []
 
 
