@@ -76,17 +76,16 @@ class Folded:
     def sweeps_among(self, rows: Sequence[models.Job], new_since: datetime | None) -> dict[str, Sweep]:
         """By fold, the sweeps for which these rows stand in."""
         folds = [row.fold for row in rows if row.fold in self.sizes]
-        sums = self._jobs.filter(fold__in=folds).order_by().values_list("fold")
-        new_jobs = Count("pk", filter=Q(since__gt=new_since)) if new_since else Value(0)
-        sums = sums.annotate(
-            jobs=Count("*"),
-            new_jobs=new_jobs,
-            all_devices=_total("devices"),
-            all_millicores=_total("millicores"),
-            oldest=Min("since"),
-            newest=Max("since"),
-        )
-        return {row[0]: Sweep(*row) for row in sums}
+        sums = {
+            "jobs": Count("*"),
+            "new_jobs": Count("pk", filter=Q(since__gt=new_since)) if new_since else Value(0),
+            "all_devices": _total("devices"),
+            "all_millicores": _total("millicores"),
+            "oldest": Min("since"),
+            "newest": Max("since"),
+        }
+        by_fold = self._jobs.filter(fold__in=folds).order_by().values("fold").annotate(**sums)
+        return {row[0]: Sweep(*row) for row in by_fold.values_list("fold", *sums)}
 
     def first_inside(self, fold: str) -> list[models.Job]:
         inside = Folded(self._cluster, self._jobs.filter(fold=fold), in_queue_order=self._in_queue_order, folds=False)
