@@ -34,6 +34,7 @@ from dashboard.views import (
     succession,
     usage,
     users,
+    wait_changes,
     waiting,
     whatif,
 )
@@ -54,6 +55,8 @@ urlpatterns = [
     path("tell-me/<path:key>/", notifications.tell_me, name="tell-me"),
     path("capacity/", capacity.capacity, name="capacity"),
     path("changes/", changes.changes, name="changes"),
+    path("capacity/why/", wait_changes.why_waits, name="why-waits"),
+    path("capacity/why/<uuid:run_id>/", wait_changes.comparison, name="why-waits"),
     path("budgets/", budgets.budgets, name="budgets"),
     path("budgets/<int:pk>/remove/", budgets.remove, name="remove-budget"),
     path("admin/prices/", prices.prices, name="prices"),

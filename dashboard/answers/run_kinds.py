@@ -17,10 +17,15 @@ from dashboard.models import Cluster
 from dashboard.planning import advice, comparing
 from dashboard.records.periods import Period
 from dashboard.records.plans import Advice, AdviceQuestion, PlanQuestion, PlanResult
+from dashboard.records.scope import Scope
+from dashboard.records.wait_changes import WaitChange, WaitQuestion
 from dashboard.replay.loading import load_past
 from dashboard.replay.past import Past
 from dashboard.replay.set_up import kueue_state
 from dashboard.runs.kinds import Kind
+from dashboard.wait_changes import explaining
+from dashboard.wait_changes.loading import load_periods
+from dashboard.wait_changes.periods import Periods
 from dashboard.waits.new_jobs import NewJob, NewJobsWait, prepare, wait_of
 from dashboard.wording.problems import remark_words
 from integrations.cluster.change_files import load_changes
@@ -95,6 +100,14 @@ def _advice(schedulers: Schedulers, given: tuple[AdviceQuestion, Past]) -> Advic
     return advice.advise(kueue_state(schedulers), past, question.seconds)
 
 
+def _wait_change(schedulers: Schedulers, periods: Periods) -> WaitChange:
+    return explaining.explain(kueue_state(schedulers), periods)
+
+
+def _sees_queues(scope: Scope) -> bool:
+    return scope.sees_jobs or scope.reviews
+
+
 def _successors(schedulers: Schedulers, refs: list[Ref]) -> SuccessorsByJob:
     """Who would start if each of these running jobs ended."""
     begin_step("playout")
@@ -110,6 +123,7 @@ SUCCESSORS = Kind(SUCCESSORS_KIND, list[Ref], SuccessorsByJob, _successors, ("pl
 LIKELY_WAIT = Kind(
     "likely-wait", NewJob, NewJobsWait, wait_of, (), attrgetter("sees_jobs"), prepare, needs_backlog=False
 )
+WAIT_CHANGE = Kind("wait-change", WaitQuestion, WaitChange, _wait_change, explaining.STEPS, _sees_queues, load_periods)
 KINDS: dict[str, Kind[Any, Any]] = {
-    kind.name: kind for kind in (PREVIEW, DRAIN, LINT, PLAN, ADVICE, SUCCESSORS, TRIAGE, LIKELY_WAIT)
+    kind.name: kind for kind in (PREVIEW, DRAIN, LINT, PLAN, ADVICE, SUCCESSORS, TRIAGE, LIKELY_WAIT, WAIT_CHANGE)
 }

@@ -40,10 +40,11 @@ from dashboard.answers.run_kinds import LINT, PLAN, LintQuestion
 from dashboard.answers.runs import ask, find_run, freshness_of, wait_for
 from dashboard.answers.usage import is_being_measured, matching_uses
 from dashboard.answers.usage_rows import usage_row
+from dashboard.answers.wait_changes import find_comparison
 from dashboard.answers.waiting import matching_jobs
 from dashboard.answers.whatif import default_namespace, forecasts_of
 from dashboard.answers.why import JobName
-from dashboard.api import concerns, drains, filters, plans, runs, schemas, triage
+from dashboard.api import concerns, drains, filters, plans, runs, schemas, triage, wait_changes
 from dashboard.api.changes import Change, change_page
 from dashboard.api.paging import Batch, Window, paged, rows_in
 from dashboard.api.room import RoomFilter, Rooms
@@ -420,3 +421,25 @@ def plan(request: Request, submission: plans.PlanWanted) -> rows.JsonRow | HttpR
 def plan_run(request: Request, run_id: UUID) -> rows.JsonRow | HttpResponse:
     """A plan's result, or another 202."""
     return plans.plan_reply(request, find_answer(PLAN, run_id, request.scope, request.cluster))
+
+
+_OF_WAIT_CHANGES = _responses(wait_changes.WaitChanged) | {202: schemas.Unfinished, 409: schemas.Problem}
+
+
+@api.post("/wait-changes", response=_OF_WAIT_CHANGES | _OF_UPLOADS, by_alias=True)
+def wait_change(request: Request, submission: wait_changes.WaitChangeWanted) -> rows.JsonRow | HttpResponse:
+    """Why waits changed between two periods. Periods that cannot be compared get a 400, which says why.
+
+    If it takes over 50 s, the reply is a 202 that says where to ask again. The answer is kept for an hour.
+    """
+    _require_one_cluster(request)
+    run = wait_changes.start_comparison(request, submission)
+    with fair_share.place(request.caller):
+        wait_for(run, runs.PATIENCE_SECONDS)
+    return wait_changes.comparison_reply(request, run)
+
+
+@api.get("/wait-changes/{uuid:run_id}", response=_OF_WAIT_CHANGES, by_alias=True)
+def wait_change_run(request: Request, run_id: UUID) -> rows.JsonRow | HttpResponse:
+    """The answer of a comparison that took long, or another 202."""
+    return wait_changes.comparison_reply(request, find_comparison(run_id, request.scope, request.cluster))

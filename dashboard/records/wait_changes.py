@@ -74,6 +74,7 @@ class Movement(msgspec.Struct):
     before: float
     after: float
     queues: list[str] = []
+    cohorts: list[str] = []
     flavors: list[str] = []
     family: Owned | None = None  # if it is only in jobs of one name
     submitter: Owned | None = None  # if one person sent most of the jobs that there were more of

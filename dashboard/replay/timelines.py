@@ -11,6 +11,11 @@ _ENDINGS = ("preempted", "evicted", "finished", "deleted", "lost")
 _FAULTS = ("namespace-not-allowed", "invalid-request", "device-class-unmapped")
 
 
+def is_kept_out(cause: str) -> bool:
+    """Whether a job with this cause does not compete for quota."""
+    return stage_of(cause) in ("not-managed", "not-queued") or cause in _FAULTS
+
+
 @dataclass
 class RealAttempt:
     start: int  # when it got quota
@@ -71,7 +76,7 @@ class Timeline:
             attempt.ending = ending
 
     def _wait(self, entry: Entry) -> None:
-        if stage_of(entry.detail) in ("not-managed", "not-queued") or entry.detail in _FAULTS:
+        if is_kept_out(entry.detail):
             self.held_since = self.held_since or entry.at
         elif entry.detail != "not-yet-evaluated":
             self._enter_queue(entry.at)

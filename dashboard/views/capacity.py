@@ -46,6 +46,7 @@ from dashboard.views.charts import unmet_chart, use_chart, waits_chart
 from dashboard.views.filter_bar import FilterBar, date_box, menu
 from dashboard.views.page import naming, no_namespace, page, paginate, reading
 from dashboard.views.plan_results import buying_advice
+from dashboard.views.wait_changes import why_address
 from dashboard.wording.budgets import budget_notice
 from dashboard.wording.capacity import Measure, flavor_words
 from dashboard.wording.conclusions import Conclusions
@@ -124,6 +125,7 @@ def _answer(request: Request, question: Question, wanted: Filters) -> dict[str, 
         **_download_queries(period, chosen),
         **_budget_notices(request),
         "buying": buying_advice(request, resource, wanted["flavor"]),
+        "why_address": why_address(wanted),
         "keeps_hours": keeps_hours(question.history, period),
         "team_label": settings.TEAM_LABEL,
         **capacity_elsewhere(request.scope, request.cluster, request.polled_clusters),

@@ -60,6 +60,7 @@ SECTIONS = {
     "Capacity": [
         Tab("Capacity", "capacity", _sees_queues),
         Tab("Changes", "changes", _sees_queues),
+        Tab("Why waits changed", "why-waits", _sees_queues),
         Tab("Plan", "plan", _reviews, ("plan-paste",)),
         Tab("Advice", "plan-advice", _reviews),
         Tab("Budgets", "budgets", _sees_queues),

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import sqrt
 from statistics import fmean
 
+from dashboard.records.tally import Tally
 from dashboard.records.wait_changes import Direction, Match, Reason, WaitChange
+from dashboard.replay.timelines import is_kept_out
 from dashboard.replay.trust import CLOSE, ROUGH, is_near
 from dashboard.wait_changes import figures
 from dashboard.wait_changes.periods import Periods
@@ -17,9 +19,9 @@ STEPS = ("baseline", "put-back")
 # Waits have changed if their mean has, by both of these.
 _LEAST_CHANGE_SECONDS = 60
 _LEAST_CHANGE_SHARE = 0.2  # of the larger
-# Putting a factor back matters if it undoes both of these.
 _LEAST_EXPLAINED_SHARE = 0.2  # of the change
-_TIMES_THE_NOISE = 2  # by which nudged replays differ
+_TIMES_THE_NOISE = 2
+_LEAST_HELD_SHARE = 0.1  # of a period's unmet demand, to be worth a mention
 
 
 def explain(today: State, periods: Periods) -> WaitChange:
@@ -64,13 +66,12 @@ def _reasons(scene: Scene, suspects: Sequence[Suspect], replayed: float, change:
     if not tried:
         return []
     noise = sqrt(fmean((mean - replayed) ** 2 for mean in scene.nudged_mean_waits()))
-    least_share = max(_LEAST_EXPLAINED_SHARE, _TIMES_THE_NOISE * noise / abs(change))
     undoings = []
     reasons = []
     for undoing, movement in tried:
         mean_wait = scene.mean_wait([undoing])
         share = (replayed - mean_wait) / change
-        if share >= least_share:
+        if _matters(share, replayed, mean_wait, noise):
             undoings.append(undoing)
             reasons.append(Reason(movement, round(mean_wait), share))
 
@@ -83,15 +84,26 @@ def _reasons(scene: Scene, suspects: Sequence[Suspect], replayed: float, change:
     return sorted(reasons, key=lambda reason: -reason.share)
 
 
+def _matters(share: float, replayed: float, put_back: float, noise: float) -> bool:
+    """The later period may be too calm to show all that a factor did to the earlier, so doubling its waits will do."""
+    lower, higher = sorted((replayed, put_back))
+    doubles = share > 0 and higher >= 2 * lower + _LEAST_CHANGE_SECONDS
+    return (share >= _LEAST_EXPLAINED_SHARE or doubles) and higher - lower >= _TIMES_THE_NOISE * noise
+
+
 def _not_put_back(scene: Scene) -> Iterator[str]:
     """Codes for what may have changed the waits, but is the same in every replay."""
     queues = {"", *scene.set_ups.queues}
     topics = {each.topic for each in scene.periods.earlier.past.alterations if each.queue in queues}
     if topics & {"policy", "configuration"}:
         yield "policy-changes"
-    counted = (job.traced for job in (*scene.earlier, *scene.later) if job.is_counted)
-    if any((job.held_until or 0) > job.submitted for job in counted):
+    if _has_held_jobs(scene.periods.earlier.own) or _has_held_jobs(scene.periods.later.own):
         yield "held-jobs"
     pasts = scene.periods.earlier.past, scene.periods.later.past
     if any(past.evidence.estimated(*past.period) for past in pasts):
         yield "not-watched"
+
+
+def _has_held_jobs(total: Tally) -> bool:
+    held = sum(demand for cause, demand in total.causes.items() if is_kept_out(cause))
+    return held > _LEAST_HELD_SHARE * sum(total.causes.values())

@@ -94,11 +94,12 @@ class Scene:
         trace = [job.to_play() for job in jobs]
         simulation = Simulator(first.state).run(trace, changes=changes, until=self.period.end)
         self.unmodelled.update(simulation.unmodelled)
-        return fmean(
+        waits = [
             wait_of(job.traced, course, job.recorded.check_seconds, self.period.end)
             for job, course in zip(jobs, simulation.courses, strict=True)
             if job.is_counted
-        )
+        ]
+        return fmean(waits) if waits else 0
 
 
 def _nudged(jobs: Iterable[Job], rng: Random) -> list[Job]:

@@ -129,7 +129,8 @@ class Suspects:
         for factor, as_before in parts.items():
             if as_before != AsBefore():
                 before, after = self._mean_quotas(as_before)
-                yield Suspect(factor, Undoing(as_before), Movement(factor, before, after, sorted(as_before.queues)))
+                movement = Movement(factor, before, after, sorted(as_before.queues), sorted(as_before.cohorts))
+                yield Suspect(factor, Undoing(as_before), movement)
 
     def _mean_quotas(self, of: AsBefore) -> Iterator[float]:
         for stored in (self._scene.periods.earlier, self._scene.periods.later):

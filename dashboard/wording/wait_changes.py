@@ -15,6 +15,7 @@ from integrations.units import counted, duration
 
 _CANNOT = "These periods cannot be compared."
 NO_HISTORY = f"{_CANNOT} There is no history yet."
+OVERLAP = "The earlier period is as long as the later, and must end before that begins."
 _UNKNOWN = "not known"
 # By factor: what happened if waits got longer, and if they got shorter.
 _CLAUSES: dict[Factor, tuple[str, str]] = {
@@ -26,17 +27,21 @@ _CLAUSES: dict[Factor, tuple[str, str]] = {
     "others-demand": ("others asked for more of the shared quota", "others asked for less of the shared quota"),
     "nodes": ("fewer nodes were available", "more nodes were available"),
 }
-_LIMITS = {
-    "under-yunikorn": "YuniKorn's jobs are not modelled: they count only in the median and 95th percentile.",
-    "delegated": "Jobs that MultiKueue sends on are not modelled: they count only in the median and 95th percentile.",
+# What may be a reason, but no replay can put back.
+_OTHER_LEADS = {
     "policy-changes": (
         "Policies or the scheduler's configuration have changed since the earlier period began. "
         "Every replay has today's, so whatever that did is left unexplained."
     ),
     "held-jobs": (
-        "Some jobs were kept out of their queue, such as by a stopped queue. "
-        "Every replay holds them for as long, so whatever that did is left unexplained."
+        "Some jobs were kept out of their queue, such as by a stopped queue. Whatever that did is left unexplained, "
+        "and those that were never let in are in no figure."
     ),
+}
+_LIMITS = {
+    **_OTHER_LEADS,
+    "under-yunikorn": "YuniKorn's jobs are not modelled: they count only in the median and 95th percentile.",
+    "delegated": "Jobs that MultiKueue sends on are not modelled: they count only in the median and 95th percentile.",
     "not-watched": "For a short time the cluster was not watched, so some short jobs may be missing.",
 }
 
@@ -124,13 +129,17 @@ def _from_and_to(result: WaitChange) -> str:
 
 
 def no_reason_words(result: WaitChange) -> str:
-    if result.direction == "same" or result.reasons:
+    """What follows an answer that blames nothing."""
+    if result.reasons:
         return ""
+    leads = [_OTHER_LEADS[code] for code in result.unmodelled if code in _OTHER_LEADS]
+    if result.direction == "same":
+        return _OTHER_LEADS["held-jobs"] if "held-jobs" in result.unmodelled else ""
     if result.moved:
         found = "What differs by more than chance does not account for it when it is put back."
     else:
         found = "Nothing that is compared here differs by more than chance."
-    return f"{found} Waits vary a good deal with the mere order in which jobs come."
+    return " ".join([found, *(leads or ["Waits vary a good deal with the mere order in which jobs come."])])
 
 
 def clause_of(movement: Movement, result: WaitChange) -> str:

@@ -11,13 +11,24 @@ from dashboard.access.credentials import create_token
 from dashboard.answers.capacity import history_of
 from dashboard.answers.drains import DRAIN, DrainQuestion
 from dashboard.answers.plans import obstacle_in
-from dashboard.answers.run_kinds import ADVICE, LIKELY_WAIT, LINT, PLAN, PREVIEW, LintQuestion, PreviewQuestion
+from dashboard.answers.run_kinds import (
+    ADVICE,
+    LIKELY_WAIT,
+    LINT,
+    PLAN,
+    PREVIEW,
+    WAIT_CHANGE,
+    LintQuestion,
+    PreviewQuestion,
+)
 from dashboard.answers.runs import ask
 from dashboard.answers.stored_model import stored_model
 from dashboard.answers.triage import renew_plans
 from dashboard.models import Channel, Cluster, Concern, Grant, History, Job, KeptAnswer, Token, User
+from dashboard.records.periods import Period
 from dashboard.records.plans import AdviceQuestion, PlanQuestion
 from dashboard.records.scope import EVERYTHING
+from dashboard.records.wait_changes import Subject, WaitQuestion
 from dashboard.waits.new_jobs import NewJob
 from integrations.cluster.yamltext import dump
 from tests.clusters import GPU, job_manifest
@@ -49,6 +60,10 @@ ROUTES = {
     "export/capacity.csv": (SCOPED, [f"/export/capacity.csv?by={by}" for by in ("", "namespace", "team", "submitter")]),
     "export/capacity.xlsx": (SCOPED, ["/export/capacity.xlsx"]),
     "export/cost.csv": (SCOPED, ["/export/cost.csv"]),
+    "capacity/why/": (SCOPED, ["/capacity/why/"]),
+    "capacity/why/<uuid:run_id>/": (SCOPED, ["/capacity/why/{comparison}/"]),
+    "api/v1/wait-changes": (SCOPED, ["/api/v1/wait-changes"]),
+    "api/v1/wait-changes/<uuidstr:run_id>": (SCOPED, ["/api/v1/wait-changes/{comparison}"]),
     "budgets/": (SCOPED, ["/budgets/"]),
     "budgets/<int:pk>/remove/": (ADMIN, ["/budgets/1/remove/"]),
     "admin/prices/": (ADMIN, ["/admin/prices/"]),
@@ -143,6 +158,8 @@ def addresses(templates):
         ids |= _kept_answers()
     if any("{wait}" in each for each in templates):
         return _waits_being_worked_out(templates[0]).items()
+    if any("{comparison}" in each for each in templates):
+        return _comparisons_being_worked_out(templates[0]).items()
     jobs = Job.objects.order_by("name").values_list("namespace", "name", "key")
     found = {
         each.format(ns=ns, name=name, key=key, **ids): ns if re.search("{ns|{key", each) else None
@@ -194,6 +211,14 @@ def _waits_being_worked_out(template):
     questions = {team: NewJob(team, "main", "shared", 0, b"[]", 1, serves=False, caveats=()) for team in TEAMS}
     runs = {team: ask(LIKELY_WAIT, question, EVERYTHING, cluster, team) for team, question in questions.items()}
     return {template.format(wait=run.pk): team for team, run in runs.items()}
+
+
+def _comparisons_being_worked_out(template):
+    """tests/wait_changes has those that have ended."""
+    cluster = Cluster.objects.earliest("pk")
+    questions = {team: WaitQuestion(Subject(within=(team,)), Period(0, 1), Period(1, 2)) for team in TEAMS}
+    runs = {team: ask(WAIT_CHANGE, question, EVERYTHING, cluster, team) for team, question in questions.items()}
+    return {template.format(comparison=run.pk): team for team, run in runs.items()}
 
 
 def responses(client, path):

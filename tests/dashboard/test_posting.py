@@ -75,6 +75,7 @@ FORMS = {
     "advice": Case("/plan/advice/", "Work it out", lambda: models.Run.objects.count()),
     "acknowledge": Case("/acknowledge/{concern}/", "Acknowledge", audited("acknowledged"), {"note": "Known"}),
     "withdraw": Case("/", "Withdraw", audited("acknowledgement-withdrawn")),
+    "why waits": Case("/capacity/why/", "Compare", lambda: models.Run.objects.count()),
     "tell me": Case("/jobs/vision/Job/train/", "team", lambda: models.StartRequest.objects.count()),
 }
 # Those that begin or end a session or a view have tests of their own below, as has the one that changes nothing.
