@@ -52,7 +52,7 @@ def hold_key(job: Job) -> str:
 
 def finding_key(finding: Finding) -> str:
     """The same for as long as the fault is, however its severity, its figures and its list of subjects change."""
-    lasting = {name: fact for name, fact in finding.facts.items() if name != "names" and not _is_figure(fact)}
+    lasting = {name: fact for name, fact in finding.facts.items() if name != "names" and _is_text(fact)}
     return _key(["finding", finding.code, finding.variant, finding.namespace, lasting])
 
 
@@ -60,8 +60,9 @@ def _key(parts: list[Any]) -> str:
     return blake2b(msgspec.json.encode(parts, order="sorted"), digest_size=12).hexdigest()
 
 
-def _is_figure(fact: Any) -> bool:
-    return isinstance(fact, int | float)
+def _is_text(fact: Any) -> bool:
+    """Whether a fact is a name or some names, and has no figure in it."""
+    return isinstance(fact, str) or (isinstance(fact, list) and any(isinstance(each, str) for each in fact))
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ def _finding_concern(alike: Sequence[Finding]) -> Concern:
     jobs = 0
     for finding in alike:
         listed = _listed_by(finding)
-        count = finding.facts.get("count", len(listed))
+        count = _count_in(finding)
         subjects.update(map(_as_sweep, listed))
         if _are_objects(listed):
             jobs += max(count, len(finding.jobs))
@@ -166,13 +167,18 @@ def _finding_concern(alike: Sequence[Finding]) -> Concern:
     return Concern(worst.code, str(worst.facts.get("queue", "")), worst.namespace, extent, shown)
 
 
+def _count_in(finding: Finding) -> int:
+    """How many things a finding is about, of which it may list only the first."""
+    return int(finding.facts.get("count", finding.details.get("case_count", 0)))
+
+
 def _listed_by(finding: Finding) -> list[str]:
     """As many of the things that a finding is about as it has kept."""
     names: list[str] = finding.facts.get("names", [])
-    count = finding.facts.get("count", 0)
+    count = _count_in(finding)
     if _are_objects(names) and len(finding.jobs) >= count:  # they come first among its jobs
         return [f"{ref.kind} {ref.name if finding.namespace else ref}" for ref in finding.jobs[:count]]
-    cases = [_case_name(case) for case in finding.details.get("cases", ())] if count else []
+    cases = [_case_name(case) for case in finding.details.get("cases", ())]
     return cases if cases[: len(names)] == names else names
 
 

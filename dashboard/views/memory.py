@@ -35,7 +35,7 @@ def memory_of(request: Request) -> Memory:
 class AcknowledgementForm(forms.Form):
     note = forms.CharField(
         max_length=500,
-        help_text="Why it can wait. Only admins see this.",
+        help_text="Why it can wait. Only admins see this, and channels that have no namespaces.",
         widget=forms.Textarea({"rows": 3}),
     )
     until = forms.DateField(

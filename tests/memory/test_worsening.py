@@ -33,6 +33,11 @@ def about_pods(*names):
     return Finding("object-malformed", "warning", facts={"count": len(pods)}, details=cases(pods))
 
 
+def about_nodes(*names):
+    facts = {"states": {"not-ready": len(names)}, "shortages": [{"flavor": "a100", "missing": 8}] * len(names[1:])}
+    return Finding("nodes-unavailable", "warning", facts=facts, details=cases([{"node": name} for name in names]))
+
+
 @pytest.mark.parametrize(
     ("before", "after", "way"),
     [
@@ -46,6 +51,8 @@ def about_pods(*names):
         pytest.param(about_teams([1]), about_teams([2]), "subjects", id="numbered namespaces are not alike"),
         pytest.param(about_teams(range(30)), about_teams(range(1, 30)), None, id="a cut list shifts"),
         pytest.param(about_teams(range(30)), about_teams(range(31)), "subject-count", id="a cut list grows"),
+        pytest.param(about_nodes("gpu-1", "gpu-2"), about_nodes("gpu-1"), None, id="a node is back"),
+        pytest.param(about_nodes("gpu-1"), about_nodes("gpu-2"), "subjects", id="another node is lost"),
         pytest.param(about_pods("web-x7k2p"), about_pods("web-b9qzt"), None, id="a pod is made again"),
         pytest.param(preempted_repeatedly(TRAIN, 5), preempted_repeatedly(TRAIN, 6), None, id="a figure moves"),
     ],
