@@ -1,18 +1,15 @@
 """A Workload's pod sets as pods to pack, on the flavors that it has or could get."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, product
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from integrations.kueue.api import ResourceFlavor
-from integrations.kueue.model.assignment import Assigner, Assignment, Need, Trial
+from integrations.kueue.model.assignment import Assignment
 from integrations.kueue.model.ledger import Applicant, Holder, Ledger
 from integrations.kueue.model.placement import PodSetGroup
 from integrations.kueue.model.requests import Demand, Member
 from integrations.packing.space import AlikePods
-
-MAX_COMBINATIONS = 64  # of flavors, for one Workload
 
 
 def pods_on(
@@ -57,22 +54,3 @@ def placed_groups(ledger: Ledger, holder: Holder) -> list[PodSetGroup]:
             key = demand.topology.pod_set_group_name or index
             groups.setdefault(key, PodSetGroup(flavor, [])).members.append(Member(demand, pods))
     return list(groups.values())
-
-
-def possible_assignments(assigner: Assigner) -> Iterator[Assignment]:
-    """Each choice of flavors that a Workload could get at its smallest size, if nothing else held quota."""
-    counts = tuple(demand.min_count for demand in assigner.applicant.shape.demands)
-    needs = assigner.needs(counts)
-    for flavors in islice(product(*(_possible_flavors(assigner, need) for need in needs)), MAX_COMBINATIONS):
-        pairs = zip(needs, flavors, strict=True)
-        chosen = [Need(need.members, need.group, need.amounts, chosen=Trial(flavor)) for need, flavor in pairs]
-        yield Assignment(counts, chosen)
-
-
-def _possible_flavors(assigner: Assigner, need: Need) -> list[str]:
-    return [
-        flavor.name
-        for flavor in need.group.flavors
-        if all(amount <= assigner.node.potential((flavor.name, resource)) for resource, amount in need.amounts.items())
-        and not assigner.mismatch(need, flavor.name)
-    ]

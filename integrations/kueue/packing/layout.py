@@ -1,7 +1,7 @@
 """The pods on the nodes, with what Kueue knows: which are one Workload, and where it places those of a topology."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import chain
 
@@ -12,8 +12,7 @@ from integrations.cluster.quantity import add_into
 from integrations.kueue import api, labels
 from integrations.kueue.api import Workload
 from integrations.kueue.jobs.ownership import group_name
-from integrations.kueue.model.assignment import Assigner, Assignment
-from integrations.kueue.model.ledger import Applicant, Holder, Ledger
+from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.occupancy import is_placed_by_kueue
 from integrations.kueue.model.placement import Placer, PodSetGroup
 from integrations.kueue.model.requests import Demand
@@ -21,11 +20,10 @@ from integrations.kueue.model.topology import HOSTNAME, Domain, LeafId, NoRoom, 
 from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.packing.demands import (
     placed_groups,
-    pods_of_assignment,
     pods_of_groups,
     pods_on,
-    possible_assignments,
 )
+from integrations.kueue.packing.empty_nodes import EmptyNodes
 from integrations.kueue.packing.puzzles import failing_placements, topology_puzzle
 from integrations.kueue.state import State
 from integrations.node_answers import flavor_awaited
@@ -42,9 +40,7 @@ class KueueLayout(Layout):
         super().__init__(state.snapshot, state.ownership)
         self._state = state
         self._ledger = Ledger(state)
-        self._multikueue = MultiKueue(state)
         self._holders: dict[Gang, Holder] = {}  # filled with `gangs`
-        self._ever_fits: dict[Hashable, bool | None] = {}
 
     @cached_property
     def space(self) -> NodeSpace:
@@ -186,15 +182,13 @@ class KueueLayout(Layout):
         nodes = [node.metadata.name for leaf_id in placement for node in self._leaves[leaf_id].nodes]
         return self.space.plan(pods_of_groups(groups), within=nodes)
 
+    @cached_property
+    def _empty_nodes(self) -> EmptyNodes:
+        return EmptyNodes(self._ledger, self.emptied)
+
     def could_ever_hold(self, gang: Gang) -> bool:
         groups = self._placed_groups(gang)
-        return self._empty_nodes_hold(groups, pods_of_groups(groups)) if groups else super().could_ever_hold(gang)
-
-    def _empty_nodes_hold(self, groups: list[PodSetGroup], pods: list[AlikePods]) -> bool:
-        vacated = self._ledger.topologies.vacated
-        if groups and not Placer(vacated, groups).has_room(vacated.unoccupied):
-            return False
-        return self.emptied.plan(pods) is not None
+        return self._empty_nodes.hold(groups, pods_of_groups(groups)) if groups else super().could_ever_hold(gang)
 
     def ever_fitting(self, only: Collection[Ref] | None = None) -> dict[Ref, bool]:
         """Adds the Workloads that wait for quota, whose pods must all fit at once, on flavors that they could get."""
@@ -202,51 +196,19 @@ class KueueLayout(Layout):
         for workload in self.snapshot.items(api.WORKLOADS):
             if not workload.pending:
                 continue
+            checkpoint()
             ref = self._state.ownership.ref_of(workload.metadata)
             if only is not None and ref not in only:
                 continue
-            fits = self._could_ever_start(workload)
+            fits = self._empty_nodes.could_start(workload)
             if fits is not None:
                 fitting[ref] = fits and fitting.get(ref, True)
         return fitting
 
-    def _could_ever_start(self, workload: Workload) -> bool | None:
-        """None where this cluster's nodes do not decide that."""
-        queue = self._state.cluster_queue(self._state.queue_name_of(workload))
-        if queue is None or queue.metadata.name in self._ledger.faults:
-            return None
-        key = (queue.metadata.name, self._ledger.requests.shape(workload))
-        if key not in self._ever_fits:
-            checkpoint()
-            is_elsewhere = self._multikueue.delegates(queue)
-            self._ever_fits[key] = None if is_elsewhere else self._fits_empty(self._ledger.applicant(workload, queue))
-        return self._ever_fits[key]
-
-    def _fits_empty(self, applicant: Applicant) -> bool | None:
-        assigner = Assigner(self._ledger, applicant)
-        fits = None
-        for assignment in possible_assignments(assigner):
-            pods = pods_of_assignment(self._ledger, applicant, assignment)
-            if self._is_provisioned(applicant, assignment):
-                return None
-            fits = self._empty_nodes_hold(assigner.groups_to_place(assignment), pods)
-            if fits:
-                break
-        return fits
-
-    def _is_provisioned(self, applicant: Applicant, assignment: Assignment) -> bool:
-        """Whether a ProvisioningRequest would bring nodes for it."""
-        flavors = {need.chosen.flavor for need in assignment.needs if need.chosen}
-        return any(
-            self._ledger.check_controller(rule.name) == labels.PROVISIONING
-            for rule in applicant.queue.spec.checks
-            if not rule.on_flavors or flavors.intersection(rule.on_flavors)
-        )
-
     def gaps(self) -> Iterator[str]:
         yield from super().gaps()
         yield from self._gap_in(api.WORKLOADS)
-        if any(map(self._multikueue.delegates, self.snapshot.items(api.CLUSTER_QUEUES))):
+        if any(map(MultiKueue(self._state).delegates, self.snapshot.items(api.CLUSTER_QUEUES))):
             yield "workers-left-out"
 
     def shortages(self, job: Job) -> list[Shortage]:
