@@ -13,12 +13,31 @@ from integrations.kueue.model.nodes import ByNode, NodeRoom, unmodelled_fields
 from integrations.kueue.model.quota import Forest, Key
 from integrations.kueue.model.scheduler import Decision
 from integrations.kueue.model.topology import flavor_nodes
+from integrations.kueue.state import State
 from integrations.triage import Excess
 from integrations.whatif import Nodes
 
 
 class RoomLeft(NodeRoom):
     """The nodes' free room, as one admission after another takes it."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._free_by_flavor: dict[Key, int | None] = {}
+
+    def may_hold(self, key: Key, amount: int) -> bool:
+        """False if a flavor's nodes, all together, are known to have less than this free."""
+        if key not in self._free_by_flavor:
+            self._free_by_flavor[key] = self._free_on(*key)
+        free = self._free_by_flavor[key]
+        return free is None or amount <= free
+
+    def _free_on(self, flavor_name: str, resource: str) -> int | None:
+        """None if no node of the flavor is known to list the resource, as with devices that are claimed."""
+        flavor = self._state.snapshot.get(api.FLAVORS, flavor_name)
+        nodes = flavor_nodes(self._nodes.values(), flavor) if flavor and self._known else []
+        rooms = [self._free[node.metadata.name] for node in nodes if resource in node.status.allocatable]
+        return sum(max(0, room[resource]) for room in rooms) if rooms else None
 
     def verdicts(self, ledger: Ledger, admissions: Sequence[Decision], gone: Iterable[Holder]) -> list[Nodes]:
         """Whether nodes have room for each admission in turn, once the pods of some holders have gone."""
@@ -28,6 +47,7 @@ class RoomLeft(NodeRoom):
         """The same, but the room stays taken."""
         self._free = self._free_after(gone)
         self._place(ledger, admissions, self._free)
+        self._free_by_flavor.clear()
 
     def _free_after(self, gone: Iterable[Holder]) -> ByNode:
         return self._free_without(pod for holder in gone for pod in self._state.ownership.pods_of(holder.workload))

@@ -62,9 +62,10 @@ class Gain(NamedTuple):
 
     devices: int
     jobs: int
+    millicores: int
 
 
-NO_GAIN = Gain(0, 0)
+NO_GAIN = Gain(0, 0, 0)
 
 
 class Admitted(NamedTuple):
@@ -158,7 +159,8 @@ class Option:
         lost = [victim.usage for victim in self.trial.victims]
         lost += [decision.assignment.usage for decision in self.trial.held_back]
         started = _amounts(each.decision.assignment.usage for each in admitted)
-        return Gain(devices_in(started) - devices_in(_amounts(lost)), len(admitted) - len(lost))
+        net = add_into(started, _amounts(lost), -1)
+        return Gain(devices_in(net), len(admitted) - len(lost), net.get("cpu", 0))
 
     def _quota_added(self) -> list[Key]:
         change = self.move.change

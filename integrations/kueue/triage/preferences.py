@@ -6,6 +6,7 @@ from typing import NamedTuple
 from integrations.changes import CoverResources, DeleteOrphan
 from integrations.kueue.triage.options import NO_GAIN, Gain, Option
 from integrations.triage import Purpose
+from integrations.units import is_device
 
 MAX_ACTIONS = 12
 
@@ -26,7 +27,16 @@ def rank(option: Option) -> tuple[Gain, int, Gain, int]:
 
 
 def _gains(option: Option) -> bool:
-    return option.gain > NO_GAIN
+    """More quota must admit no job that nodes cannot hold, and preemption must put more to work than it stops."""
+    if option.short_of_nodes and option.move.purpose not in ("mend", "free"):
+        return False
+    gain = option.gain
+    victims = option.trial.victims
+    if any(is_device(resource) for victim in victims for _, resource in victim.usage):
+        return gain.devices > 0
+    if victims:
+        return gain.devices > 0 or gain.millicores > 0
+    return gain > NO_GAIN
 
 
 def _gains_without_preempting(option: Option) -> bool:
@@ -58,8 +68,9 @@ def _admits_a_job(option: Option) -> bool:
 
 
 def _gains_on_paper(option: Option) -> bool:
-    """Whether jobs get quota, if only to wait for an autoscaler or for admission checks."""
-    return option.gain_on_paper > NO_GAIN and not isinstance(option.move.change, CoverResources)
+    """Whether jobs get quota at no other's cost, if only to wait for an autoscaler or for admission checks."""
+    is_harmless = not (option.trial.victims or option.trial.held_back)
+    return is_harmless and bool(option.admitted) and not isinstance(option.move.change, CoverResources)
 
 
 # None is taken while an earlier sort has an option. What stops no job goes before what does, as it may make that

@@ -35,7 +35,7 @@ _BROKEN = (
     "cluster-queue-inactive",
 )
 _MAY_BE_A_TYPO = ("priority-class-missing", "local-queue-missing")
-_SHORT_OF_QUOTA = ("quota-exhausted", TOO_BIG)
+SHORT_OF_QUOTA = ("quota-exhausted", TOO_BIG)
 
 # Given the jobs of one root cause, in the order of their line. Of options that gain the same, the first is taken.
 Proposer = Callable[[Bench, Sequence[Job]], Iterator[Option | None]]
@@ -173,7 +173,7 @@ def _workload_after(subject: Subject, candidate: Candidate) -> Workload | None:
 
 def _first_and_smallest(jobs: Sequence[Job]) -> list[Job]:
     """Of the jobs that lack quota, the first in line, and the smallest, which may be helped where the first is not."""
-    short = [job for job in jobs if job.cause in _SHORT_OF_QUOTA and job.workload]
+    short = [job for job in jobs if job.cause in SHORT_OF_QUOTA and job.workload]
     if not short:
         return []
     smallest = min(short, key=lambda job: (devices_in(job.requests), job.requests.get("cpu", 0)))

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import starmap
 from time import thread_time
 
 from msgspec.structs import replace
@@ -12,17 +13,21 @@ from integrations.changes import WhyStopped
 from integrations.cluster.edits import Edit
 from integrations.kueue import api
 from integrations.kueue.model.playout import Deadline, OutOfTime
+from integrations.kueue.model.quota import Usage
 from integrations.kueue.state import State
 from integrations.kueue.triage.bench import Bench, is_evicted
 from integrations.kueue.triage.options import Move, Option
 from integrations.kueue.triage.preferences import MAX_ACTIONS, PREFERENCES, Preference, rank
-from integrations.kueue.triage.proposals import PROPOSERS, free
+from integrations.kueue.triage.proposals import PROPOSERS, SHORT_OF_QUOTA, free
 from integrations.kueue.triage.world import World
 from integrations.kueue.waiting.caveats import UNMODELLED
 from integrations.kueue.whatif.stuck_fixes import stuck_pod_fixes
 from integrations.report import Job, Ref, Report
 from integrations.root_causes import by_root, total_of
 from integrations.triage import STUCK_HOLDER, Action, Doubt, Purpose, Root, Triage, Wishes, devices_in
+from integrations.units import by_importance
+
+MAX_LAST_RESORTS = 2  # leads, of which the largest come first
 
 
 def plan(state: State, report: Report, wishes: Wishes, seconds: float) -> Triage:
@@ -56,6 +61,8 @@ class _Lead:
     purpose: Purpose
     queues: frozenset[str]  # of the jobs that it is about
     propose: Callable[[], Iterator[Option | None]]
+    least: Usage = field(default_factory=dict)  # on nodes, for any of its jobs to run; empty if room is no matter
+    lacks_quota: bool = False
     options: list[Option] | None = None  # None until it has been followed
     is_fresh: bool = False  # its options were tried on top of every action so far
 
@@ -99,9 +106,7 @@ class _Search:
 
     def _best(self, preference: Preference) -> Option | None:
         """Another tree's action can only have taken nodes, so only the best of the old options is tried again."""
-        leads = [lead for lead in self._leads if lead.purpose == preference.purpose]
-        if preference.is_urgent:
-            leads = [lead for lead in leads if lead.queues & self._preempting]
+        leads = self._leads_for(preference)
         self._follow_new(leads)
         while True:
             pairs = [(option, lead) for lead in leads for option in lead.options or () if preference.accepts(option)]
@@ -111,6 +116,18 @@ class _Search:
             if lead.is_fresh:
                 return option
             self._follow(lead)
+
+    def _leads_for(self, preference: Preference) -> list[_Lead]:
+        leads = [lead for lead in self._leads if lead.purpose == preference.purpose]
+        if preference.is_last_resort:
+            return [lead for lead in leads if lead.lacks_quota][:MAX_LAST_RESORTS]
+        if preference.is_urgent:
+            leads = [lead for lead in leads if lead.queues & self._preempting]
+        return list(filter(self._may_find_nodes, leads))
+
+    def _may_find_nodes(self, lead: _Lead) -> bool:
+        """It is quick to ask, and in a full cluster spares nearly every queue its trials."""
+        return not lead.least or any(starmap(self.bench.world.room.may_hold, lead.least.items()))
 
     def _follow_new(self, leads: list[_Lead]) -> None:
         """Follows the leads that have not been, in a part of the time that is left, and gives up the rest."""
@@ -183,8 +200,13 @@ class _Search:
             elif root.subject not in self._wishes.leave_alone:
                 members.sort(key=lambda job: job.cause != root.cause)  # those behind a head come after it
                 queues = frozenset(job.queue for job in members)
+                least = _least_asked(members)
+                lacks_quota = root.cause in SHORT_OF_QUOTA
                 for purpose, propose in PROPOSERS.items():
-                    self._leads.append(_Lead(purpose, queues, partial(propose, self.bench, members)))
+                    needs = {} if purpose == "mend" else least
+                    self._leads.append(
+                        _Lead(purpose, queues, partial(propose, self.bench, members), needs, lacks_quota)
+                    )
 
     def _holder_leads(self) -> Iterator[_Lead]:
         """A lead for each orphan, idle job and stuck job in a tree where others wait."""
@@ -215,6 +237,18 @@ class _Search:
                 move = Move("admin", "free", fix.change, fix.edit, job.queue, job=job.ref)
                 if self.bench.allows(move):
                     self.actions.append(move.unproved())
+
+
+def _least_asked(jobs: Sequence[Job]) -> Usage:
+    """For each flavor that these jobs could use, the least that any of them asks of its scarcest kind of resource."""
+    least: Usage = {}
+    for asks in {id(job.asks): job.asks for job in jobs}.values():  # like jobs share theirs
+        for ask in asks:
+            if ask.amounts and not ask.mismatch:
+                resource = min(ask.amounts, key=by_importance)
+                key = ask.flavor, resource
+                least[key] = min(ask.amounts[resource], least.get(key, ask.amounts[resource]))
+    return least
 
 
 def _is_terminating(job: Job) -> bool:

@@ -31,7 +31,7 @@ class Sizing:
         best = self._attempt(_added_by(self.change))
         if best is None or not best.admitted:
             return None
-        more_jobs = 1
+        more_jobs = 0 if best.short_of_nodes == len(best.admitted) else 1  # in a full cluster, more is no better
         for _ in range(MAX_STEPS):
             lacking = self._lacking(best, more_jobs)
             if not lacking:
