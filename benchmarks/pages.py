@@ -51,6 +51,8 @@ class Timings:
     pages: dict[Page, list[Answer]]
     refreshes: list[Answer]
     polls_until_shown: int  # begun between a job being submitted and its page being there
+    plan_seconds: float  # from the first poll being stored until there is an action plan
+    polls_until_plan: int  # begun in that time
     resident_mb: list[float]  # of the web workers and the poller
 
 
@@ -180,6 +182,9 @@ def time_pages(served: Served, data: Path, database_url: str = "", *, fresh: boo
         dashboard = _Dashboard(port, credentials)
         pages = listed_pages()
         ready = dashboard.seconds_until_there(Page("nobody", "/readyz"), READY_SECONDS)
+        polls = served.polls()
+        plan_seconds = dashboard.seconds_until_there(Page("admin", "/api/v1/triage"), READY_SECONDS)
+        until_plan = served.polls() - polls
         credentials["person"] = _signed_in(env, port)
         deadline = time.monotonic() + READY_SECONDS
         while served.polls() < begun + SETTLING_POLLS:
@@ -193,7 +198,8 @@ def time_pages(served: Served, data: Path, database_url: str = "", *, fresh: boo
         dashboard.seconds_until_there(Page("admin", f"/jobs/{namespace}/Job/{name}/"), READY_SECONDS)
         shown = served.polls() - polls
         refreshes = dashboard.browse([page for page in pages if is_refreshed(page)], served)
-        return Timings(ready, first, timed, refreshes, shown, resident_mb(children=True, pid=server.pid))
+        resident = resident_mb(children=True, pid=server.pid)
+        return Timings(ready, first, timed, refreshes, shown, plan_seconds, until_plan, resident)
     finally:
         server.terminate()
         server.wait()

@@ -106,6 +106,7 @@ class Run:
     def pages(self, served: Served, size: int, database: str, url: str) -> None:
         timings = pages.time_pages(served, self.folder / f"{database}-{size}", url, fresh=size == self.largest)
         print(f"  pages on {database}: ready after {timings.ready_seconds:.1f} s")
+        print(f"    the action plan: {timings.plan_seconds:.1f} s and {timings.polls_until_plan} polls later")
         for page, answers in timings.pages.items():
             fresh = timings.fresh.get(page)
             nothing_kept = f", {pages.median_seconds(fresh) * 1000:5.0f} ms with nothing kept" if fresh else ""
@@ -128,6 +129,7 @@ class Run:
             (f"p95 of refreshes {where}, in s", p95, 1),
             (f"failed requests {where}", sum(answer.status != 200 for answer in answers), 0),
             (f"polls until a new job is shown {where}", timings.polls_until_shown, 2),
+            (f"polls until there is an action plan {where}", timings.polls_until_plan, 4),
         ]
 
     def _slowest_pages(self, shown: dict[Page, list[Answer]], size: int, database: str) -> None:

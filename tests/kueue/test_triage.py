@@ -151,6 +151,29 @@ def test_one_job_with_a_missing_name_is_corrected_and_for_several_the_thing_is_m
     assert (action.who, len(action.starts)) == (who, jobs)
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_missing_queue_is_not_pointed_at_another_teams_idle_quota(jobs):
+    builder = site(gpus=4)
+    full_team(builder)
+    builder.node("gpu-2", {GPU: 8}, {"model": "a100"})
+    builder.team(
+        "speech", {"a100": {GPU: 8}}, namespaceSelector={"matchLabels": {"kubernetes.io/metadata.name": "vision"}}
+    )
+    sweep(builder, "vision", jobs, queue="mian")
+    mend, raise_quota = plan_of(builder).actions
+    assert (mend.starts, len(mend.unblocks)) == ((), jobs)
+    assert (raise_quota.change.target.name, len(raise_quota.starts)) == ("vision", jobs)
+
+
+def test_no_raise_admits_jobs_for_which_nodes_have_no_room_to_reach_one_behind_them():
+    builder = site(gpus=9)
+    full_team(builder)
+    sweep(builder, "vision", 3, gpus=4)
+    builder.job("vision", "small", {GPU: 1}, minutes=1)
+    [action] = plan_of(builder).actions
+    assert (names(action.starts)[0], action.lack_nodes) == ("vision-0", ())
+
+
 def test_quota_beyond_the_available_nodes_is_said_to_be():
     builder = site(gpus=4)
     full_team(builder)

@@ -26,14 +26,8 @@ from integrations.triage import Purpose, devices_in
 MAX_QUEUES = 3  # of one root cause, for which fixes are proposed
 MAX_NUDGED = 20  # jobs, in one command
 
-_BROKEN = (
-    "priority-class-missing",
-    "local-queue-missing",
-    "local-queue-stopped",
-    "cluster-queue-missing",
-    "cluster-queue-stopped",
-    "cluster-queue-inactive",
-)
+_CLOSED = ("local-queue-stopped", "cluster-queue-stopped", "cluster-queue-inactive")
+_POINTS_NOWHERE = ("local-queue-missing", "cluster-queue-missing")
 _MAY_BE_A_TYPO = ("priority-class-missing", "local-queue-missing")
 SHORT_OF_QUOTA = ("quota-exhausted", TOO_BIG)
 
@@ -43,11 +37,15 @@ Proposer = Callable[[Bench, Sequence[Job]], Iterator[Option | None]]
 
 def _mend(bench: Bench, jobs: Sequence[Job]) -> Iterator[Option | None]:
     first = jobs[0]
-    if first.cause in _MAY_BE_A_TYPO and len(jobs) == 1:
-        yield from _correct_job(bench, first)
-    if first.cause == "priority-class-missing":
+    may_be_a_typo = first.cause in _MAY_BE_A_TYPO and len(jobs) == 1
+    if may_be_a_typo and (correction := next(_correct_job(bench, first), None)):
+        yield correction
+    elif first.cause == "priority-class-missing":
         yield from _create_priority_class(bench, jobs)
-    elif first.cause in _BROKEN:
+    elif first.cause in _POINTS_NOWHERE:
+        # Only the likeliest queue is tried. Another might start more, but on some other team's quota.
+        yield from islice(_by_admin(bench, "mend", first, ADMIN_PROPOSALS[first.cause], blocked=jobs), 1)
+    elif first.cause in _CLOSED:
         first_of_each_queue = {job.queue: job for job in reversed(jobs)}
         for job in islice(first_of_each_queue.values(), MAX_QUEUES):
             yield from _by_admin(bench, "mend", job, ADMIN_PROPOSALS[job.cause], blocked=jobs)
