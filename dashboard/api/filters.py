@@ -6,7 +6,7 @@ from django import forms
 from ninja import Field, Schema
 from pydantic import StringConstraints, create_model
 
-from dashboard.answers import changes, coverage, job_list, placement, usage, waiting
+from dashboard.answers import changes, coverage, job_list, nodes, placement, usage, waiting
 from dashboard.answers.filters import SwitchField, one_of
 from integrations.report import Severity
 
@@ -57,6 +57,7 @@ if TYPE_CHECKING:  # a class that is made at run time cannot stand in an annotat
     UsageFilter = Paging
     CoverageFilter = Paging
     PlacementFilter = Paging
+    NodeFilter = Paging
 else:
     ChangesFilter = _schema_of(changes.ChangesFilter)
     WaitingFilter = _schema_of(waiting.WaitingFilter)
@@ -64,6 +65,7 @@ else:
     UsageFilter = _schema_of(usage.UsageFilter)
     CoverageFilter = _schema_of(coverage.CoverageFilter)
     PlacementFilter = _schema_of(placement.PlacementFilter)
+    NodeFilter = _schema_of(nodes.NodeFilter)
 
 
 class QueueFilter(Paging):

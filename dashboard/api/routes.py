@@ -46,6 +46,7 @@ from dashboard.answers.whatif import default_namespace, forecasts_of
 from dashboard.answers.why import JobName
 from dashboard.api import concerns, drains, filters, plans, runs, schemas, triage, wait_changes
 from dashboard.api.changes import Change, change_page
+from dashboard.api.nodes import Node, node_batch
 from dashboard.api.paging import Batch, Window, paged, rows_in
 from dashboard.api.room import RoomFilter, Rooms
 from dashboard.history.use.running import known_successors
@@ -248,6 +249,12 @@ def placements(request: Request, wanted: Query[filters.PlacementFilter]) -> rows
 
     require_jobs(asked.scope for asked in each_cluster(request))
     return paged(request, wanted, batch_of)
+
+
+@api.get("/nodes", response=_responses(schemas.Page[Node]), by_alias=True, auth=AdminBearer())
+def nodes(request: Request, wanted: Query[filters.NodeFilter]) -> rows.JsonRow:
+    """Each node, with its state and the jobs on it."""
+    return paged(request, wanted, partial(node_batch, wanted.model_dump()))
 
 
 @api.get("/findings", response=_responses(schemas.Page[concerns.Finding]), by_alias=True)

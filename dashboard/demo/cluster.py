@@ -10,6 +10,7 @@ from typing import Any
 from dashboard.demo.analytics import add_analytics
 from dashboard.demo.builder import HOME, Json
 from dashboard.demo.jobs import JobBuilder, Requests, owned_by, pod_spec
+from dashboard.demo.outages import cordon, fail
 from dashboard.demo.people import submitter_of
 from integrations.cluster import objects
 from integrations.cluster.recording import RecordedTransport
@@ -20,6 +21,7 @@ GPU = "nvidia.com/gpu"
 MODEL = "gpu.example/model"
 RACK = "dc.example/rack"
 SPOT = "cloud.example/spot"
+_RACK_ROWS = {"h100": "h", "a100": "a", "l4": "l", "gb200": "r"}
 NO_QUOTA = (
     "couldn't assign flavors to pod set main: insufficient unused quota for nvidia.com/gpu in flavor {}, {} more needed"
 )
@@ -61,10 +63,23 @@ def build(now: datetime) -> JobBuilder:
     _add_frontier(cluster)
     _add_shared_services(cluster)
     _add_platform(cluster)
+    _add_outages(cluster)
     _name_submitters(cluster)
     add_analytics(cluster)
     _label_namespaces(cluster)
     return cluster
+
+
+def _add_outages(cluster: JobBuilder) -> None:
+    """Fails a node under a job and cordons two, and adds a pod that takes GPUs outside any queue.
+
+    None of it takes room that a waiting job could use, so each job waits for the same reason with it as without.
+    """
+    fail(cluster, "h100-03")
+    cordon(cluster, "h100-04")
+    cordon(cluster, "l4-12")
+    spec = pod_spec(gpus(3), nodeName="l4-11")
+    cluster.add(objects.PODS, "notebook", "sandbox", minutes=90, spec=spec, status={"phase": "Running"})
 
 
 def _name_submitters(cluster: JobBuilder) -> None:
@@ -98,14 +113,13 @@ def _add_hardware(cluster: JobBuilder) -> None:
     cluster.add(
         api.TOPOLOGIES, "racks", spec={"levels": [{"nodeLabel": RACK}, {"nodeLabel": "kubernetes.io/hostname"}]}
     )
-    for model, nodes, gpu_count in (("h100", 12, 8), ("a100", 12, 8), ("l4", 10, 4), ("gb200", 16, 4)):
+    for model, nodes, gpu_count in (("h100", 12, 8), ("a100", 12, 8), ("l4", 12, 4), ("gb200", 16, 4)):
         cluster.flavor(model, nodeLabels={MODEL: model}, **({"topologyName": "racks"} if model == "gb200" else {}))
         for index in range(nodes):
-            rack = {RACK: f"r{index // 4 + 1}"} if model == "gb200" else {}
             cluster.node(
                 f"{model}-{index + 1:02}",
                 {"cpu": 16 * gpu_count, "memory": f"{128 * gpu_count}Gi", GPU: gpu_count},
-                {MODEL: model, **rack},
+                {MODEL: model, RACK: f"{_RACK_ROWS[model]}{index // 4 + 1}"},
             )
     taint = {"key": SPOT, "value": "true", "effect": "NoSchedule"}
     cluster.flavor("spot", nodeLabels={SPOT: "true"}, nodeTaints=[taint])

@@ -13,6 +13,7 @@ from dashboard.answers.job_accounts import Account, account_of
 from dashboard.answers.likely_wait import likely_wait
 from dashboard.answers.listing import lines_for
 from dashboard.answers.multikueue import in_other_clusters
+from dashboard.answers.nodes import nodes_with_a_page
 from dashboard.answers.past_jobs import find_run, other_runs, runs_of, timeline
 from dashboard.answers.whatif import insight_of
 from dashboard.notify.offers import channels_for
@@ -68,6 +69,7 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
     queue = lines.queue(job)
     is_running = bool(job.holds) and job.state != "finished"
     has_run = bool(job.holds or job.preemptions or job.state == "finished") and not job.dispatch
+    pods = sorted(job.pods, key=lambda pod: pod.state in ("Running", "Succeeded") and not pod.is_lost)[:MAX_PODS]
     context = {
         "job": job,
         "queue": queue,
@@ -80,7 +82,8 @@ def _live_job_page(request: Request, ref: Ref, live: LiveJob) -> HttpResponse:
         "counterparts": [(row, summary(row, lines.queue(row), scope, now)) for row in live.counterparts],
         "flavors": flavor_table(job, queue),
         "siblings": live.siblings if len(live.siblings) > 1 else [],
-        "pods": sorted(job.pods, key=lambda pod: pod.state in ("Running", "Succeeded"))[:MAX_PODS],
+        "pods": pods,
+        "nodes": nodes_with_a_page(scope, cluster, {pod.node for pod in pods}),
         "account": _account_so_far(request, ref, job.key) if has_run else None,
         "gpu_use": use_card(request, job.key, job.requests, has_run=has_run, is_running=is_running),
         "timeline": timeline(scope, cluster, ref, job.key),

@@ -48,6 +48,7 @@ class Tab(NamedTuple):
 
 
 _ACCESS = "Access"  # it is about no one cluster, so its link stands with the account's
+_QUEUES = "Queues and nodes"
 SECTIONS = {
     "Overview": [Tab("Overview", "overview", _anyone, ("acknowledge",))],
     "Jobs": [
@@ -56,7 +57,7 @@ SECTIONS = {
         Tab("Usage", "usage", _sees_jobs),
         Tab("Check a job", "check", _sees_jobs),
     ],
-    "Queues": [Tab("Queues", "queues", _sees_queues, ("queue", "flavor"))],
+    _QUEUES: [Tab("Queues", "queues", _sees_queues, ("queue", "flavor")), Tab("Nodes", "nodes", _reviews, ("node",))],
     "Capacity": [
         Tab("Capacity", "capacity", _sees_queues),
         Tab("Changes", "changes", _sees_queues),
@@ -114,7 +115,10 @@ def navigation(request: Request, shown_under: str = "") -> Navigation:
 
 
 def _section_title(title: str, request: Request) -> str:
-    return "Home" if title == "Overview" and not request.scope.sees_all_queues else title
+    """A tenant has a home in place of the overview, and sees no nodes."""
+    if request.scope.sees_all_queues:
+        return title
+    return {"Overview": "Home", _QUEUES: "Queues"}.get(title, title)
 
 
 def _page_name(request: Request) -> str:

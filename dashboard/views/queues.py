@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.http import Http404, HttpResponse
 
 from dashboard.access.middleware import Request
+from dashboard.answers.flavor_users import largest_holders, queues_on
 from dashboard.answers.memory import queue_acknowledged_until
 from dashboard.answers.queues import (
     SORTS,
@@ -28,15 +29,18 @@ from dashboard.views.capacity import queue_history
 from dashboard.views.filter_bar import FilterBar, menu, search_box
 from dashboard.views.memory import memory_of
 from dashboard.views.page import filters_of, naming, page, paginate, reading
+from dashboard.wording.flavors import is_flavor
+from dashboard.wording.nodes import capacity_words
 from dashboard.wording.queues import limit_cells, policies_words
 from dashboard.wording.terms import terms_of
 from integrations.report import Domain, Flavor, Queue, Quota
-from integrations.units import by_importance
+from integrations.units import amounts_words, by_importance
 
 PAGE_SIZE = 60
 MAX_INDENT = 6
 MAX_LISTED = 50  # in each list on a queue's page
 MAX_DOMAINS = 100
+MAX_FLAVOR_USERS = 12  # queues, and jobs
 
 
 class QueueRow(NamedTuple):
@@ -119,16 +123,39 @@ def flavor(request: Request, name: str) -> HttpResponse:
     if flavor is None:
         raise Http404
     resources = sorted(flavor.nominal, key=by_importance)
-    context = {
+    context: dict[str, Any] = {
         "flavor": flavor,
-        "totals": [
-            (quota, flavor_bar(flavor, quota), flavor.allocatable.get(quota.resource, 0))
-            for quota in flavor_quotas(flavor)
-        ],
+        "totals": [_total(flavor, quota) for quota in flavor_quotas(flavor)],
         "resources": resources,
         "levels": _topology_levels(flavor, resources) if request.scope.is_admin else [],  # they name nodes
     }
+    if resources and is_flavor(flavor.name):
+        context |= _users_of(request, flavor.name, resources[0])
     return page(request, "flavor.html", context)
+
+
+def _total(flavor: Flavor, quota: Quota) -> dict[str, Any]:
+    """One resource's quota and use, beside what the flavor's available nodes have."""
+    installed = flavor.allocatable.get(quota.resource, 0)
+    unavailable = flavor.unavailable.get(quota.resource, 0)
+    return {
+        "bar": flavor_bar(flavor, quota),
+        "nodes_have": capacity_words(quota.resource, installed, unavailable, flavor.unavailable_nodes),
+        "is_short": quota.nominal > installed - unavailable,
+    }
+
+
+def _users_of(request: Request, flavor: str, resource: str) -> dict[str, Any]:
+    queues = queues_on(request.scope, request.cluster, flavor, resource)
+    in_use = [queue.name for queue in queues if queue.quota.used]
+    jobs = largest_holders(request.scope, request.cluster, flavor, in_use, MAX_FLAVOR_USERS)
+    return {
+        "queues": [(queue.name, quota_bar(queue.quota)) for queue in queues[:MAX_FLAVOR_USERS]],
+        "queue_count": len(queues),
+        "holders": [
+            (job, amounts_words(held.amounts, most=1)) for job in jobs for held in job.holds if held.flavor == flavor
+        ],
+    }
 
 
 def _topology_levels(flavor: Flavor, resources: list[str]) -> list[dict[str, Any]]:

@@ -21,6 +21,7 @@ from dashboard.wording import (
     flavors,
     money,
     names,
+    nodes,
     placement,
     queues,
     quota,
@@ -57,6 +58,7 @@ register.filter("is_flavor", flavors.is_flavor)
 register.filter("flavor_label", flavors.flavor_label)
 register.filter("on_flavor", flavors.on_flavor)
 register.filter("flavor_names", flavors.flavor_names)
+register.filter("states_words", nodes.states_words)
 register.filter("terms", terms.terms_of)
 register.filter("via_words", placement.via_words)
 register.filter("trace_words", placement.trace_words)

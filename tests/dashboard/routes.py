@@ -24,7 +24,7 @@ from dashboard.answers.run_kinds import (
 from dashboard.answers.runs import ask
 from dashboard.answers.stored_model import stored_model
 from dashboard.answers.triage import renew_plans
-from dashboard.models import Channel, Cluster, Concern, Grant, History, Job, KeptAnswer, Token, User
+from dashboard.models import Channel, Cluster, Concern, Grant, History, Job, KeptAnswer, Node, Token, User
 from dashboard.records.periods import Period
 from dashboard.records.plans import AdviceQuestion, PlanQuestion
 from dashboard.records.scope import EVERYTHING
@@ -87,6 +87,9 @@ ROUTES = {
     "queues/": (SCOPED, ["/queues/", "/queues/?q=-"]),
     "queues/<path:name>/": (SCOPED, ["/queues/shared/", "/queues/{ns}-own/"]),
     "flavors/<path:name>/": (SCOPED, ["/flavors/a100/"]),
+    "nodes/": (REVIEWER, ["/nodes/", "/nodes/?colour=use&state=unavailable"]),
+    "nodes/<path:name>/": (ADMIN, ["/nodes/{node}/"]),
+    "api/v1/nodes": (ADMIN, ["/api/v1/nodes"]),
     "coverage/": (SCOPED, ["/coverage/", "/coverage/?verdict=managed"]),
     "coverage/rules/": (SCOPED, ["/coverage/rules/?namespace={ns}&integration=pod"]),
     "coverage/preview/": (ADMIN, ["/coverage/preview/"]),
@@ -150,6 +153,7 @@ def by_token(**scope):
 def addresses(templates):
     """With the team that each is about, if any."""
     ids = {"user": User.objects.get_or_create(username="someone")[0].pk, "token": Token.objects.order_by("pk")[0].pk}
+    ids["node"] = Node.objects.values_list("key", flat=True).first() or "none"
     ids["channel"] = Channel.objects.get_or_create(name="someone's")[0].pk
     ids["concern"] = Concern.objects.values_list("key", flat=True).first()
     if any(f"{{{kind.name}}}" in each for each in templates for kind in (PREVIEW, DRAIN, LINT)):

@@ -14,6 +14,7 @@ PAGES = ("/", "/waiting/", "/jobs/language/Job/rlhf-13b/", "/queues/", "/queues/
 PAGES += ("/coverage/", "/coverage/preview/", "/check/", "/health/", "/password/", "/sign-in/")
 PAGES += ("/account/", "/admin/users/", "/admin/users/1/", "/admin/tokens/", "/admin/audit/", "/admin/clusters/")
 PAGES += ("/admin/confirm/",)
+PAGES += ("/nodes/", "/nodes/h100-03/")
 PAGES += ("/usage/",)
 PAGES += ("/capacity/", "/jobs/?state=waiting", "/placement/", "/clusters/", "/admin/notifications/", "/manual/causes/")
 
