@@ -56,11 +56,12 @@ class Timings:
     resident_mb: list[float]  # of the web workers and the poller
 
 
-def listed_pages() -> list[Page]:
+def listed_pages(containing: str = "") -> list[Page]:
     job = BatchJob(team_name(1), f"train-{PER_TEAM - 4}", 1, 1, "")
     names = {"team": job.team, "job": job.name, "key": job.workload()["metadata"]["uid"]}
     lines = Path(__file__).with_name("paths.txt").read_text().splitlines()
-    return [Page(*line.format_map(names).split()) for line in lines if line.strip() and not line.startswith("#")]
+    listed = [Page(*line.format_map(names).split()) for line in lines if line.strip() and not line.startswith("#")]
+    return [page for page in listed if containing in page.path]
 
 
 @contextmanager
@@ -169,7 +170,7 @@ def _signed_in(env: dict[str, str], port: int) -> dict[str, str]:
         return {"Cookie": "; ".join(f"{cookie.name}={cookie.value}" for cookie in browser.cookies)}
 
 
-def time_pages(served: Served, data: Path, database_url: str = "", *, fresh: bool) -> Timings:
+def time_pages(served: Served, data: Path, database_url: str = "", *, fresh: bool, containing: str = "") -> Timings:
     """With `fresh`, each page is first timed with nothing kept from an earlier request."""
     port = free_port()
     env = environment(QUEUESIGHT_DATA_DIR=str(data), **({"DATABASE_URL": database_url} if database_url else {}))
@@ -180,7 +181,7 @@ def time_pages(served: Served, data: Path, database_url: str = "", *, fresh: boo
         server = subprocess.Popen([*QUEUESIGHT, "serve", *flags], cwd=ROOT, env=env, stdout=log, stderr=log)
     try:
         dashboard = _Dashboard(port, credentials)
-        pages = listed_pages()
+        pages = listed_pages(containing)
         ready = dashboard.seconds_until_there(Page("nobody", "/readyz"), READY_SECONDS)
         polls = served.polls()
         plan_seconds = dashboard.seconds_until_there(Page("admin", "/api/v1/triage"), READY_SECONDS)

@@ -41,9 +41,10 @@ class _Inspection(msgspec.Struct):
 
 
 class Run:
-    def __init__(self, stages: list[str], folder: Path, largest: int) -> None:
+    def __init__(self, stages: list[str], folder: Path, largest: int, paths: str = "") -> None:
         self.stages = stages
         self.folder = folder
+        self.paths = paths  # a part of the path of every page to time
         self.largest = largest  # of the sizes
         self.targets: list[tuple[str, float, float]] = []  # what, the figure, and the most that it may be
         self.costs: dict[tuple[str, int], Cost] = {}
@@ -104,7 +105,9 @@ class Run:
         self.against_kubectl(f"a later poll's CPU time{label}", size, usual.cpu_seconds, "seconds", 1 / 20)
 
     def pages(self, served: Served, size: int, database: str, url: str) -> None:
-        timings = pages.time_pages(served, self.folder / f"{database}-{size}", url, fresh=size == self.largest)
+        timings = pages.time_pages(
+            served, self.folder / f"{database}-{size}", url, fresh=size == self.largest, containing=self.paths
+        )
         print(f"  pages on {database}: ready after {timings.ready_seconds:.1f} s")
         print(f"    the action plan: {timings.plan_seconds:.1f} s and {timings.polls_until_plan} polls later")
         for page, answers in timings.pages.items():
@@ -134,8 +137,10 @@ class Run:
 
     def _slowest_pages(self, shown: dict[Page, list[Answer]], size: int, database: str) -> None:
         for what, advice in (("page", False), ("advice", True)):
-            slowest = max(pages.median_seconds(each) for page, each in shown.items() if pages.is_advice(page) == advice)
-            self.against_kubectl(f"the slowest {what}'s median time on {database}", size, slowest, "seconds", 1 / 400)
+            times = [pages.median_seconds(each) for page, each in shown.items() if pages.is_advice(page) == advice]
+            if times:
+                label = f"the slowest {what}'s median time on {database}"
+                self.against_kubectl(label, size, max(times), "seconds", 1 / 400)
 
     def _slowest_with_nothing_kept(self, fresh: dict[Page, list[Answer]], size: int, database: str) -> None:
         page = max(fresh, key=lambda page: pages.median_seconds(fresh[page]))
@@ -194,6 +199,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[500, 5_000, JUDGED_AT], metavar="WORKLOADS")
     parser.add_argument("--only", nargs="+", choices=STAGES, default=list(STAGES), help="the stages to run")
+    parser.add_argument("--paths", default="", metavar="TEXT", help="time only the pages whose path has this")
     parser.add_argument("--memory-at", type=int, default=MEMORY_WORKLOADS, metavar="WORKLOADS", help="for that stage")
     parser.add_argument("--kubeconfig", type=Path, help="read this cluster instead: kubectl, inspect and polls only")
     arguments = parser.parse_args()
@@ -201,6 +207,8 @@ def _parse_arguments() -> argparse.Namespace:
         parser.error("kubectl is not on the PATH. Install it, or leave that stage out with --only")
     if any(size < 2 * PER_TEAM or size % PER_TEAM for size in (*arguments.sizes, arguments.memory_at)):
         parser.error(f"a size is a multiple of {PER_TEAM}, from {2 * PER_TEAM}")
+    if not any(map(pages.is_refreshed, pages.listed_pages(arguments.paths))):
+        parser.error(f"no page in benchmarks/paths.txt that shows the cluster has {arguments.paths} in its path")
     return arguments
 
 
@@ -225,7 +233,7 @@ def _measure_made_clusters(run: Run, sizes: list[int], memory_at: int) -> None:
 def main() -> int:
     arguments = _parse_arguments()
     with TemporaryDirectory() as folder:
-        run = Run(arguments.only, Path(folder), max(arguments.sizes))
+        run = Run(arguments.only, Path(folder), max(arguments.sizes), arguments.paths)
         if arguments.kubeconfig:
             _measure_given_cluster(run, arguments.kubeconfig)
         else:

@@ -24,7 +24,10 @@ def test_each_cause_is_described():
 
 def test_each_finding_is_described():
     sources = ("integrations/*/findings/*.py", "integrations/*/findings.py", "integrations/members.py")
-    sources += ("dashboard/history/use/idle.py",)
+    sources += (
+        "integrations/nodes/unavailable.py",
+        "dashboard/history/use/idle.py",
+    )
     raised = {code for files in sources for code in found(SEVERITY, files)}
     raised |= {key.partition("/")[0] for key in manifests.WORDINGS}
     assert raised == found(r"\| `([a-z-]+)` \|", "docs/findings.md")

@@ -33,7 +33,7 @@ def test_yunikorn_is_no_flavor_and_its_nodes_count_every_pod(site):
 
     assert "YuniKorn" not in words(card(overview, "Use of each flavor"))
     assert "YuniKorn" not in words(card(site.page("/queues/"), "Flavors"))
-    assert "222 of 296 GPUs 0 by YuniKorn's pods" in words(card(overview, "Nodes that YuniKorn may use"))
+    assert "229 of 304 GPUs 0 by YuniKorn's pods" in words(card(overview, "Nodes that YuniKorn may use"))
 
 
 def test_what_only_yunikorn_queues_is_not_said_to_run_at_once(site):

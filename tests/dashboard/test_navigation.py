@@ -32,7 +32,7 @@ def address_of(title, response):
 
 def test_a_page_stands_under_its_section_and_tab(small, admin):
     job = admin.get("/jobs/vision/Job/train/")
-    assert links(job, "Main") == ["Overview", "Jobs*", "Queues", "Capacity", "Set-up", "Health"]
+    assert links(job, "Main") == ["Overview", "Jobs*", "Queues and nodes", "Capacity", "Set-up", "Health"]
     assert links(job, "Jobs") == ["Waiting*", "All jobs", "Usage", "Check a job"]
     assert links(admin.get("/coverage/preview/"), "Set-up") == ["Coverage", "Preview a change*"]
     assert "Tokens*" in links(admin.get("/admin/tokens/"), "Access")
@@ -42,8 +42,8 @@ def test_a_page_stands_under_its_section_and_tab(small, admin):
     ("viewer", "sections"),
     [
         ({"namespaces": ["vision"]}, ["Home*", "Jobs", "Queues", "Capacity", "Set-up"]),
-        ({"role": "reviewer"}, ["Overview*", "Queues", "Capacity"]),
-        ({"role": "admin"}, ["Overview*", "Jobs", "Queues", "Capacity", "Set-up", "Health"]),
+        ({"role": "reviewer"}, ["Overview*", "Queues and nodes", "Capacity"]),
+        ({"role": "admin"}, ["Overview*", "Jobs", "Queues and nodes", "Capacity", "Set-up", "Health"]),
     ],
 )
 def test_a_viewer_is_offered_only_pages_that_open_for_them(small, viewer, sections):

@@ -1,0 +1,1 @@
+from tests.dashboard.conftest import admin, serve, tenant  # noqa: F401
