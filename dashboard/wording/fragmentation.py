@@ -62,12 +62,11 @@ def remedy_words(found: Fragmentation, scope: Scope) -> str:
     own = visible_obstacles(found, scope)
     names = [job_name(obstacle.ref) for obstacle in own]
     if len(own) < len(found.obstacles):
-        others = "some of other teams' work"
-        return f"There would be room if {f'{listing(names)}, and {others},' if names else others} ended or moved."
+        names.insert(0, "some of other teams' work")  # first, since the end of a long list is only counted
     remedy = f"There would be room if {listing(names)} ended or moved."
     if found.cut_short:
         return f"{remedy} The search was cut short, so fewer jobs might do."
-    return f"{remedy} No fewer jobs would do." if len(own) > 1 else remedy
+    return f"{remedy} No fewer jobs would do." if len(names) > 1 else remedy
 
 
 def move_words(obstacle: Obstacle, scope: Scope) -> str:

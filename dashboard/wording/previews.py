@@ -27,6 +27,7 @@ _ASSUMPTIONS = {
     "check-config-exists": "The ProvisioningRequestConfig {config}, which the AdmissionCheck {check} names, exists.",
     "provisioning-served": "The cluster has the ProvisioningRequest CRD, which the AdmissionCheck {check} needs.",
     "suspended-not-queued": "The suspended jobs take no quota from others. Those that name a queue will ask for some.",
+    "drained-as-cordoned": "For who would start, the drained nodes are only cordoned, and no job has moved yet.",
     # Under YuniKorn.
     "config-map-replaced": "The ConfigMap is replaced whole. With no {key}, the default runs.",
     "config-map-moved": "The ConfigMap is put in the namespace {namespace}. YuniKorn reads it nowhere else.",

@@ -63,6 +63,8 @@ def preview(
     after = proposal.state()
     if nodes:
         after = after.with_snapshot(nodes.applied_to(after.snapshot))
+    if nodes and nodes.drained:
+        proposal.assumptions.append(Note("drained-as-cordoned"))
     result = compare(before, after, proposal)
     findings = new_findings((), (*new_mistakes(before, after, proposal.written), *result.findings))
     result = replace(result, findings=findings, remarks=remarks)
