@@ -1,13 +1,15 @@
 """Waiting jobs by queue, and in each by position. A position is kept in the queue's row, so no query can sort by it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from math import inf
 
 from django.db.models import Count, QuerySet
 
 from dashboard import models
 from dashboard.models.bulk import batches
+
+Place = int | str  # in a list: a job's primary key, or the fold of a sweep
 
 
 class InQueueOrder:
@@ -28,7 +30,7 @@ class InQueueOrder:
     def __iter__(self) -> Iterator[models.Job]:
         for queue in self._counts:
             for batch in batches(self._line(queue)):
-                yield from self._load(batch)
+                yield from whole_rows(batch)
 
     def __getitem__(self, part: slice) -> list[models.Job]:
         """Reads only the queues that reach into this part."""
@@ -39,7 +41,7 @@ class InQueueOrder:
             if passed < stop and passed + count > start:
                 wanted += self._line(queue)[max(0, start - passed) : stop - passed]
             passed += count
-        return self._load(wanted)
+        return whole_rows(wanted)
 
     def _line(self, queue: str) -> list[int]:
         """The primary keys of one queue's jobs, in order."""
@@ -47,12 +49,19 @@ class InQueueOrder:
         positions = {key: position for position, key in enumerate(row.record.order if row else ())}
         by_priority = self._jobs.filter(queue=queue).order_by("-priority", "created", "key")
         jobs = by_priority.values_list("pk", "key", "fold", named=True)
-        firsts: dict[str | int, int] = {}
-        for pk, _, fold in sorted(jobs, key=lambda job: positions.get(job.key, inf)):
-            firsts.setdefault(fold if fold in self._sweeps else pk, pk)
-        return list(firsts.values())
+        in_order = sorted(jobs, key=lambda job: positions.get(job.key, inf))
+        return list(first_of_each_sweep(((job.pk, job.fold) for job in in_order), self._sweeps).values())
 
-    def _load(self, pks: list[int]) -> list[models.Job]:
-        """Reads rows whole. One that a poll has just removed is left out."""
-        rows = models.Job.objects.in_bulk(pks)
-        return [rows[pk] for pk in pks if pk in rows]
+
+def first_of_each_sweep(pks_and_folds: Iterable[tuple[int, str]], sweeps: Collection[str]) -> dict[Place, int]:
+    """The primary key of the job at each place of a list in which each of these folds takes one, in order."""
+    places: dict[Place, int] = {}
+    for pk, fold in pks_and_folds:
+        places.setdefault(fold if fold in sweeps else pk, pk)
+    return places
+
+
+def whole_rows(pks: list[int]) -> list[models.Job]:
+    """Reads jobs' rows, in this order. One that a poll has just removed is left out."""
+    rows = models.Job.objects.in_bulk(pks)
+    return [rows[pk] for pk in pks if pk in rows]

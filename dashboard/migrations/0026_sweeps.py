@@ -19,11 +19,27 @@ class Migration(migrations.Migration):
             name="sweep",
             field=models.TextField(db_default=""),
         ),
+        migrations.RemoveIndex(model_name="job", name="dashboard_j_cluster_cc056a_idx"),
+        migrations.RemoveIndex(model_name="job", name="dashboard_j_cluster_28f5c4_idx"),
         migrations.AddIndex(
             model_name="job",
             index=models.Index(
-                fields=["cluster", "state", "fold", "repeats", "since", "devices", "millicores", "key", "id"],
-                name="dashboard_j_cluster_3db519_idx",
+                fields=["cluster", "state", "since", "key", "id", "fold", "repeats"],
+                name="dashboard_j_cluster_08f7ea_idx",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                fields=["cluster", "state", "-devices", "-millicores", "key", "id", "fold", "repeats"],
+                name="dashboard_j_cluster_66a59f_idx",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                fields=["cluster", "state", "fold", "repeats", "since", "devices", "millicores", "id"],
+                name="dashboard_j_cluster_fa1d09_idx",
             ),
         ),
         migrations.RunSQL("UPDATE dashboard_job SET digest = '' WHERE state = 'waiting'", migrations.RunSQL.noop),

@@ -35,7 +35,7 @@ def waiting(request: Request) -> HttpResponse:
         return no_namespace(request)
     wanted = filters_of(request, WaitingFilter)
     jobs = once_each(matching_jobs(request.scope, request.cluster, wanted), request.cluster, wanted["queue"])
-    folded = Folded(request.cluster, jobs, in_queue_order=wanted["sort"] == "queue", folds=not wanted["sweep"])
+    folded = Folded(request.cluster, jobs, wanted["sort"], folds=not wanted["sweep"])
     shown = paginate(request, folded, PAGE_SIZE)
     memory = memory_of(request)
     context = {
