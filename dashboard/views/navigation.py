@@ -57,7 +57,11 @@ SECTIONS = {
         Tab("Usage", "usage", _sees_jobs),
         Tab("Check a job", "check", _sees_jobs),
     ],
-    _QUEUES: [Tab("Queues", "queues", _sees_queues, ("queue", "flavor")), Tab("Nodes", "nodes", _reviews, ("node",))],
+    _QUEUES: [
+        Tab("Queues", "queues", _sees_queues, ("queue", "flavor")),
+        Tab("Nodes", "nodes", _reviews, ("node", "fragmentation")),
+        Tab("Preview a drain", "drain", _is_admin),
+    ],
     "Capacity": [
         Tab("Capacity", "capacity", _sees_queues),
         Tab("Changes", "changes", _sees_queues),

@@ -7,12 +7,14 @@ from django.http import Http404, HttpResponse, QueryDict
 
 from dashboard import models
 from dashboard.access.middleware import Request
+from dashboard.answers.drains import jobs_without_nodes
 from dashboard.answers.filters import one_of
 from dashboard.answers.findings import matching_findings
 from dashboard.answers.nodes import NO_FLAVOR, UNAVAILABLE, NodeFilter, check_search, node_named, visible_nodes
 from dashboard.history.use.jobs import present_uses
 from dashboard.records.scope import EVERYTHING
 from dashboard.views.bars import segments
+from dashboard.views.drains import DrainForm
 from dashboard.views.filter_bar import FilterBar, menu, search_box, text_box
 from dashboard.views.guards import require_admin, require_reviewer
 from dashboard.views.node_map.colours import Colours, TeamColours, UseColours
@@ -73,6 +75,8 @@ def nodes(request: Request) -> HttpResponse:
         "no_flavor": NO_FLAVOR,
         "query": _query_without(request.GET, "group"),
         "filters": _filter_bar(request, wanted, flavors),
+        "has_jobs_without_nodes": jobs_without_nodes(cluster).exists(),
+        "form": DrainForm(),
     }
     return page(request, "nodes.html", context)
 

@@ -45,12 +45,16 @@ def test_each_role_sees_its_part_of_a_fragmentation(fragmented, admin, tenant):
     for answer in (page, json.dumps(tenant("vision").get(why).json()["waiting"][0]["fragmentation"])):
         assert not any(word in answer for word in ("hush", "speech", "a1", "a2"))
 
-    page = text(signed_in("rita", "reviewer").get("/fragmentation/"))
+    reviewer = signed_in("rita", "reviewer")
+    assert all(path in admin.get("/nodes/").text for path in ("/fragmentation/", 'action="/drain/"'))
+    assert "/drain/" not in reviewer.get("/nodes/").text
+    page = text(reviewer.get("/fragmentation/"))
     assert figures in page
     assert not any(word in page for word in ("hush", "mine", "waits", "a1"))
 
 
 def test_a_drain_is_previewed_from_a_selector_or_a_node(fragmented, admin):
+    assert 'name="node" value="a1"' in admin.get("/nodes/a1/").text
     started = admin.post("/drain/", {"node": "a1"})
     assert admin.post("/drain/", {"selector": f"{HOSTNAME}=host-of-a1"}).url == started.url
     unmatched = admin.post("/drain/", {"selector": "rack=z"})

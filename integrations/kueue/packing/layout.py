@@ -91,6 +91,10 @@ class KueueLayout(Layout):
         leaves = ((self._leaves.get(leaf_id), amounts) for leaf_id, amounts in placement.items())
         return {leaf.nodes[0].metadata.name: amounts for leaf, amounts in leaves if leaf and len(leaf.nodes) == 1}
 
+    @cached_property
+    def _held(self) -> dict[Gang, Placement]:
+        return {gang: placement for gang in self.gangs if (placement := self._counted_by_kueue(gang))}
+
     def _counted_by_kueue(self, gang: Gang) -> Placement:
         """What a gang takes from topologies. Kueue counts the pods that it placed by their Workload."""
         holder = self._holders.get(gang)
@@ -221,9 +225,8 @@ class KueueLayout(Layout):
         queue = self._state.cluster_queue(job.queue)
         if queue is None:
             return []
-        held = {gang: placement for gang in self.gangs if (placement := self._counted_by_kueue(gang))}
         failing = failing_placements(self._ledger, self._ledger.applicant(workload, queue))
-        return [self._shortage_in_topology(groups, no_room, held) for groups, no_room in failing]
+        return [self._shortage_in_topology(groups, no_room) for groups, no_room in failing]
 
     def _shortages_of_admitted(self, job: Job, workload: Workload) -> list[Shortage]:
         uids = {pod.metadata.uid for pod in self._state.ownership.pods_of(workload)}
@@ -232,13 +235,11 @@ class KueueLayout(Layout):
             return []
         return [self._shortage_of(groups, flavor_awaited(job))]
 
-    def _shortage_in_topology(
-        self, groups: list[PodSetGroup], no_room: NoRoom, held: dict[Gang, Placement]
-    ) -> Shortage:
+    def _shortage_in_topology(self, groups: list[PodSetGroup], no_room: NoRoom) -> Shortage:
         return Shortage(
             flavor=no_room.flavor,
             level=no_room.level,
-            puzzle=topology_puzzle(self._ledger, groups, no_room, held),
+            puzzle=topology_puzzle(self._ledger, groups, no_room, self._held),
             groups=pods_of_groups(groups),
             plan=lambda: self._plan_in_topology(groups),
         )
