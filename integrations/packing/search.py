@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from math import ceil
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from integrations.cluster.pod_room import pods_that_fit
@@ -133,6 +134,14 @@ class _Search(Generic[T]):
                     break
 
 
+class _Scarcity(NamedTuple, Generic[T]):
+    """The amounts of a resource for lack of which one place takes no further pod."""
+
+    lack: int
+    per_pod: int
+    freed: dict[T, int]  # by each holder's leaving
+
+
 class _AreaSearch(Generic[T]):
     """The search in one area, which lacks room for `missing` pods."""
 
@@ -149,22 +158,22 @@ class _AreaSearch(Generic[T]):
 
     def _gains_at(self, place: Place) -> dict[T, float]:
         """What is freed counts as its share of what the next pod lacks there, and beyond that as a share of a pod."""
-        holders = self._search.holders_at.get(place)
-        if not holders:
-            return {}
+        lack, per_pod, freed = self._scarcity_at(place)
+        first = min(lack, per_pod)  # on a node that is overfull the first pod lacks more than a later one
+        return {
+            holder: amount / first if amount < first else 1 + (amount - first) / per_pod
+            for holder, amount in freed.items()
+        }
+
+    def _scarcity_at(self, place: Place) -> _Scarcity[T]:
         free = self._puzzle.free[place]
         request = {**self._puzzle.request, "pods": 1}
         wanted = pods_that_fit(free, request) + 1
         lacks = {name: wanted * amount - free.get(name, 0) for name, amount in request.items() if amount}
         resource = min((name for name, lack in lacks.items() if lack > 0), key=by_importance)
-        lack = lacks[resource]
+        holders = self._search.holders_at.get(place, ())
         freed = {holder: self._puzzle.held[holder][place].get(resource, 0) for holder in holders}
-        # On a node that is overfull the first pod lacks more than a pod, so later ones come more cheaply.
-        first = min(lack, request[resource])
-        return {
-            holder: amount / first if amount < first else 1 + (amount - first) / request[resource]
-            for holder, amount in freed.items()
-        }
+        return _Scarcity(lacks[resource], request[resource], freed)
 
     @cached_property
     def candidates(self) -> list[T]:
@@ -176,7 +185,19 @@ class _AreaSearch(Generic[T]):
     def least(self) -> int:
         """No set that is smaller makes room here."""
         totals = list(accumulate(sorted(self._gains.values(), reverse=True)))
-        return bisect_left(totals, self._missing - _ROUNDING) + 1
+        by_gains = bisect_left(totals, self._missing - _ROUNDING) + 1
+        prices = sorted(price for place in self._places for price in self._prices_at(place))
+        return max(by_gains, ceil(sum(prices[: max(0, self._missing)]) - _ROUNDING))
+
+    def _prices_at(self, place: Place) -> list[float]:
+        """For each pod that a place could gain, its least cost in jobs. One that spans places is shared out."""
+        lack, per_pod, freed = self._scarcity_at(place)
+        spans = (min(len(self._puzzle.held[holder]), max(1, self._missing)) for holder in freed)
+        costs = list(accumulate(sorted(1 / span for span in spans)))  # of the cheapest one job, two jobs, and so on
+        totals = accumulate(sorted(freed.values(), reverse=True))  # the most that so many free
+        gained = [1 + (total - lack) // per_pod if total >= lack else 0 for total in totals]
+        price = min((cost / pods for cost, pods in zip(costs, gained, strict=True) if pods), default=0.0)
+        return [price] * min(max(gained, default=0), self._missing)
 
     def could_do(self) -> bool:
         return self._has_room_without(self._gains)

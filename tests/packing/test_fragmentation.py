@@ -91,10 +91,9 @@ def test_only_the_replicas_in_the_way_must_move():
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
-    builder = racks([8] * 6)
-    for number in range(1, 7):
-        running(builder, f"large-{number}", 3, f"a{number}")
-        running(builder, f"small-{number}", 1, f"a{number}")
+    builder = racks([8] * 4, [8])
+    for number in range(8):
+        running(builder, f"job-{number}", 1, f"a{1 + number % 4}", "b1")
     unschedulable(builder, "waits", 8, pods=2)
     assert remedy_words(fragmentation_of(builder), EVERYTHING).endswith("No fewer jobs would do.")
 
