@@ -91,9 +91,10 @@ def test_only_the_replicas_in_the_way_must_move():
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
-    builder = racks([8] * 4, [8])
+    builder = racks([8] * 4)
+    builder.node("of-no-flavor", {GPU: 16, "cpu": 32}, {})
     for number in range(8):
-        running(builder, f"job-{number}", 1, f"a{1 + number % 4}", "b1")
+        running(builder, f"job-{number}", 3 if number < 4 else 1, f"a{1 + number % 4}", "of-no-flavor")
     unschedulable(builder, "waits", 8, pods=2)
     assert remedy_words(fragmentation_of(builder), EVERYTHING).endswith("No fewer jobs would do.")
 
