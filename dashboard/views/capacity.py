@@ -60,7 +60,7 @@ from integrations.units import by_importance, noun
 from integrations.usage.resources import is_gpu
 
 PAGE_SIZE = 30  # groups, such as queues, each with all its rows
-MAX_CHANGES = 8  # on a queue's page
+MAX_CHANGES = 12  # on a queue's page
 MAX_BUDGET_NOTICES = 2
 _DATES = ("from", "to")
 # How many of the table's columns are about use, by grouping. A row of shared demand has one note across them.
@@ -288,7 +288,8 @@ def queue_history(request: Request, queue: Queue) -> dict[str, Any]:
     if history.through == history.began:
         return {}
     since = queue_history_from(request.scope, request.cluster)
-    changes = change_rows(request.scope, entries(request.scope, request.cluster, queues=[queue.name])[:MAX_CHANGES])
+    of_set_up = entries(request.scope, request.cluster, queues=[queue.name]).exclude(topic="nodes")  # which churn daily
+    changes = change_rows(request.scope, of_set_up[:MAX_CHANGES])
     resource = min((quota.resource for quota in main_quotas(queue.quotas)), key=by_importance, default="")
     only = Only(queue={queue.name}, resource={resource}, since=since)
     period = preset_period(history, "30d")

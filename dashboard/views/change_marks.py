@@ -41,7 +41,7 @@ def change_marks(request: Request, period: Period, queue: str = "") -> list[Mark
         marks.append(
             Mark(
                 start=f"{100 * (group.first - period.start) / period.seconds:.2f}%",
-                width=f"{100 * (group.last - group.first) / period.seconds:.2f}%",
+                end=f"{100 * (group.last - period.start) / period.seconds:.2f}%",
                 label=str(group.count) if group.count < 100 else "99+",
                 text=text,
                 address=f"{reverse('changes')}?{urlencode(query)}",

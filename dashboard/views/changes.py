@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import groupby
 from typing import NamedTuple
 
 from django.http import HttpResponse
@@ -17,9 +18,10 @@ from dashboard.records.scope import Scope
 from dashboard.views.filter_bar import FilterBar, date_box, menu
 from dashboard.views.memory import memory_of
 from dashboard.views.page import filters_of, is_filtered, naming, no_namespace, page, paginate, reading
-from dashboard.wording.changes import TOPICS, ChangeWords, change_words, seen_by, timing_words
+from dashboard.wording.changes import TOPICS, change_words, seen_by, timing_words
 from integrations.activity import epoch
-from integrations.timeline.records import EXISTS, SetupChange
+from integrations.timeline.records import SetupChange
+from integrations.units import by_importance
 
 PAGE_SIZE = 100
 _PERIOD_DAYS = {"24h": 1, "7d": 7, "30d": 30}
@@ -34,14 +36,22 @@ class PageFilter(ChangesFilter):
 PageFilter.base_fields["from"] = ChangesFilter.base_fields["from"]
 
 
+class Line(NamedTuple):
+    what: str
+    field: str  # "" where the words have it, or the object has none
+
+
 class ChangeRow(NamedTuple):
+    """What one edit changed in one object."""
+
     id: int
     at: datetime
-    change: SetupChange  # as the viewer may see it
-    topic: str
-    words: ChangeWords
+    is_precise: bool
+    subject: str
+    topics: str
+    lines: list[Line]
     timing: str
-    field: str  # "" where the words have it, or the object has none
+    manager: str
 
 
 @reading
@@ -72,22 +82,28 @@ def changes(request: Request) -> HttpResponse:
 
 
 def change_rows(scope: Scope, entries: Iterable[TimelineEntry]) -> list[ChangeRow]:
-    rows = []
-    for entry in entries:
-        change = seen_by(entry.record, scope)
-        is_said = change.nodes or change.setting == EXISTS or change.topic in ("configuration", "release")
-        rows.append(
-            ChangeRow(
-                id=entry.pk,
-                at=moment(change.at),
-                change=change,
-                topic=TOPICS[change.topic],
-                words=change_words(change, scope),
-                timing=timing_words(change),
-                field="" if is_said else change.field,
-            )
-        )
-    return rows
+    edits = groupby(entries, key=lambda entry: (entry.at, entry.earliest, entry.kind, entry.name, entry.record.manager))
+    return [_row(scope, list(of_one_edit)) for _, of_one_edit in edits]
+
+
+def _row(scope: Scope, entries: list[TimelineEntry]) -> ChangeRow:
+    changes = [seen_by(entry.record, scope) for entry in reversed(entries)]
+    changes.sort(key=lambda change: (not change.resource, by_importance(change.resource)))
+    first = changes[0]
+    return ChangeRow(
+        id=entries[0].pk,
+        at=moment(first.at),
+        is_precise=first.is_precise,
+        subject=change_words(first, scope).subject,
+        topics=", ".join(dict.fromkeys(TOPICS[change.topic] for change in changes)),
+        lines=[Line(change_words(change, scope).what, _raw_field(change)) for change in changes],
+        timing=timing_words(first),
+        manager=first.manager,
+    )
+
+
+def _raw_field(change: SetupChange) -> str:
+    return change.field if change.topic in ("quota", "policy", "labels") else ""
 
 
 def _filter_bar(request: Request, wanted: Filters) -> FilterBar:

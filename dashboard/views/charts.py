@@ -45,7 +45,7 @@ class Mark(NamedTuple):
     """One or more changes, from the first to the last, in percent of the time axis."""
 
     start: str
-    width: str
+    end: str
     label: str  # how many they are
     text: str
     address: str

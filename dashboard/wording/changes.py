@@ -10,6 +10,7 @@ from dashboard.wording.flavors import on_flavor
 from dashboard.wording.names import flavor_name, name_list, named, queue_name
 from dashboard.wording.queues import policy_words
 from dashboard.wording.vocabulary import capitalised, vocabulary_of
+from integrations.cluster.quantity import is_bytes
 from integrations.report import Policy
 from integrations.timeline.namespaces import LABEL_PREFIX
 from integrations.timeline.records import (
@@ -153,7 +154,7 @@ def _what(change: SetupChange, scope: Scope) -> str:
     text = _from_to(_title_of(change, scope), change)
     if topic := _POLICY_TOPICS.get(change.setting):
         return f"{text} {policy_words(Policy(topic, str(change.after)), scope)}"
-    return f"{text} Kueue reads this when it next starts." if change.setting == "configuration" else text
+    return f"{text} Kueue reads it only when it starts." if change.setting == "configuration" else text
 
 
 def _title_of(change: SetupChange, scope: Scope) -> str:
@@ -180,8 +181,9 @@ def _value_words(value: Value) -> str:
 
 def _amount_words(change: SetupChange) -> str:
     unset = "none" if change.setting in ("nominal", "guarantee") else "no limit"
-    before = words(change.resource, change.before) if isinstance(change.before, int) else unset
-    after = words(change.resource, change.after) if isinstance(change.after, int) else unset
+    worded = figure if is_bytes(change.resource) else words
+    before = worded(change.resource, change.before) if isinstance(change.before, int) else unset
+    after = worded(change.resource, change.after) if isinstance(change.after, int) else unset
     limited = f"{noun(change.resource)}{on_flavor(change.flavor)}"
     return f"The {_AMOUNTS[change.setting]} of {limited} went from {before} to {after}."
 

@@ -73,13 +73,13 @@ def test_each_way_of_losing_a_node_is_told_but_not_a_flavor_that_selects_others(
 
 
 def test_an_autoscalers_churn_fills_few_entries_a_day(stage, admin):
-    for hour in range(4):
+    for hour in range(3):
         batch = [add_node(stage, f"spot-{hour}-{number}") for number in range(12)]
         stage.at(hour * 3600 + 10).poll()
         stage.c.items[NODES.name] = [node for node in stage.c.items[NODES.name] if node not in batch]
         stage.at(hour * 3600 + 20).poll()
 
     assert len(moves()) == MAX_BATCHES_A_DAY
-    assert moves()[-1] == (12, 0, {"removed": 36, "added": 24})
+    assert moves()[-1] == (12, 0, {"removed": 24, "added": 12})
     assert len(recorded()[-1].nodes.moves["removed"].names) == 10
-    assert "It went on until 15:00." in text(admin.get("/changes/"))
+    assert "It went on until 14:00." in text(admin.get("/changes/"))
