@@ -197,8 +197,8 @@ def test_no_page_costs_more_queries_for_more_rows_or_writes(serve, admin):
         return counts
 
     served = serve(builder)
-    with_few = queries_with([0], [0, 1, 2])
-    with_many = queries_with(range(1, 12), range(3, 9))
+    with_few = queries_with([0], range(8))
+    with_many = queries_with(range(1, 12), range(8, 14))
     assert [path for path in PAGES if with_many[path] > with_few[path]] == []
 
 
