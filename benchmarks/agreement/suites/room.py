@@ -1,5 +1,6 @@
 """Submits jobs of the sizes that `room` gives, and of the next size up. A job has started once all its pods run."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from benchmarks.agreement.cluster import KUEUE, Json, in_parallel
 from benchmarks.agreement.forecasts import workloads_of
 from benchmarks.agreement.manifests import GPU
 from benchmarks.agreement.reports import schedulers_of
-from benchmarks.agreement.settling import Settled, holds_quota
+from benchmarks.agreement.settling import Settled, holds_quota, settle
 from benchmarks.agreement.suite import Bench, Case, Comparison, Need, Suite
 from benchmarks.agreement.suites.topology import LEVELS, draw_nodes
 from benchmarks.agreement.trees import POOL, SPOT, Tree
@@ -18,6 +19,7 @@ from dashboard.records.scope import EVERYTHING
 from integrations.kueue import labels
 
 CLASSES = {"low": 10, "high": 100, "top": 1000}
+MOST_WAITS = 6
 
 
 @dataclass(frozen=True)
@@ -37,21 +39,57 @@ def run(bench: Bench) -> Iterator[Comparison]:
     trees = [_tree(case) for case in bench.cases]
     bench.create((tree.case, tree.objects) for tree in trees)
     bench.create((tree.case, _backlog(tree)) for tree in trees)
-    for number, (topic, trial_of) in enumerate(_ROUNDS.items()):
-        bench.settle()
+    for number, trials in enumerate(_ROUNDS):
+        _settle(bench)
         schedulers = schedulers_of(bench.record())
         chosen = []
         for tree in trees:
             rows = [row for name in tree.queues for row in room_document(schedulers.room(name), EVERYTHING)["room"]]
-            options = [(row, trial) for row in rows if (trial := trial_of(tree.case, row))]
+            options = [
+                (topic, row, trial)
+                for topic, trial_of in trials.items()
+                for row in rows
+                if (trial := trial_of(tree.case, row))
+            ]
             if options and not tree.case.fault:
-                row, trial = tree.case.rng.choice(options)
-                chosen.append((tree.case, row, trial, _job(f"probe-{number}", row, trial)))
-        bench.create((case, [job]) for case, _, _, job in chosen)
-        settled = bench.settle()
-        for case, row, trial, job in chosen:
+                topic, row, trial = tree.case.rng.choice(options)
+                chosen.append((tree.case, topic, row, trial, _job(f"probe-{number}", row, trial)))
+        bench.create((case, [job]) for case, *_, job in chosen)
+        settled = _settle(bench)
+        for case, topic, row, trial, job in chosen:
             yield _compare(case, topic, row, trial, job, settled)
         in_parallel(bench.cluster.delete, [job for *_, job in chosen])
+
+
+def _settle(bench: Bench) -> Settled:
+    """Waits for Kubernetes's own controllers too, which the canary of `settle` does not pass through."""
+    preemptors: dict[str, str] = {}
+    for _ in range(MOST_WAITS):
+        settled = settle(bench.cluster)
+        preemptors |= settled.preemptors
+        busy = settled.restless | _awaiting_pods(settled)
+        if not busy:
+            break
+    for case in bench.cases:
+        if any(map(case.owns, busy)):
+            case.fault = case.fault or "The cluster did not come to rest."
+    settled.preemptors = preemptors
+    return settled
+
+
+def _awaiting_pods(settled: Settled) -> set[str]:
+    """The namespaces in which a pod is yet to be made, to go, or to be run or refused a node."""
+    missing: Counter[str] = Counter()
+    for workload in filter(holds_quota, settled.workloads.values()):
+        missing[workload["metadata"]["namespace"]] += workload["spec"]["podSets"][0]["count"]
+    busy = set()
+    for pod in settled.pods:
+        namespace = pod["metadata"]["namespace"]
+        missing[namespace] -= 1
+        is_refused = any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", []))
+        if "deletionTimestamp" in pod["metadata"] or not (pod["status"]["phase"] == "Running" or is_refused):
+            busy.add(namespace)
+    return busy | {namespace for namespace, count in missing.items() if count}
 
 
 def _tree(case: Case) -> Tree:
@@ -122,14 +160,16 @@ def _preempting_one_pod_more(case: Case, row: Json) -> Trial | None:
     return Trial(size["pods"] + 1, size["perPod"], starts=False, may_preempt=True, priority_class=case.name("top"))
 
 
-_ROUNDS: dict[str, Callable[[Case, Json], Trial | None]] = {
-    "The largest job starts": partial(_as_given, "largest"),
-    "The job with the largest pods starts": partial(_as_given, "largestPods"),
-    "One pod more does not": _one_pod_more,
-    "A pod with one GPU more does not": _larger_pod,
-    "The largest job that preempts starts, and stops so many": _preempting,
-    "One pod more does not, at the highest priority": _preempting_one_pod_more,
-}
+# In each round, a case makes one of these trials on one of its rows.
+_ROUNDS: list[dict[str, Callable[[Case, Json], Trial | None]]] = [
+    {
+        "The largest job starts": partial(_as_given, "largest"),
+        "The job with the largest pods starts": partial(_as_given, "largestPods"),
+    },
+    {"One pod more does not": _one_pod_more, "A pod with one GPU more does not": _larger_pod},
+    {"With preempting, one pod more does not, at the highest priority": _preempting_one_pod_more},
+    {"With preempting, the largest job starts, and stops so many": _preempting},
+]
 
 
 def _job(name: str, row: Json, trial: Trial) -> Json:
@@ -153,7 +193,7 @@ def _compare(case: Case, topic: str, row: Json, trial: Trial, job: Json, settled
     if trial.stops is not None:
         said["stops"] = trial.stops
         happened["stops"] = len(victims)
-    note = f"{trial} in {row['namespace']} on {row['flavor']}. {row['bindsSummary']} {' '.join(row['notes'])}"
+    note = f"{trial} in {row['namespace']} on {row['flavor']}. It holds quota: {holds_quota(workload)}."
     return Comparison(case, topic, said, happened, kind=row["binds"], note=note)
 
 
