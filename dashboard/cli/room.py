@@ -51,7 +51,7 @@ def _show_sizes(row: JsonRow) -> None:
         say(f"No job that asks for {noun(row['resource'])} would start.", indent=2)
     say(row["bindsSummary"], indent=2)
     for option in row["preempting"]:
-        say(f"Or {option['summary']}.", indent=2)
+        say(f"Up to {option['summary']}.", indent=2)
     for note in row["notes"]:
         say(note, "yellow" if row["inDoubt"] else "dim", indent=2)
 

@@ -109,7 +109,8 @@ def room_notes(room: Room, scope: Scope) -> list[str]:
     """Why the figures may be wrong, and what else a job must do or pass."""
     doubt = ["These figures may be wrong."] if room.is_in_doubt else []
     caveats = [caveat_words(code, scope) for code in room.caveats]
-    return [*doubt, *caveats, *(note_words(note, scope) for note in room.notes)]
+    notes = [note for note in room.notes if note.code != "checks" or room.total or room.preempting]
+    return [*doubt, *caveats, *(note_words(note, scope) for note in notes)]
 
 
 def steering_words(steering: Steering) -> str:

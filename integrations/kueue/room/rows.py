@@ -1,6 +1,6 @@
 """A row for each of a namespace's LocalQueues, flavors and resources."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from integrations.kinds.jobs import JobObject
 from integrations.kueue import api, labels
 from integrations.kueue.api import ClusterQueue, LocalQueue, ResourceFlavor
 from integrations.kueue.jobs.frameworks import JOB
+from integrations.kueue.model.ledger import Applicant
 from integrations.kueue.model.playout import Deadline, OutOfTime
 from integrations.kueue.model.quota import Node
 from integrations.kueue.reporting.queues import queue_row
@@ -92,23 +93,26 @@ class _Entrance:
     def is_plain_job_managed(self) -> bool:
         return self.forecaster.judge(self._plain_job).verdict == "managed"
 
-    @cached_property
-    def contested_flavors(self) -> set[str]:
-        """The flavors that waiting jobs in the cohort tree are about to get. A forecast does not allow for that."""
-        root = self.forecaster.ledger.forest.queues[self.queue.metadata.name].root
-        return {flavor for node in root.queues() for flavor in self._about_to_be_given(node)}
+    def is_contested(self, flavor: str, deadline: Deadline) -> bool:
+        """Whether a waiting job in the cohort tree is about to get this flavor. A forecast does not allow for that."""
+        queueing = self.forecaster.queueing
+        for node in self.forecaster.ledger.forest.queues[self.queue.metadata.name].root.queues():
+            for applicant in self._next_to_be_tried(node):
+                deadline.check()
+                explanation = queueing.explain(applicant.workload)
+                usage = explanation.decision.assignment.usage if explanation.decision else {}
+                if not explanation.blockers and any(name == flavor for name, _ in usage):
+                    return True
+        return False
 
-    def _about_to_be_given(self, node: Node) -> Iterator[str]:
+    def _next_to_be_tried(self, node: Node) -> Iterable[Applicant]:
+        """One of each shape, of a queue's waiting jobs that fit its free quota and need not wait for its head."""
         queueing = self.forecaster.queueing
         head = queueing.heads.get(node.name)
         if head is None:
-            return
-        checkpoint()
+            return ()
         line = [head] if head.queue.spec.strict else queueing.line(node.name)
-        for applicant in {each.shape: each for each in line if queueing.fits.has_quota_now(each)}.values():
-            explanation = queueing.explain(applicant.workload)
-            if explanation.decision and not explanation.blockers:
-                yield from (flavor for flavor, _ in explanation.decision.assignment.usage)
+        return {each.shape: each for each in line if queueing.fits.has_quota_now(each)}.values()
 
 
 class _Row:
@@ -134,12 +138,12 @@ class _Row:
             per_pod=_per_pod(self._pool, quota.resource),
             binds=binds,
             is_sized=is_sized and binds.code != "unknown",
-            notes=tuple(self._notes(total)),
+            notes=tuple(self._notes()),
             caveats=entrance.caveats,
             is_in_doubt=any(code in UNMODELLED for code in entrance.caveats),
         )
 
-    def _notes(self, total: int) -> Iterator[Note]:
+    def _notes(self) -> Iterator[Note]:
         entrance = self._entrance
         flavor = self._quota.flavor
         if self._pool.unchecked:
@@ -148,31 +152,36 @@ class _Row:
             yield Note("checks")
         if not entrance.is_plain_job_managed:
             yield Note("jobs-unmanaged")
-        if total and flavor in entrance.contested_flavors:
-            yield Note("contested")
 
     def add_sizes(self, deadline: Deadline) -> None:
         if not self.room.is_sized:
             return
         self._probes.deadline = deadline
-        total = self.room.total or 0
-        _, unit = unit_of(self._quota.resource)
         try:
-            sizes = SizeSearch(self._probes, self._pool, self._quota).without_preempting(total)
-            size = sizes[-1] if sizes else None
-            next_up = self._probes.forecast(*_a_little_more(size, total, unit))
-            forecast = self._probes.forecast(size.pods, size.per_pod) if size else next_up
+            self.room = self._with_sizes(self.room, deadline)
         except OutOfTime:
             self.room = replace(self.room, is_sized=False, notes=(*self.room.notes, Note("out-of-time")))
-            return
-        room = self.room
-        takes_the_total = total - (size.total if size else 0) < unit
-        unstated = sorted({refusal.key for refusal in forecast.quota_refusals if refusal.needs is None})
-        self.room = replace(
+
+    def _with_sizes(self, room: Room, deadline: Deadline) -> Room:
+        probes = self._probes
+        total = room.total or 0
+        _, unit = unit_of(self._quota.resource)
+        sizes = SizeSearch(probes, self._pool, self._quota).without_preempting(total)
+        size = sizes[-1] if sizes else None
+        binds = room.binds
+        if total - (size.total if size else 0) >= unit:
+            binds = limit_of_size(probes, self._quota, self._pool, probes.forecast(*_a_little_more(size, total, unit)))
+        forecast = probes.forecast(size.pods, size.per_pod) if size else probes.forecast(1, unit)
+        notes = list(room.notes)
+        if unstated := sorted({refusal.key for refusal in forecast.quota_refusals if refusal.needs is None}):
+            notes.append(Note("must-state", {"keys": unstated}))
+        if total and self._entrance.is_contested(self._quota.flavor, deadline):
+            notes.append(Note("contested"))
+        return replace(
             room,
             sizes=sizes,
-            binds=room.binds if takes_the_total else limit_of_size(self._probes, self._quota, self._pool, next_up),
-            notes=(*room.notes, Note("must-state", {"keys": unstated})) if unstated else room.notes,
+            binds=binds,
+            notes=tuple(notes),
             caveats=tuple(dict.fromkeys((*room.caveats, *forecast.doubts))),
             is_in_doubt=room.is_in_doubt or bool(forecast.doubts),
         )
