@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from dashboard.views.node_map.colours import OUTSIDE, Colours
 from integrations.report import Node
 from integrations.units import is_device
@@ -14,7 +16,7 @@ UNKNOWN = "unread"
 BAR_CELLS = 16
 
 
-class Run(NamedTuple):
+class Run(msgspec.Struct, frozen=True, gc=False):
     """Cells in a row that are alike."""
 
     colour: str
@@ -23,47 +25,49 @@ class Run(NamedTuple):
     is_slice: bool = False  # each cell is a part of a GPU
 
 
-class Strip(NamedTuple):
+class Strip(msgspec.Struct, frozen=True, gc=False):
     """All the cells of one node."""
 
     runs: list[Run]
-    is_bar: bool  # its cells are equal parts of a whole, and not one for each device
-
-    @property
-    def size(self) -> int:
-        return sum([run.size for run in self.runs])
+    size: int
+    is_bar: bool = False  # its cells are equal parts of a whole, and not one for each device
 
 
 def drawn_resources(node: Node, with_quota: Collection[str]) -> list[str]:
     """What a node's cells count. A device that has failed is no longer listed, but its pod goes on holding it."""
-    held = [name for occupant in node.occupants for name in occupant.amounts]
-    return main_resources({*node.allocatable, *held}, with_quota)
+    listed = set(node.allocatable)
+    for occupant in node.occupants:
+        listed.update(occupant.amounts)
+    return main_resources(listed, with_quota)
 
 
 def main_resources(listed: Collection[str], with_quota: Collection[str]) -> list[str]:
     """The GPUs among some resources, or else the other devices that a flavor has quota of, or else CPU."""
-    gpus = [name for name in listed if is_gpu(name)]
+    gpus = list(filter(is_gpu, listed))
     return sorted(gpus or [name for name in listed if is_device(name) and name in with_quota]) or ["cpu"]
 
 
 def strip_of(node: Node, resources: Sequence[str], colours: Colours, most_cells: int) -> Strip:
-    runs = [run for resource in resources for run in _runs_of(node, resource, colours)]
-    strip = Strip(runs, is_bar=False)
-    if resources == ["cpu"] or strip.size > most_cells:
-        return Strip(_scaled(runs, min(BAR_CELLS, most_cells)), is_bar=True)
-    return strip
+    runs: list[Run] = []
+    for resource in resources:
+        runs += _runs_of(node, resource, colours)
+    size = sum([run.size for run in runs])
+    if resources == ["cpu"] or size > most_cells:
+        return Strip(_scaled(runs, BAR_CELLS), BAR_CELLS, is_bar=True)
+    return Strip(runs, size)
 
 
 def _runs_of(node: Node, resource: str, colours: Colours) -> list[Run]:
     is_slice = resource != "cpu" and (node.shares_gpus or "/mig-" in resource or resource.endswith(SHARED_SUFFIX))
-    runs = [
-        Run(colours.colour(occupant), occupant.amounts[resource], colours.mark(occupant), is_slice)
-        for occupant in node.occupants
-        if resource in occupant.amounts
-    ]
-    if resource in node.others:
-        runs.append(Run(OUTSIDE, node.others[resource]))
-    left = node.allocatable.get(resource, 0) - sum([run.size for run in runs])
+    runs = []
+    left = node.allocatable.get(resource, 0)
+    for occupant in node.occupants:
+        if amount := occupant.amounts.get(resource):
+            runs.append(Run(colours.colour(occupant), amount, colours.mark(occupant), is_slice))
+            left -= amount
+    if amount := node.others.get(resource):
+        runs.append(Run(OUTSIDE, amount))
+        left -= amount
     if left > 0:
         runs.append(Run(_colour_of_unused(node), left, "", is_slice))
     return runs
@@ -105,13 +109,11 @@ def totals_of(nodes: Sequence[Node], resource: str) -> Totals:
     free = 0
     for node in nodes:
         has = node.allocatable.get(resource, 0)
-        taken = _taken(node, resource)
+        taken = node.others.get(resource, 0)
+        for occupant in node.occupants:
+            taken += occupant.amounts.get(resource, 0)
         installed += max(has, taken)
         used += taken
         if node.state == "available":
             free += max(0, has - taken)
     return Totals(resource, installed, used, free)
-
-
-def _taken(node: Node, resource: str) -> int:
-    return node.others.get(resource, 0) + sum([occupant.amounts.get(resource, 0) for occupant in node.occupants])

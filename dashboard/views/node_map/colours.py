@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from integrations.report import Node, Occupant
@@ -74,6 +75,7 @@ def _teams_by_size(nodes: Sequence[Node]) -> dict[str, int]:
     return {team: devices[team] for team in teams}
 
 
+@lru_cache(maxsize=4096)
 def _initials(team: str) -> str:
     """Two letters: vi for vision, and ta for team-a."""
     first, _, last = team.rpartition("-")

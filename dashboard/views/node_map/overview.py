@@ -2,27 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from dashboard.views.node_map.cells import Strip
+from dashboard.views.node_map.cells import BAR_CELLS, Strip
 from integrations.cluster.availability import LOST, NodeState
 
-MOST_CELLS = 16
+MOST_CELLS = BAR_CELLS
 ROWS = 8  # of nodes, before a new column starts
 PIXELS = 8  # for each cell
 
 
-class Line(NamedTuple):
-    state: NodeState
-    strip: Strip
-
-
-def small_picture(lines: Sequence[Line]) -> SafeString:
+def small_picture(lines: Sequence[tuple[NodeState, Strip]]) -> SafeString:
     """A row of cells for each node. An unavailable one is framed, and a lost one also struck out."""
-    column_width = max(line.strip.size for line in lines) + 1
+    column_width = max(strip.size for _, strip in lines) + 1
     paths = defaultdict(list)
     marks = defaultdict(list)
     for index, (state, strip) in enumerate(lines):

@@ -15,13 +15,13 @@ from dashboard.views.node_map.cells import Strip, Totals, drawn_resources, main_
 from dashboard.views.node_map.colours import Colours
 from dashboard.views.node_map.layout import Group, domains, levels_of, natural, nodes_by_flavor, overview_groups
 from dashboard.wording.nodes import STATES, states_words
-from integrations.cluster.availability import LOST
+from integrations.cluster.availability import LOST, NodeState
 from integrations.report import Flavor, Node
 from integrations.units import amounts_words, is_device, listing
 
 # Up to both of these, each node is drawn with its name and its link. A group of the overview is always within them.
-MOST_NODES_IN_FULL = 200
-MOST_CELLS_IN_FULL = 2400
+MOST_NODES_IN_FULL = 128
+MOST_CELLS_IN_FULL = 2048
 MOST_CELLS_ON_A_NODE = 64  # more become a bar
 MOST_CELLS_IN_A_ROW = 16
 WIDE_GROUP = 8  # nodes. One with more takes the whole width
@@ -189,9 +189,9 @@ class Picture:
     def _small_boxes(self, name: str, groups: Sequence[Group], colours: Colours) -> list[Box]:
         with_quota = self._flavors[name].nominal if name in self._flavors else {}
 
-        def line(node: Node) -> overview.Line:
+        def line(node: Node) -> tuple[NodeState, Strip]:
             strip = strip_of(node, drawn_resources(node, with_quota), colours, overview.MOST_CELLS)
-            return overview.Line(node.state, strip)
+            return node.state, strip
 
         return [
             Box(group, _trouble(group.nodes), picture=overview.small_picture([line(node) for node in group.nodes]))
