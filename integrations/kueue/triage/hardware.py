@@ -35,7 +35,7 @@ class RoomLeft(NodeRoom):
     def _free_on(self, flavor_name: str, resource: str) -> int | None:
         """None if no node of the flavor is known to list the resource, as with devices that are claimed."""
         flavor = self._state.snapshot.get(api.FLAVORS, flavor_name)
-        nodes = flavor_nodes(self._nodes.values(), flavor) if flavor and self._known else []
+        nodes = flavor_nodes(self._nodes.values(), flavor) if flavor and self.is_known else []
         rooms = [self._free[node.metadata.name] for node in nodes if resource in node.status.allocatable]
         return sum(max(0, room[resource]) for room in rooms) if rooms else None
 
@@ -69,7 +69,9 @@ class RoomLeft(NodeRoom):
         demands = decision.applicant.shape.demands
         spacing = Spacing(demands, {})
         if self._pack_all(ledger, [decision], free, spacing) == [0]:
-            return "unknown" if unmodelled_fields(decision, spacing) else "free"
+            namespace = decision.applicant.workload.metadata.namespace
+            may_be_repelled = any(spacing.is_repelled_by(pod, namespace) for pod in self._repelling)
+            return "unknown" if may_be_repelled or unmodelled_fields(decision, spacing) else "free"
         fits_idle_nodes = self._pack_all(ledger, [decision], dict(self._allocatable), Spacing(demands, {})) == [0]
         return "busy" if fits_idle_nodes else "lacking"
 
