@@ -28,6 +28,7 @@ KUEUE_FAMILIES = (
     Family("robotics", "sim-rollouts", pods(3, gpus(4)), per_day=1, median_hours=6, priority=-10),
     Family("robotics", "experiment", pods(1, gpus(2)), per_day=6, median_hours=2.5, spread=0.7),
     Family("genomics", "fold-batch", pods(3, gpus(4)), per_day=0.5, median_hours=18, spread=0.25),
+    Family("genomics", "fold-refine", pods(1, gpus(4)), per_day=12, median_hours=2.5),
     Family("genomics", "variant-qc", pods(1, gpus(1)), per_day=8, median_hours=3),
     Family("genomics", "align-reads", pods(1, gpus(2)), per_day=6, median_hours=3),
     Family("search", "embed-corpus", pods(4, gpus(4)), per_day=0.25, median_hours=28, spread=0.25),

@@ -1,19 +1,21 @@
 """The demo's past: its teams' habits, played on its own queues so that they lead up to today's jobs."""
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from dashboard.demo.builder import resource_groups
-from dashboard.demo.cluster import build, cpus, gpu_quota
+from dashboard.demo.cluster import build, cpus
 from dashboard.demo.habits import KUEUE_FAMILIES, YUNIKORN_CORES, YUNIKORN_FAMILIES
 from dashboard.demo.people import submitter_of
 from dashboard.demo.playback import Playback, state_of
 from dashboard.demo.workload import made_up_jobs
-from dashboard.records.periods import DAY, Period, moment
+from dashboard.records.periods import DAY, HOUR, Period, floor, moment
 from integrations.activity import Sighting
 from integrations.causes import WITH_ESTIMATE
 from integrations.cluster.objects import PODS
+from integrations.cluster.quantity import to_amount, to_quantity
 from integrations.kueue import api
 from integrations.kueue.simulation.records import Change, Course, TraceJob
 from integrations.kueue.simulation.shapes import decode_shape, pod_sets_of_totals
@@ -21,25 +23,40 @@ from integrations.kueue.simulation.simulator import Simulator
 from integrations.kueue.state import State
 from integrations.yunikorn.api import FLAVOR as YUNIKORN_FLAVOR
 
-GROWN_QUEUE = "vision"  # has two thirds of its quota at first
 _LAST_SECONDS = 5 * DAY  # all of today's running jobs started in these, with time to spare
 
 
-def play_month(period: Period, grown_at: int, todays_jobs: Sequence[Sighting]) -> Playback:
+class Resizing(NamedTuple):
+    """A queue gets today's quota."""
+
+    queue: str
+    at: int
+    before: Fraction  # of today's
+
+
+def resizings(end: int) -> list[Resizing]:
+    """In order of time. The second is the incident, which lies between the last week and the one before."""
+    return [
+        Resizing("vision", floor("day", end) - 16 * DAY + 10 * HOUR, Fraction(2, 3)),
+        Resizing("genomics", floor("hour", end) - 7 * DAY - 3 * HOUR, Fraction(2)),
+    ]
+
+
+def play_month(period: Period, todays_jobs: Sequence[Sighting]) -> Playback:
     """The made-up jobs of a period. All have gone by its end, and none keeps one of today's from what it has."""
-    before, after = _set_ups(period.end)
+    before, changes = _set_ups(period.end)
+    after = changes[-1].state
     todays = list(_as_trace(todays_jobs))
     made_up = made_up_jobs([*KUEUE_FAMILIES, *YUNIKORN_FAMILIES], period, seed=1)
     # Nearly all that must be left out is found by playing the last days alone, which is quicker.
     earlier = [job for job in made_up if job.submitted < period.end - _LAST_SECONDS]
     later, _ = _play_around(Simulator(after), (), made_up[len(earlier) :], todays, period.end)
-    changes = [Change(grown_at, after)]
     made_up, courses = _play_around(Simulator(before), changes, [*earlier, *later], todays, period.end)
     return Playback(after, [*made_up, *todays], courses, _dressed)
 
 
-def _set_ups(now: int) -> tuple[State, State]:
-    """The demo without its jobs, before and after one queue grew."""
+def _set_ups(now: int) -> tuple[State, list[Change]]:
+    """The demo without its jobs: as it was at first, and from each resizing on."""
     cluster = build(moment(now))
     cluster.items[api.WORKLOADS.name] = []
     cluster.items[PODS.name] = []
@@ -48,10 +65,27 @@ def _set_ups(now: int) -> tuple[State, State]:
         cluster.cluster_queue(queue, {YUNIKORN_FLAVOR: cpus(cores)})
     for namespace, queue in {(family.namespace, family.local_queue) for family in YUNIKORN_FAMILIES}:
         cluster.local_queue(namespace, queue, queue)
-    after = state_of(cluster)
-    grown = cluster.find(api.CLUSTER_QUEUES, GROWN_QUEUE) or {}
-    grown["spec"]["resourceGroups"] = resource_groups({"h100": gpu_quota(16), "a100": gpu_quota(16, borrow=8)})
-    return state_of(cluster), after
+    state = state_of(cluster)
+    changes: list[Change] = []
+    for resizing in reversed(resizings(now)):
+        changes.insert(0, Change(resizing.at, state))
+        state = _before(resizing, state)
+    return state, changes
+
+
+def _before(resizing: Resizing, state: State) -> State:
+    def resized(quota: api.ResourceQuota) -> api.ResourceQuota:
+        amount = int(to_amount(quota.name, quota.nominal_quota) * resizing.before)
+        return replace(quota, nominal_quota=to_quantity(quota.name, amount))
+
+    queues = dict(state.snapshot.source(api.CLUSTER_QUEUES).items)
+    queue = queues[resizing.queue]
+    [group] = queue.spec.resource_groups
+    flavors = tuple(replace(flavor, resources=tuple(map(resized, flavor.resources))) for flavor in group.flavors)
+    queues[resizing.queue] = replace(
+        queue, spec=replace(queue.spec, resource_groups=(replace(group, flavors=flavors),))
+    )
+    return state.with_snapshot(state.snapshot.with_keyed(api.CLUSTER_QUEUES, queues))
 
 
 def _as_trace(todays_jobs: Sequence[Sighting]) -> Iterator[TraceJob]:

@@ -30,13 +30,19 @@ MAX_JOBS = 500_000
 _JOB = msgspec.json.Decoder(JobHistory)
 
 
-def load_past(cluster: Cluster, wanted: Period) -> Past:
-    """As much of the period as is stored in full. Raises QueuesightError if there is nothing to replay."""
+def history_to_replay(cluster: Cluster) -> History:
+    """Raises QueuesightError if the cluster has none."""
     if cluster.polled_at and cluster.about.scheduler != KueueScheduler.name:
         raise QueuesightError(YUNIKORN_NOT_MODELLED)
     history = History.objects.filter(cluster=cluster).defer("levels").first()
     if history is None:
         raise QueuesightError("There is no history to replay yet. Try again once the cluster has been polled.")
+    return history
+
+
+def load_past(cluster: Cluster, wanted: Period) -> Past:
+    """As much of the period as is stored in full. Raises QueuesightError if there is nothing to replay."""
+    history = history_to_replay(cluster)
     period = _stored_part(history, wanted)
     quota = spans_in(cluster.pk, period, ("quota", "ceiling"))
     rows = PastJob.objects.filter(cluster=cluster, created__lt=period.end).exclude(gone_at__lt=period.start)

@@ -1,13 +1,14 @@
 """The demo's past: thirty simulated days, recorded as polls of a real cluster are."""
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 
 from django.db import transaction
 from msgspec.structs import replace
 
 from dashboard import models
 from dashboard.demo import money
-from dashboard.demo.month import GROWN_QUEUE, play_month
+from dashboard.demo.month import play_month, resizings
 from dashboard.history.recorder import Additions
 from dashboard.records.periods import DAY, HOUR, Period, floor
 from dashboard.records.prices import MILLION
@@ -61,20 +62,18 @@ class _SimulatedPast:
         self._unmanaged = {flavor: amounts for activity in activities for flavor, amounts in activity.unmanaged.items()}
         self._end = epoch(report.at) - 1
         self._start = floor("day", self._end) - DAYS * DAY
-        self._grown_at = self._start + 20 * DAY + 10 * HOUR
+        self._resizings = resizings(self._end)
         self._todays_jobs = _sightings_by_age(report, activities)
-        self._playback = play_month(Period(self._start, self._end), self._grown_at, self._todays_jobs)
+        self._playback = play_month(Period(self._start, self._end), self._todays_jobs)
 
     def record(self) -> None:
-        """Stores the whole simulated past, with two outages and one growth of quota in it."""
+        """Stores the whole simulated past, with two outages and two changes of quota in it."""
         start = self._start
         self._poll(start)
         self._poll(start + 8 * DAY + 15 * HOUR)
         self._poll(start + 10 * DAY + 9 * HOUR, continuous=False)  # too long an outage to estimate
-        self._poll(start + 17 * DAY)
-        self._poll(start + 17 * DAY + 3 * HOUR, continuous=False)
-        self._poll(self._grown_at - 1)
-        self._poll(self._grown_at)
+        self._poll(start + 13 * DAY)
+        self._poll(start + 13 * DAY + 3 * HOUR, continuous=False)
         self._poll(self._end)
 
     def _poll(self, at: int, *, continuous: bool = True) -> None:
@@ -89,6 +88,7 @@ class _SimulatedPast:
             continuous=continuous,
             sighting_of=seen.sighting_of,
             between=between,
+            edited_at={resizing.queue: resizing.at for resizing in self._resizings},
             configuration=self._configuration,
             unmanaged=self._unmanaged,
         )
@@ -99,9 +99,11 @@ class _SimulatedPast:
             models.History.objects.filter(cluster=self._cluster).update(simulated=True)
 
     def _queues(self, at: int) -> list[Queue]:
-        if at < self._grown_at:
-            return [_before_growth(queue) for queue in self._report.queues]
-        return self._report.queues
+        """While a resizing is still to come, cohorts are emptied, or the difference would seem their own."""
+        scales = {resizing.queue: resizing.before for resizing in self._resizings if at < resizing.at}
+        if scales:
+            scales |= {queue.name: Fraction(0) for queue in self._report.queues if queue.is_group}
+        return [_scaled(queue, scales[queue.name]) if queue.name in scales else queue for queue in self._report.queues]
 
 
 def _sightings_by_age(report: Report, activities: Sequence[Activity]) -> list[Sighting]:
@@ -109,9 +111,5 @@ def _sightings_by_age(report: Report, activities: Sequence[Activity]) -> list[Si
     return sorted(filter(None, sightings), key=lambda sighting: sighting.created)
 
 
-def _before_growth(queue: Queue) -> Queue:
-    """A queue as it was before the grown one got more. Cohorts are emptied, or the difference would seem their own."""
-    if queue.name != GROWN_QUEUE and not queue.is_group:
-        return queue
-    quotas = [replace(quota, nominal=0 if queue.is_group else quota.nominal * 2 // 3) for quota in queue.quotas]
-    return replace(queue, quotas=tuple(quotas))
+def _scaled(queue: Queue, scale: Fraction) -> Queue:
+    return replace(queue, quotas=tuple(replace(quota, nominal=int(quota.nominal * scale)) for quota in queue.quotas))

@@ -9,13 +9,11 @@ from dashboard.records.periods import Period
 from dashboard.records.spans import OPEN
 from dashboard.records.tally import Tallies, resources_in, total_of
 from dashboard.records.wait_changes import WaitQuestion
-from dashboard.replay.loading import load_past
+from dashboard.replay.loading import history_to_replay, load_past
 from dashboard.wait_changes.jobs import FEWEST_JOBS, is_counted
 from dashboard.wait_changes.periods import NodeHistory, Periods, StoredPeriod
 from dashboard.wording import wait_changes as words
-from dashboard.wording.replays import YUNIKORN_NOT_MODELLED
 from integrations.cluster.errors import QueuesightError
-from integrations.kueue.scheduler import KueueScheduler
 from integrations.yunikorn.api import FLAVOR as YUNIKORN_FLAVOR
 
 _MOST_ESTIMATED_SHARE = 0.05  # of a period. Jobs that came and went in such a stretch are missing
@@ -35,11 +33,7 @@ def _refuse_gaps(history: History, question: WaitQuestion) -> None:
 
 
 def load_periods(cluster: Cluster, question: WaitQuestion) -> Periods:
-    if cluster.about.scheduler != KueueScheduler.name:
-        raise QueuesightError(YUNIKORN_NOT_MODELLED)
-    history = History.objects.filter(cluster=cluster).defer("levels").first()
-    if history is None or history.through == history.began:
-        raise QueuesightError(words.NO_HISTORY)
+    history = history_to_replay(cluster)
     history.cluster = cluster
     _refuse_gaps(history, question)
     subject = question.subject

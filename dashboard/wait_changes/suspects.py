@@ -92,15 +92,16 @@ class Suspects:
         if not moved:
             return None
         undoing = Undoing(groups=frozenset(moved), put_back=putting_back.everything)
-        queues = {key.queue for key in self._that_explain(moved, _work)}
-        if not queues:
+        keys = self._that_explain(moved, _work)
+        if not keys:
             return Suspect("others-demand", undoing, None)
-        jobs = self._joined([key for key in others if key.has_resource])
+        queues = {key.queue for key in keys}
+        jobs = self._joined([key for key in keys if key.has_resource])
         before, after = (_work(each) / self._scene.period.seconds for each in jobs)
         return Suspect("others-demand", undoing, Movement("others-demand", before, after, sorted(queues)))
 
     def _that_explain(self, moved: Collection[GroupKey], figure_of: Callable[[Sequence[Job]], float]) -> list[GroupKey]:
-        """The groups whose figure went the way that waits did. None if the others outweigh them in their queue."""
+        """The groups whose figure went the way that waits did, unless the others outweigh them in their queue."""
         work_by_queue: Counter[tuple[str, bool]] = Counter()
         for key in moved:
             earlier, later = self._groups[key]

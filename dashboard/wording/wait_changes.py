@@ -14,7 +14,6 @@ from dashboard.wording.vocabulary import capitalised
 from integrations.units import counted, duration
 
 _CANNOT = "These periods cannot be compared."
-NO_HISTORY = f"{_CANNOT} There is no history yet."
 OVERLAP = "The earlier period is as long as the later, and must end before that begins."
 _UNKNOWN = "not known"
 # By factor: what happened if waits got longer, and if they got shorter.
@@ -174,9 +173,12 @@ def movement_words(movement: Movement, result: WaitChange, scope: Scope) -> str:
             return f"Limits, cohorts or the quota of another resource changed for {queues or 'a cohort'}."
         case "quota" | "others-quota":
             return f"The quota of {queues or 'a cohort'} was {after} on average, against {before} before."
+        case "others-demand" if not scope.sees_all_queues:
+            return "That changed how much was left for your jobs."
+        case "others-demand" if before == after:
+            return f"The jobs that changed, in {queues}, ask for other resources."
         case "others-demand":
-            most = f" What changed was in {queues}." if scope.sees_all_queues else ""
-            return f"Their jobs needed {after} on average, against {before} before.{most}"
+            return f"The kinds of job that changed in {queues} needed {after} on average, against {before} before."
         case "nodes" if not scope.sees_all_queues:
             return f"What they had changed by {change_words(movement.after, movement.before)} on average."
         case "nodes":

@@ -21,7 +21,7 @@ def demo():
     report = schedulers.analyse()
     seen = (activity.sighting_of(job) for activity in schedulers.activities(report) for job in report.jobs)
     todays = sorted(filter(None, seen), key=lambda job: job.created)
-    return report, todays, play_month(Period(END - 10 * DAY, END), END - 7 * DAY, todays).poll(END)
+    return report, todays, play_month(Period(END - 10 * DAY, END), todays).poll(END)
 
 
 def test_made_up_jobs_have_gone_by_today_and_leave_todays_their_gpus(demo):
