@@ -123,6 +123,7 @@ def node(request: Request, name: str) -> HttpResponse:
     context = {
         "node": found,
         "tile": tile_of(found, flavors.get(flavor), colours),
+        "flavors": list(filter(is_flavor, found.flavors)),
         "state": STATES[found.state],
         "is_lost": found.state in LOST,
         "meaning": STATE_MEANINGS[found.state],

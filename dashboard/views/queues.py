@@ -8,6 +8,7 @@ from django.http import Http404, HttpResponse
 from dashboard.access.middleware import Request
 from dashboard.answers.flavor_users import largest_holders, queues_on
 from dashboard.answers.memory import queue_acknowledged_until
+from dashboard.answers.nodes import nodes_with_a_page
 from dashboard.answers.queues import (
     SORTS,
     QueueFilter,
@@ -123,11 +124,14 @@ def flavor(request: Request, name: str) -> HttpResponse:
     if flavor is None:
         raise Http404
     resources = sorted(flavor.nominal, key=by_importance)
+    levels = _topology_levels(flavor, resources) if request.scope.is_admin else []  # they name nodes
+    listed = [domain.name for level in levels for domain, _ in level["rows"] if domain.level == "node"]
     context: dict[str, Any] = {
         "flavor": flavor,
         "totals": [_total(flavor, quota) for quota in flavor_quotas(flavor)],
         "resources": resources,
-        "levels": _topology_levels(flavor, resources) if request.scope.is_admin else [],  # they name nodes
+        "levels": levels,
+        "nodes": nodes_with_a_page(request.scope, request.cluster, listed),
     }
     if resources and is_flavor(flavor.name):
         context |= _users_of(request, flavor.name, resources[0])

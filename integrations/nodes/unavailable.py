@@ -26,24 +26,33 @@ def with_lost_pods(jobs: list[Job], nodes: Sequence[Node], snapshot: Snapshot) -
         live = snapshot.get(PODS, pod.name, namespace) if pod.node in lost_nodes else None
         return replace(pod, is_lost=True) if live and not live.ended else pod
 
-    return [
-        replace(job, pods=tuple(marked(pod, job.ref.namespace) for pod in job.pods))
-        if job.pods and any(pod.node in lost_nodes for pod in job.pods)
-        else job
-        for job in jobs
-    ]
+    def with_marks(job: Job) -> Job:
+        if not any(pod.node in lost_nodes for pod in job.pods):
+            return job
+        return replace(job, pods=tuple(marked(pod, job.ref.namespace) for pod in job.pods))
+
+    return [with_marks(job) if job.pods else job for job in jobs]
 
 
 def with_pool_availability(flavors: Sequence[Flavor], nodes: Sequence[Node]) -> list[Flavor]:
     """Says which of YuniKorn's nodes are unavailable. It counts them all in its own totals."""
     unavailable = [node for node in nodes if node.state != "available" and YUNIKORN in node.flavors]
+    return [_without(flavor, unavailable) if flavor.name == YUNIKORN and unavailable else flavor for flavor in flavors]
+
+
+def _without(pool: Flavor, unavailable: Sequence[Node]) -> Flavor:
+    names = {node.name for node in unavailable}
     states = Counter(node.state for node in unavailable)
-    return [
-        replace(flavor, unavailable=_total_on(unavailable, flavor), unavailable_nodes=dict(sorted(states.items())))
-        if flavor.name == YUNIKORN and unavailable
-        else flavor
-        for flavor in flavors
-    ]
+    domains = (
+        replace(domain, free=dict.fromkeys(domain.free, 0)) if domain.name in names else domain
+        for domain in pool.domains
+    )
+    return replace(
+        pool,
+        domains=tuple(domains),
+        unavailable=_total_on(unavailable, pool),
+        unavailable_nodes=dict(sorted(states.items())),
+    )
 
 
 def _total_on(nodes: Sequence[Node], flavor: Flavor) -> Amounts:

@@ -201,6 +201,7 @@ def test_under_yunikorn_a_lost_node_marks_its_job_and_its_pool():
     report = yunikorn.schedulers(y).analyse()
     assert job_named(report, "crawl").status == "node-lost"
     assert (report.flavors[0].available["cpu"], report.flavors[0].unavailable_nodes) == (16_000, {"not-ready": 1})
+    assert [domain.free["cpu"] for domain in report.flavors[0].domains] == [0, 16_000]
     document = report_document(report, EVERYTHING, {})
     assert "nodes-unavailable" in {finding["code"] for finding in document["findings"]}
     assert [(job["name"], job["pods"], job["requests"]) for job in document["nodes"][0]["jobs"]] == [

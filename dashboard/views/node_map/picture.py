@@ -44,7 +44,7 @@ class Tile(NamedTuple):
     @property
     def cells(self) -> SafeString:
         """Its cells as HTML. A template's loop would take longer than all the rest of the page."""
-        cells = []
+        cells: list[str] = []
         for run in self.strip.runs:
             classes = f"{run.colour} slice" if run.is_slice else run.colour
             cells.append(format_html('<i class="{}">{}</i>', classes, run.mark))
