@@ -15,7 +15,15 @@ from integrations.whatif import Nodes, Who
 Purpose = Literal["mend", "free", "loosen", "raise", "policy"]
 # Why a plan may not be the best, or may not hold.
 Doubt = Literal[
-    "out-of-time", "more", "unread", "unmodelled", "preempting", "one-at-a-time", "scheduler-down", "one-file"
+    "out-of-time",
+    "more",
+    "unread",
+    "unmodelled",
+    "preempting",
+    "not-stopping",
+    "one-at-a-time",
+    "scheduler-down",
+    "one-file",
 ]
 
 STUCK_HOLDER = "stuck-holder"  # in place of a root's cause: its subject holds quota, and does not end
@@ -104,7 +112,7 @@ class Triage(Row, frozen=True):
         severities: list[Severity] = ["critical" if each.purpose == "mend" else "warning" for each in self.actions]
         if "scheduler-down" in self.doubts:
             severities.append("critical")
-        if {"out-of-time", "unread", "unmodelled"}.intersection(self.doubts):
+        if {"out-of-time", "unread", "unmodelled", "not-stopping"}.intersection(self.doubts):
             severities.append("warning")
         severities += ["warning" if group.needs_a_person else "note" for group in self.groups]
         return severities

@@ -209,6 +209,8 @@ def _add_research(cluster: JobBuilder) -> None:
         says=NO_QUOTA.format("a100", 8) + ". Pending the preemption of 1 workload(s)",
     )
     cluster.preempt(leaving, waiting, minutes=1)
+    for pod in leaving.pods:  # within their grace period for as long as a demo is left running, and so not stuck
+        pod["metadata"]["deletionTimestamp"] = cluster.ago(-30 * 24 * 60)
 
     cluster.job("genomics", "fold-batch-12", gpus(4), pods=3, on="a100", minutes=900)
     cluster.job("genomics", "fold-batch-13", gpus(4), pods=3, minutes=310, says=NO_QUOTA.format("a100", 8))

@@ -23,6 +23,7 @@ DOUBTS: dict[Doubt, str] = {
         "Some jobs use what the model does not follow. Nothing is promised for them, and they may take quota first."
     ),
     "preempting": "Jobs that are being preempted now are taken to stop.",
+    "not-stopping": "An evicted job is not stopping. Until it does, nothing is promised on its flavor in its cohort.",
     "one-at-a-time": "Kueue admits a job only once the pods of all before it are ready, so these start one by one.",
     "scheduler-down": "Kueue's controller is down. No job starts until it runs again, whatever else is done.",
     "one-file": "For YuniKorn only the best single change is given, since changes are not proved together there.",
@@ -99,8 +100,8 @@ def action_effect(action: Action, scope: Scope) -> str:
 def action_warnings(action: Action, scope: Scope) -> list[str]:
     """What someone must know before they take the action."""
     warnings = []
-    if action.preempts:
-        warnings.append(f"It stops {_jobs(action.preempts, scope)}.")
+    if others := tuple(ref for ref in action.preempts if ref not in action.touches):  # the summary names its own
+        warnings.append(f"It preempts {_jobs(others, scope)}.")
     if action.holds_back:
         warnings.append(
             f"It works only before the jobs that are being preempted have stopped, "

@@ -1,6 +1,6 @@
 """The action plan: what it proposes, in which order, and what it promises."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -231,6 +231,29 @@ def test_nodes_of_a_topology_are_promised_once_across_trees():
     assert [names(action.starts) for action in plan_of(builder).actions] == [["vision-0"], []]
 
 
+def test_nothing_is_promised_on_quota_that_a_stuck_victim_holds():
+    builder = site()
+    victim = full_team(builder, quota=6, preemption={"withinClusterQueue": "LowerPriority"})
+    builder.preempt(victim, builder.job("vision", "urgent", {GPU: 3}, priority=100), minutes=30)
+    builder.local_queue("vision", "paused", "vision", stopPolicy="Hold")
+    sweep(builder, "vision", 1, gpus=3, queue="paused")
+    plan = plan_of(builder)
+    assert not any(action.starts for action in plan.actions)
+    assert "not-stopping" in plan.doubts
+
+
+def test_stuck_pods_that_others_wait_for_are_removed_last_and_with_no_promise():
+    builder = site()
+    for pod in full_team(builder).pods:
+        pod["metadata"]["deletionTimestamp"] = builder.ago(30)
+    sweep(builder, "vision", 1)
+    builder.team("speech", {"a100": {GPU: 1}}, stopPolicy="Hold")
+    sweep(builder, "speech", 1, gpus=1)
+    plan = plan_of(builder)
+    assert steps(plan) == [(changes.ResumeQueue, ["speech-0"]), (changes.ForceDeletePods, [])]
+    assert [action.is_proved for action in plan.actions] == [True, False]
+
+
 def test_out_of_time_it_says_so():
     builder = site()
     full_team(builder)
@@ -261,7 +284,9 @@ def test_under_yunikorn_it_gives_one_change_and_says_so():
 
 
 def test_the_demos_plan_has_the_borrowing_limit_that_starts_genomics():
-    plan = plan_of(build(datetime.now(UTC)))
+    demo = build(datetime.now(UTC))
+    demo.now += timedelta(hours=2)  # a server's demo is built once, and then ages
+    plan = plan_of(demo)
     [action] = [action for action in plan.actions if "fold-batch-13" in names(action.starts)]
     assert raised(action) == ("borrowingLimit", 0, 8)
     assert names(action.holds_back) == ["ablation-depth"]

@@ -18,6 +18,7 @@ class Bench:
         self.world = world
         self.deadline = Deadline(0)  # the search sets it for each piece of work
         self.met_unmodelled = False
+        self.met_stuck_victim = False
         self._leave_alone = set(leave_alone)
         self._staying = {job.key for job in not_stopping}  # by UID, with the Workloads that the plan has started
         self._uncertain = {  # each queue and flavor whose free quota the model would overstate
@@ -54,7 +55,10 @@ class Bench:
     def _is_a_guess(self, decision: Decision, queueing: Queueing) -> bool:
         applicant = decision.applicant
         used = {(applicant.node.name, flavor) for flavor, _ in decision.assignment.usage}
-        return bool(queueing.unread_input(applicant.queue) or used & self._uncertain)
+        if used & self._uncertain:
+            self.met_stuck_victim = True
+            return True
+        return bool(queueing.unread_input(applicant.queue))
 
     def keep(self, option: Option) -> None:
         self.world.keep(option.trial)

@@ -22,6 +22,7 @@ from integrations.kueue.triage.proposals import PROPOSERS, SHORT_OF_QUOTA, free
 from integrations.kueue.triage.world import World
 from integrations.kueue.waiting.caveats import UNMODELLED
 from integrations.kueue.whatif.stuck_fixes import stuck_pod_fixes
+from integrations.progress import TimeIsUp
 from integrations.report import Job, Ref, Report
 from integrations.root_causes import by_root, total_of
 from integrations.triage import STUCK_HOLDER, Action, Doubt, Purpose, Root, Triage, Wishes, devices_in
@@ -44,6 +45,7 @@ def plan(state: State, report: Report, wishes: Wishes, seconds: float) -> Triage
         "more": len(search.actions) >= MAX_ACTIONS,
         "unread": report.summary.unread,
         "unmodelled": search.bench.met_unmodelled or any(map(_is_unmodelled, search.waiting.values())),
+        "not-stopping": search.bench.met_stuck_victim,
         "preempting": search.counts_on_victims,
         "one-at-a-time": search.actions and state.settings.blocks_admission,
     }
@@ -92,7 +94,7 @@ class _Search:
             while len(self.actions) < MAX_ACTIONS and (option := self._next()):
                 self._take(option)
             self._add_unproved()
-        except OutOfTime:
+        except (OutOfTime, TimeIsUp):
             self.is_cut_short = True
 
     def _next(self) -> Option | None:

@@ -8,7 +8,7 @@ from time import thread_time
 
 import msgspec
 
-from integrations.progress import checkpoint
+from integrations.progress import TimeIsUp, checkpoint
 from integrations.report import Job, Ref
 from integrations.root_causes import by_root, total_of
 from integrations.triage import Action, Doubt, Triage, Wishes, devices_in, each_once
@@ -27,13 +27,15 @@ def plan(model: Model, wishes: Wishes, seconds: float) -> Triage:
         return Triage(doubts=("unread",))
     actions: list[Action] = []
     doubts: list[Doubt] = ["one-file"]
-    for root, jobs in sorted(by_root(waiting, {}).items(), key=lambda group: -len(group[1])):
-        checkpoint()
-        if thread_time() >= ends_at:
-            doubts.append("out-of-time")
-            break
-        if root.subject not in wishes.leave_alone:
+    groups = by_root([job for job in waiting if job.ref not in wishes.leave_alone], {})
+    try:
+        for root, jobs in sorted(groups.items(), key=lambda group: -len(group[1])):
+            checkpoint()
+            if thread_time() >= ends_at:
+                raise TimeIsUp
             actions += (_action(fix, jobs[0], root.subject, waiting) for fix in _fixes_that_start(model, jobs[0]))
+    except TimeIsUp:
+        doubts.append("out-of-time")
     actions.sort(key=lambda action: (-devices_in(action.amounts), -len(action.starts)))
     return Triage(actions=tuple(actions[:1]), doubts=tuple(doubts))
 
