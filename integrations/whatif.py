@@ -309,11 +309,14 @@ class Preview(Row, frozen=True):
     @property
     def severity(self) -> Severity | None:
         """The worst of what the change would do. What cannot be told is a warning."""
+        return worst([self.severity_in_queues, self.nodes.severity if self.nodes else None])
+
+    @property
+    def severity_in_queues(self) -> Severity | None:
+        """The same, without what becomes of the pods on any nodes that change."""
         severities = [finding.severity for finding in self.findings]
         if self.is_harmful:
             severities.append("critical")
-        if self.nodes and self.nodes.severity:
-            severities.append(self.nodes.severity)
         blocks_jobs = any(change.is_blocked for change in self.causes)
         rejects_pods = any(not move.after.queue for move in self.moves)
         if self.preempted or blocks_jobs or rejects_pods or self.doubts or self.cut_short:

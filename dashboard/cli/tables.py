@@ -297,7 +297,7 @@ def show_preview(preview: Preview) -> None:
             return
         heading("In the queues")
     if lead := previews.lead_words(preview):
-        severity = preview.severity or "note"
+        severity = preview.severity_in_queues or "note"
         say(f"{severity.capitalize()}: {lead}", f"bold {_SEVERITY_COLOURS[severity]}")
     say(previews.verdict_words(preview), "bold")
     for refusal in previews.unplaced_refusals(preview):

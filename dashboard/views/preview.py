@@ -128,7 +128,7 @@ def _preview_results(preview: Preview) -> dict[str, Any]:
         "verdict": previews.verdict_words(preview),
         "refusals": previews.unplaced_refusals(preview),
         "problems": problem_rows(preview.remarks),
-        "edge": EDGES.get(preview.severity, "running"),
+        "edge": EDGES.get(preview.severity_in_queues, "running"),
         "steps": step_words(preview),
         "starts": previews.starts_words(preview),
         "doubts": previews.doubt_words(preview),

@@ -26,7 +26,7 @@ FATE_TITLES: dict[Fate, str] = {
 _FATES: dict[Fate, str] = {
     "never": "The other nodes that it may use could not hold it even if they were empty.",
     "pinned": "Its new pods are tied to the drained nodes, and wait for them until it is queued again.",
-    "full": "The other nodes that it may use have no room until jobs there end.",
+    "full": "The other nodes that it may use have too little room until jobs there end.",
     "crowded": "It would have room, but other displaced jobs take that.",
     "deleted": "It is a bare pod, so nothing makes it again.",
     "requeued": "It must be admitted again, and then has room on {to}.",

@@ -143,10 +143,10 @@ def no_change_words(preview: Preview) -> str:
     """What is said when the preview finds no change."""
     if preview.doubts:
         return "The model finds no change, but that is no all-clear."
+    if preview.nodes:
+        return "No verdict would change, and the queues would admit or preempt no job."
     if preview.findings:
         return "Apart from the new findings, no verdict would change, and no job would start or be preempted."
-    if preview.nodes:
-        return "No verdict would change, and the queues would admit or preempt no other job."
     return "No verdict would change, and no job would start or be preempted."
 
 

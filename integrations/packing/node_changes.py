@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replace_fields
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from msgspec.structs import replace
 
@@ -36,7 +37,8 @@ class NodeChange:
 
 
 def is_node(manifest: Manifest) -> bool:
-    return (manifest.group, manifest.kind) == ("", NODES.kind)
+    """Whether it is meant as a Node. One whose kind has a slip is then refused, and not passed over."""
+    return not manifest.group and normalize("NFKC", manifest.kind).lower().strip(". ") in ("node", "nodes")
 
 
 def node_change(snapshot: Snapshot, manifests: Sequence[Manifest], drain: str | None) -> NodeChange:
@@ -104,6 +106,8 @@ def with_nodes(live: dict[str, Node], manifests: Sequence[Manifest]) -> dict[str
 
 def _decoded(manifest: Manifest) -> Node:
     """Decodes a Node with its status. As in the API server, what it can allocate defaults to its capacity."""
+    if manifest.kind != NODES.kind:
+        raise manifest.fault(f"write its kind as {NODES.kind}.")
     status = manifest.data.get("status") or {}
     if isinstance(status, dict):
         status = {**status, "allocatable": status.get("allocatable") or status.get("capacity") or {}}

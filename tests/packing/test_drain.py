@@ -213,6 +213,20 @@ def test_a_saved_node_is_taken_whole_and_a_written_one_as_a_patch():
     assert [len(previewed(builder, each).nodes.never_fit) for each in manifests] == [1, 1, 0]
 
 
+@pytest.mark.parametrize(
+    ("manifest", "fault"),
+    [
+        (node("a1") | {"kind": "node"}, "write its kind as Node"),
+        (node("new"), "has no status.allocatable"),
+        (node("a1", spec={"unschedulable": "yes"}), "unschedulable"),
+        (node("a1", status={"allocatable": {GPU: "eight"}}), GPU),
+    ],
+)
+def test_a_faulty_node_is_refused(manifest, fault):
+    with pytest.raises(QueuesightError, match=fault):
+        previewed(racks([8]), node("a1"), manifest)
+
+
 def test_the_command_prints_the_drain_and_refuses_a_bad_selector(run, tmp_path):  # noqa: F811
     builder = racks([8], [8])
     running(builder, "train", 8, "a1").owner["metadata"]["annotations"] = {"queuesight/submitter": "ada"}
