@@ -37,7 +37,7 @@ def time_drains(cluster: Schedulers) -> list[float]:
         effects = Schedulers(cluster.snapshot, cluster.now).drain(selector, "")
         times.append(process_time() - began)
         print(
-            f"Draining {len(effects.drained):,} nodes: {times[-1]:.1f} s. {len(effects.displaced):,} jobs displaced, "
+            f"Draining {len(effects.drained):,}: {times[-1]:.1f} s. {len(effects.displaced):,} jobs displaced, "
             f"and {len(effects.never_fit):,} waiting ones could never fit"
         )
     return times
