@@ -94,7 +94,9 @@ def _fields_of(record: Record, written: Any, prefix: str) -> Iterator[_Field]:
         written_value = others.pop(field.encode_name, None)
         if name in _NOT_SETTINGS:
             continue
-        if name in _OPTIONAL_BLOCKS:
+        if field.name == "enable":  # only v1beta1 has it, so its absence does not mean false
+            yield _Field(name, written_value)
+        elif name in _OPTIONAL_BLOCKS:
             yield _Field(name, None if value is None else "set")
             yield from _fields_of(value or _OPTIONAL_BLOCKS[name](), written_value, f"{name}.")
         elif isinstance(value, LabelSelector):
