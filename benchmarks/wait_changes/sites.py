@@ -47,6 +47,9 @@ class Site:
         return replace(self, teams=tuple(teams))
 
     def state(self) -> State:
+        return state_of(self.built())
+
+    def built(self) -> Builder:
         strategies = {"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]}
         config: dict[str, Any] = {"fairSharing": strategies} if self.policy == "fair sharing" else {}
         cluster = Builder(moment(START + 30 * DAY), **config)
@@ -67,7 +70,7 @@ class Site:
                 queueingStrategy="StrictFIFO" if team.is_strict else "BestEffortFIFO",
                 preemption={} if self.policy == "no preemption" else preempts,
             )
-        return state_of(cluster)
+        return cluster
 
 
 def random_site(rng: Random, *, has_lender: bool, has_topology: bool, preempts: bool) -> Site:

@@ -38,9 +38,14 @@ class _PlaybackOnNodes(Playback):
 
 
 def stored(history: History) -> tuple[State, Periods]:
-    """Today's set-up, and the two weeks as a run loads them. It polls at each change of set-up, and at the end."""
+    """Today's set-up, and the two weeks as a run loads them."""
     models.Cluster.objects.all().delete()
     cluster = models.Cluster.objects.create(name="simulated")
+    return record(history, cluster), load_periods(cluster, WaitQuestion(history.subject, EARLIER, LATER))
+
+
+def record(history: History, cluster: models.Cluster) -> State:
+    """Polls at each change of set-up, and at the end. Returns the last set-up."""
     states = [(time, site.state()) for time, site in history.plan.sites()]
     _, today = states[-1]
     playback = _PlaybackOnNodes(today, history)
@@ -51,4 +56,4 @@ def stored(history: History) -> tuple[State, Periods]:
         report = replace(Report(moment(time), Summary(), jobs, present.queues), flavors=present.flavors)
         with transaction.atomic():
             Additions(cluster, report, [replace_fields(activity, unmanaged={FLAVOR: {}})], teams).write()
-    return today, load_periods(cluster, WaitQuestion(history.subject, EARLIER, LATER))
+    return today

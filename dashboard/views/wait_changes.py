@@ -1,6 +1,6 @@
 """The page "Why did waits change?": its form, a run's progress, and the answer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -27,7 +27,7 @@ from dashboard.answers.wait_changes import (
     find_comparison,
     latest_period,
 )
-from dashboard.models import Run, RunState
+from dashboard.models import Run, RunState, TimelineEntry
 from dashboard.records.periods import Period
 from dashboard.records.wait_changes import Reason, WaitChange, WaitQuestion
 from dashboard.runs.asking import cancel_run
@@ -175,7 +175,15 @@ def _reason_row(request: Request, reason: Reason, question: WaitQuestion, result
         "text": f"{words.movement_words(movement, result, scope)} {words.put_back_words(reason.mean_wait, result)}",
         "share": _share(reason.share, "used"),
         "changes": change_rows(scope, entries),
+        "changes_address": _address_of(entries, question) if entries else "",
     }
+
+
+def _address_of(entries: Sequence[TimelineEntry], question: WaitQuestion) -> str:
+    """The Changes page, from the latest of these back. They may be another queue's, so it has no filter of that."""
+    latest = entries[0]
+    query = {"topic": latest.topic, **dates_of(Period(question.earlier.start, latest.at + 60))}
+    return f"{_address('changes', query)}#change-{latest.pk}"
 
 
 def _share(share: float, kind: str) -> dict[str, Any]:

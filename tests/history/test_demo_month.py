@@ -6,7 +6,7 @@ from statistics import mean
 import pytest
 
 from dashboard.demo.cluster import build
-from dashboard.demo.month import play_month
+from dashboard.demo.month import play_month, resizings
 from dashboard.records.periods import DAY, HOUR, Period
 from integrations.activity import epoch
 from tests.clusters import GPU, NOW, schedulers_of
@@ -43,6 +43,15 @@ def test_made_up_jobs_have_gone_by_today_and_leave_todays_their_gpus(demo):
         assert used[hold.flavor] <= quota.get(hold.flavor, 0)
     assert used["h100"] == quota["h100"]
     assert not poll.jobs
+
+
+def test_genomics_waits_far_longer_once_its_quota_is_cut(demo):
+    *_, cut = resizings(END)
+    starts = [job for job in demo[2].activity.between if job.queue == "genomics" and job.holds and not job.finished_at]
+
+    before = mean(job.reserved_at - job.created for job in starts if job.created < cut.at)
+    after = mean(job.reserved_at - job.created for job in starts if job.created >= cut.at)
+    assert after > 3 * before + HOUR / 2
 
 
 def test_vision_lacks_h100s_and_its_jobs_can_be_replayed(demo):
