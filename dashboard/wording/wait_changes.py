@@ -15,6 +15,7 @@ from integrations.units import counted, duration
 
 _CANNOT = "These periods cannot be compared."
 OVERLAP = "The earlier period is as long as the later, and must end before that begins."
+_NOTABLE_SECONDS = 600
 _UNKNOWN = "not known"
 # By factor: what happened if waits got longer, and if they got shorter.
 _CLAUSES: dict[Factor, tuple[str, str]] = {
@@ -101,7 +102,7 @@ def answer_words(result: WaitChange, subject: Subject) -> str:
     waits = f"Waits {subject_words(subject)}"
     if result.direction == "same":
         before, after = duration(result.earlier.waits.mean), duration(result.later.waits.mean)
-        return f"{waits} were about the same: the mean was {before}, and then {after}."
+        return f"{waits} were about the same: the mean was {before}, and then {after}.{_exception_words(result)}"
     went = f"{waits} got {result.direction}, {_from_and_to(result)}"
     if result.match == "far":
         return f"{went}, but the replay is too far from what was recorded to say why."
@@ -110,6 +111,14 @@ def answer_words(result: WaitChange, subject: Subject) -> str:
     first = result.reasons[0]
     how_much = "mainly" if first.share >= 0.5 else "partly"
     return f"{went}, {how_much} because {clause_of(first.movement, result)}."
+
+
+def _exception_words(result: WaitChange) -> str:
+    """A queue whose waits doubled or halved, which the whole can hide."""
+    for row in result.queues:
+        if max(row.before, row.after) > 2 * min(row.before, row.after) + _NOTABLE_SECONDS:
+            return f" But in {queue_name(row.queue)} it went from {duration(row.before)} to {duration(row.after)}."
+    return ""
 
 
 def _from_and_to(result: WaitChange) -> str:
@@ -188,7 +197,7 @@ def movement_words(movement: Movement, result: WaitChange, scope: Scope) -> str:
 
 def _amount(amount: float, resource: str) -> str:
     measure = Measure(resource, covered=0)
-    return f"{number(measure.amount(amount))} {measure.units}"
+    return f"{number(measure.amount(amount)).removesuffix('.0')} {measure.units}"
 
 
 def _jobs_words(movement: Movement, scope: Scope) -> str:

@@ -10,7 +10,7 @@ from benchmarks.wait_changes.storing import stored
 from dashboard.models import Cluster
 from dashboard.records.periods import DAY, HOUR, Period
 from dashboard.records.scope import EVERYTHING, Scope
-from dashboard.records.wait_changes import Owned
+from dashboard.records.wait_changes import Owned, QueueWaits, Subject
 from dashboard.replay.loading import load_past
 from dashboard.wait_changes.explaining import explain
 from dashboard.wording import wait_changes as words
@@ -77,6 +77,14 @@ def test_waits_that_the_model_would_not_have_had_blame_nothing_and_say_that_the_
     assert (result.direction, result.reasons, result.moved, result.match) == ("longer", [], [], "far")
     assert words.answer_words(result, ZEBRA).endswith("the replay is too far from what was recorded to say why.")
     assert "nothing stands out" in words.answer_words(replace_field(result, match="close"), ZEBRA)
+
+
+def test_waits_that_are_about_the_same_get_no_reason_but_a_queue_that_differs_is_named():
+    result = explained(history_of(ALONE.with_team(0, quota=32), ALONE.with_team(0, quota=24), None))
+
+    assert (result.direction, result.moved, result.reasons) == ("same", ["quota"], [])
+    of_cluster = replace_field(result, queues=[QueueWaits("okapi", 60, HOUR)])
+    assert words.answer_words(of_cluster, Subject()).endswith("then 0 s. But in okapi it went from 1 min to 1 h.")
 
 
 def test_a_change_of_quota_that_does_not_matter_is_not_blamed():
