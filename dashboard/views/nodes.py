@@ -94,11 +94,10 @@ def _query_without(query: QueryDict, name: str) -> str:
 
 
 def _filter_bar(request: Request, wanted: dict[str, Any], flavors: dict[str, Flavor]) -> FilterBar:
-    controls = {
-        "colour": menu("Colour by", None, [("team", "Team"), ("use", "Measured use")]),
-        "flavor": menu("Flavor", "All", [*((name, name) for name in flavors if is_flavor(name)), (NO_FLAVOR, "None")]),
-        "state": menu("State", "All", _STATE_CHOICES),
-    }
+    controls = {"colour": menu("Colour by", None, [("team", "Team"), ("use", "Measured use")])}
+    if choices := [(name, name) for name in flavors if is_flavor(name)]:
+        controls["flavor"] = menu("Flavor", "All", [*choices, (NO_FLAVOR, "None")])
+    controls["state"] = menu("State", "All", _STATE_CHOICES)
     if wanted["colour"] != "use":
         controls["team"] = text_box("Pick out a team", "None")
     if request.scope.is_admin:
