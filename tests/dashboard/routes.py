@@ -160,6 +160,9 @@ def addresses(templates):
         ids |= _finished_runs()
     if any(f"{{{kind.name}}}" in each for each in templates for kind in (PLAN, ADVICE)):
         ids |= _kept_answers()
+    if "/" in templates or "/api/v1/triage" in templates:  # so that Overview, and jobs' pages, have their action plan
+        renew_plans()
+        work_off()
     if any("{wait}" in each for each in templates):
         return _waits_being_worked_out(templates[0]).items()
     if any("{comparison}" in each for each in templates):
@@ -178,7 +181,6 @@ def _finished_runs():
     questions[DRAIN] = DrainQuestion("kubernetes.io/hostname", "")
     cluster = Cluster.objects.earliest("pk")
     ids = {kind.name: ask(kind, question, EVERYTHING, cluster, "someone").pk for kind, question in questions.items()}
-    renew_plans()
     work_off()
     return ids
 
