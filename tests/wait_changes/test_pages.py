@@ -10,7 +10,7 @@ from dashboard import models
 from dashboard.api import runs
 from dashboard.history.past_changes import changes_from
 from dashboard.history.timeline import write_changes
-from dashboard.records.periods import DAY, HOUR, iso
+from dashboard.records.periods import DAY, HOUR, iso, moment
 from integrations.units import duration
 from tests.dashboard.reading import body, csv_rows, text
 from tests.dashboard.routes import by_token
@@ -67,7 +67,9 @@ def test_each_viewer_gets_the_reason_with_capacitys_waits_and_only_the_names_tha
     assert zebra.get(answer["page"]).status_code == tenant("okapi").get(own.json()["page"]).status_code == 404
     assert answered(zebra, queue="okapi").status_code == answered(zebra, namespace="okapi").status_code == 404
 
-    models.Tenancy.objects.filter(name="zebra", kind="namespace").update(history_from=EARLIER.start + DAY)
+    made_again = EARLIER.start + DAY
+    namespace = models.Tenancy.objects.filter(name="zebra", kind="namespace")
+    namespace.update(history_from=made_again, replaced_at=moment(made_again))
     assert "Your history begins" in answered(zebra).json()["detail"]
     assert zebra.get(own.json()["page"]).status_code == 404
 
