@@ -63,17 +63,14 @@ def run(bench: Bench) -> Iterator[Comparison]:
 
 def _settle(bench: Bench) -> Settled:
     """Waits for Kubernetes's own controllers too, which the canary of `settle` does not pass through."""
-    preemptors: dict[str, str] = {}
     for _ in range(MOST_WAITS):
         settled = settle(bench.cluster)
-        preemptors |= settled.preemptors
         busy = settled.restless | _awaiting_pods(settled)
         if not busy:
             break
     for case in bench.cases:
         if any(map(case.owns, busy)):
             case.fault = case.fault or "The cluster did not come to rest."
-    settled.preemptors = preemptors
     return settled
 
 
@@ -129,9 +126,13 @@ def _as_given(field: str, _: Case, row: Json) -> Trial | None:
     return Trial(size["pods"], size["perPod"], starts=True) if size else None
 
 
-def _one_pod_more(_: Case, row: Json) -> Trial:
-    size = row["largest"] or {"pods": 0, "perPod": 1}
-    return Trial(size["pods"] + 1, size["perPod"], starts=False)
+def _one_pod_more(_: Case, row: Json) -> Trial | None:
+    size = row["largest"]
+    return Trial(size["pods"] + 1, size["perPod"], starts=False) if size else None
+
+
+def _least(_: Case, row: Json) -> Trial | None:
+    return None if row["largest"] else Trial(pods=1, per_pod=1, starts=False)
 
 
 def _larger_pod(_: Case, row: Json) -> Trial | None:
@@ -166,7 +167,11 @@ _ROUNDS: list[dict[str, Callable[[Case, Json], Trial | None]]] = [
         "The largest job starts": partial(_as_given, "largest"),
         "The job with the largest pods starts": partial(_as_given, "largestPods"),
     },
-    {"One pod more does not": _one_pod_more, "A pod with one GPU more does not": _larger_pod},
+    {
+        "One pod more does not": _one_pod_more,
+        "A pod with one GPU more does not": _larger_pod,
+        "Where nothing is said to start, one GPU does not": _least,
+    },
     {"With preempting, one pod more does not, at the highest priority": _preempting_one_pod_more},
     {"With preempting, the largest job starts, and stops so many": _preempting},
 ]
@@ -186,7 +191,7 @@ def _compare(case: Case, topic: str, row: Json, trial: Trial, job: Json, settled
     if not workloads:
         return Comparison(case, topic, {"starts": trial.starts}, {"starts": "no Workload"})
     [workload] = workloads
-    victims = settled.victims_of(workload["metadata"]["uid"])
+    victims = [each for each in settled.workloads.values() if _made_way(each, workload["metadata"]["uid"])]
     runs = holds_quota(workload) and _running_pods(job, settled) == trial.pods
     said: Json = {"starts": trial.starts}
     happened: Json = {"starts": runs and (trial.may_preempt or not victims)}
@@ -195,6 +200,12 @@ def _compare(case: Case, topic: str, row: Json, trial: Trial, job: Json, settled
         happened["stops"] = len(victims)
     note = f"{trial} in {row['namespace']} on {row['flavor']}. It holds quota: {holds_quota(workload)}."
     return Comparison(case, topic, said, happened, kind=row["binds"], note=note)
+
+
+def _made_way(workload: Json, uid: str) -> bool:
+    """Whether it was preempted for this UID. The message stays even if it has since started on another flavor."""
+    conditions = workload.get("status", {}).get("conditions", [])
+    return any(each["type"] == "Preempted" and uid in each["message"] for each in conditions)
 
 
 def _running_pods(job: Json, settled: Settled) -> int:
