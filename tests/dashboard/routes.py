@@ -56,7 +56,7 @@ ROUTES = {
     "tell-me/<path:key>/": (PERSON, ["/tell-me/{key}/"]),
     "capacity/": (SCOPED, ["/capacity/", "/capacity/?by=namespace", "/capacity/?by=team", "/capacity/?by=submitter"]),
     "changes/": (SCOPED, ["/changes/", "/changes/?queue=shared&period=7d"]),
-    "api/v1/changes": (SCOPED, ["/api/v1/changes", "/api/v1/changes?queue={ns}"]),
+    "api/v1/changes": (SCOPED, ["/api/v1/changes", "/api/v1/changes?queue=shared"]),
     "export/capacity.csv": (SCOPED, [f"/export/capacity.csv?by={by}" for by in ("", "namespace", "team", "submitter")]),
     "export/capacity.xlsx": (SCOPED, ["/export/capacity.xlsx"]),
     "export/cost.csv": (SCOPED, ["/export/cost.csv"]),
