@@ -36,10 +36,11 @@ def test_marks_outlast_a_weekend_refreshes_and_another_browser_and_go_with_the_v
     laptop = Client()
     laptop.force_login(models.User.objects.get(username="ada"))
 
-    assert "New since Mon 2 Mar, 12:01 UTC: 1 hold, 1 waiting job" in text(look(laptop))
+    assert "New since Mon 2 Mar, 12:01 UTC: 1 hold, 1 waiting job , 1 change" in text(look(laptop))
     stage.at(3 * DAY + HOUR).poll()
     assert marked_jobs(look(laptop, "/waiting/")) == ["saturday"]
     assert marked_jobs(admin.get("/waiting/", headers=HTMX)) == ["saturday"]
+    assert "Queue speech New " in text(admin.get("/changes/"))
     since = f"new_since={stage.iso(60)}"
     assert [row["name"] for row in csv_rows(admin.get(f"/export/waiting.csv?{since}"))] == ["saturday"]
     assert [row["queue"] for row in admin.get(f"/api/v1/concerns?{since}").json()["results"]] == ["speech"]
