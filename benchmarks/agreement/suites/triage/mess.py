@@ -76,6 +76,7 @@ def _missing_flavor(site: Site, queue: str) -> None:
 
 
 def _orphan(site: Site, queue: str) -> None:
+    """It keeps its quota only where Kueue's gate FinishOrphanedWorkloads is off."""
     workload = manifests.workload(queue, "orphan", [manifests.pod_set("main", 1, site.template({"cpu": 3}))], 1000)
     site.first_jobs.insert(0, manifests.labelled(workload, {labels.JOB_UID: "00000000-0000-0000-0000-000000000000"}))
 
