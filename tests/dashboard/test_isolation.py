@@ -259,6 +259,7 @@ def test_a_tenants_scope_costs_a_fixed_number_of_queries(cluster, means):
             extra += 1 if path.startswith(("/budgets/", "/capacity/")) else 0  # which teams are wholly theirs
             extra += 12 if "capacity.xlsx" in path else 0  # the summary asks about their namespaces, not their queues
             extra += 2 if path.startswith("/queues/") else 0  # the second of those
+            extra += 2 if path.startswith(("/capacity/why/", "/api/v1/wait-changes/")) else 0  # queues' pasts
             assert not counts or counts[0] <= counts[1] + extra, path
 
 
