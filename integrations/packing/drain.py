@@ -88,21 +88,26 @@ def _largest_first(eviction: Eviction) -> tuple[object, ...]:
 
 def _place_substitutes(eviction: Eviction, layout: Layout, changes: ExitStack) -> None:
     checkpoint()
-    recovery = eviction.recovery
-    if recovery.substitutes and (plan := layout.space.plan(recovery.substitutes)):
+    if plan := _plan_substitutes(eviction, layout):
         changes.enter_context(layout.holding(plan))
         eviction.plan = plan
-        eviction.fate = "requeued" if recovery.queues_again else "moves"
+        eviction.fate = "requeued" if eviction.recovery.queues_again else "moves"
+
+
+def _plan_substitutes(eviction: Eviction, layout: Layout) -> ByNode | None:
+    recovery = eviction.recovery
+    if recovery.moves_whole:
+        return layout.plan_whole(eviction.gang)
+    return layout.space.plan(recovery.substitutes) if recovery.substitutes else None
 
 
 def _place_whole(eviction: Eviction, layout: Layout, changes: ExitStack) -> None:
     checkpoint()
-    recovery = eviction.recovery
     eviction.restarts = True
     if plan := layout.plan_whole(eviction.gang):
         changes.enter_context(layout.holding(plan))
         eviction.plan = plan
-        eviction.fate = "requeued" if recovery.queues_again or recovery.substitutes else "moves"
+        eviction.fate = "requeued"
 
 
 def _why_no_place(eviction: Eviction, layout: Layout) -> Fate:
@@ -110,11 +115,11 @@ def _why_no_place(eviction: Eviction, layout: Layout) -> Fate:
     checkpoint()
     gang = eviction.gang
     recovery = eviction.recovery
-    if not (recovery.substitutes or recovery.may_restart):
+    if recovery.is_pinned:
         return "pinned"
     if not layout.could_ever_hold(gang):
         return "never"
-    if recovery.substitutes and layout.space.plan(recovery.substitutes):
+    if _plan_substitutes(eviction, layout):
         return "crowded"
     if recovery.may_restart:
         with layout.without([gang]):

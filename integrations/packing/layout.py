@@ -40,12 +40,17 @@ class Gang:
 
 
 class Recovery(NamedTuple):
-    """How a gang comes back from the eviction of some of its pods. With neither of the first two, it does not."""
+    """How a gang comes back from the eviction of some of its pods."""
 
     substitutes: list[AlikePods] | None  # the pods that take their place while the others stay, if any do
-    may_restart: bool = False  # failing that, the whole gang is placed again
+    may_restart: bool = False  # failing that, the whole gang is admitted and placed again
     queues_again: bool = False  # even if all goes well
     note: str = ""  # the code of what this assumes
+    moves_whole: bool = False  # all its pods are evicted, and their substitutes are placed as a whole gang is
+
+    @property
+    def is_pinned(self) -> bool:
+        return not (self.substitutes or self.moves_whole or self.may_restart)
 
 
 class Shortage(NamedTuple):

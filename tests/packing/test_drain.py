@@ -137,6 +137,13 @@ def test_a_job_in_a_topology_keeps_to_its_required_level(sizes, nodes, release, 
     assert fates(drained(builder, *nodes)) == {"train": fate}
 
 
+def test_room_that_only_an_eviction_frees_comes_too_late_to_replace_a_node():
+    builder = racks([4], [4, 4], topology=True)
+    running(builder, "small", 2, "a1", "a1", rack=RACK)
+    running(builder, "wide", 4, "b1", "b2", rack=RACK)
+    assert fates(drained(builder, "a1", "b1")) == {"wide": ("never",), "small": ("requeued", "b2")}
+
+
 @pytest.mark.parametrize("topology", [False, True])
 def test_waiting_jobs_that_could_then_never_fit_are_named(topology):
     builder = racks([8, 4, 4], topology=topology)

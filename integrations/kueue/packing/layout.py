@@ -137,9 +137,9 @@ class KueueLayout(Layout):
             return Recovery(None, note="pinned")
         if len(tied_nodes) > 1:
             return Recovery(None, may_restart=True, queues_again=True, note="node-replacement")
-        if len(evicted) == len(gang.pods):
-            return Recovery(None, may_restart=True, note="node-replacement")
         may_restart = gate("TASFailedNodeReplacementFailFast")
+        if len(evicted) == len(gang.pods):
+            return Recovery(None, may_restart, note="node-replacement", moves_whole=True)
         return Recovery(self._substitutes(gang, groups, evicted), may_restart, note="node-replacement")
 
     def _is_of_one_pod(self, gang: Gang) -> bool:
