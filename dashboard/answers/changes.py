@@ -1,7 +1,6 @@
 """What changed in a cluster's set-up, within the viewer's scope."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from django import forms
 from django.db.models import Q, QuerySet
@@ -78,23 +77,18 @@ def _visible_to(scope: Scope, cluster: models.Cluster) -> Q:
     """
     if scope.is_admin:
         return Q()
-    namespaces = {name: scope.history_from.get(name, 0) for name in scope.namespaces or ()}
-    local_queues = Q(kind=_LOCAL_QUEUE) & _each_since("namespace", namespaces)
+    local_queues = Q(kind=_LOCAL_QUEUE, namespace__in=scope.namespaces) & _only_since("namespace", scope.history_from)
     if scope.reviews:
         return ~Q(kind__in=(NAMESPACE, _LOCAL_QUEUE)) | local_queues
-    since = queue_history_from(scope, cluster)
-    queues = {name: since.get(name, 0) for name in visible_queues(scope, cluster).values_list("name", flat=True)}
-    return (Q(kind__in=QUEUE_KINDS) & _each_since("name", queues)) | local_queues
+    queues = Q(kind__in=QUEUE_KINDS, name__in=visible_queues(scope, cluster).values("name"))
+    return (queues & _only_since("name", queue_history_from(scope, cluster))) | local_queues
 
 
-def _each_since(column: str, since: dict[str, int]) -> Q:
-    """Matches the entries of these names that cannot be older than each name's time."""
-    names_by_time = defaultdict(list)
+def _only_since(column: str, since: Mapping[str, int]) -> Q:
+    """Leaves out the entries of these names that may be older than each name's time."""
+    matches = Q()
     for name, time in since.items():
-        names_by_time[time].append(name)
-    matches = Q(pk__in=[])
-    for time, names in names_by_time.items():
-        matches |= Q(earliest__gt=time, **{f"{column}__in": names})
+        matches &= ~Q(earliest__lte=time, **{column: name})
     return matches
 
 

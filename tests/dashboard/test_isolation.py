@@ -260,6 +260,8 @@ def test_a_tenants_scope_costs_a_fixed_number_of_queries(cluster, means):
             extra += 12 if "capacity.xlsx" in path else 0  # the summary asks about their namespaces, not their queues
             extra += 2 if path.startswith("/queues/") else 0  # the second of those
             extra += 2 if path.startswith(("/capacity/why/", "/api/v1/wait-changes/")) else 0  # queues' pasts
+            extra += 2 if "/changes" in path or path.startswith("/capacity/") else 0  # the same, for its changes
+            extra += 4 if path.startswith("/queues/") else 0  # and for a queue's list of them and its marks
             assert not counts or counts[0] <= counts[1] + extra, path
 
 
