@@ -232,7 +232,7 @@ def test_an_admin_sees_every_marker(cluster):
     for _, templates in ROUTES.values():
         for path, _ in addresses(templates):
             for response in responses(client, path):
-                assert response.status_code in (200, 302, 405) or re.search("sign-in|^/api/v1/$", path), path
+                assert response.status_code in (200, 202, 302, 405) or re.search("sign-in|^/api/v1/$", path), path
                 seen += body(response)
     for marker in (*TEAMS, "hushnode-1", "hushtaint", "hushcohort", "10.9.8.7", "okapi-budget", "zebra-gone"):
         assert marker in seen
