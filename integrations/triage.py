@@ -80,6 +80,7 @@ class Action(Row, frozen=True):
     nodes: Nodes = "unknown"  # the worst for any of those
     await_checks: tuple[Ref, ...] = ()  # that get quota, and start only if their admission checks pass
     preempts: tuple[Ref, ...] = ()  # every running job that it stops
+    victims_may_differ: bool = False  # they depend on the order in which the scheduler meets the jobs
     holds_back: tuple[Ref, ...] = ()  # that would get the quota of victims which are stopping now
     unblocks: tuple[Ref, ...] = ()  # jobs that get past their fault, and go on waiting
     beyond_nodes: tuple[Excess, ...] = ()

@@ -38,6 +38,7 @@ def action_row(action: Action, scope: Scope) -> JsonRow:
         "gpus": words.gpus_in(action.amounts),
         "preempts": _names(action.preempts, scope),
         "preemptCount": len(action.preempts),
+        "victimsMayDiffer": action.victims_may_differ,
         "holdsBack": _names(action.holds_back, scope),
         "awaitChecks": _names(action.await_checks, scope),
         "nodes": action.nodes,

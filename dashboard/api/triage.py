@@ -32,6 +32,7 @@ class PlannedAction(Shape):
     gpus: int = Field(description="That those take.")
     preempts: list[str] = Field(description="Every running job that it stops.")
     preempt_count: int
+    victims_may_differ: bool = Field(description="Whom it preempts depends on timing, so `preempts` may be wrong.")
     holds_back: list[str] = Field(description="Jobs that would otherwise get the quota of victims that are stopping.")
     await_checks: list[str] = Field(description="Jobs that get quota, and start only if their admission checks pass.")
     nodes: Nodes

@@ -102,6 +102,8 @@ def action_warnings(action: Action, scope: Scope) -> list[str]:
     warnings = []
     if others := tuple(ref for ref in action.preempts if ref not in action.touches):  # the summary names its own
         warnings.append(f"It preempts {_jobs(others, scope)}.")
+    if action.victims_may_differ:
+        warnings.append("Whom Kueue preempts here depends on timing, so it may stop others, and start fewer.")
     if action.holds_back:
         warnings.append(
             f"It works only before the jobs that are being preempted have stopped, "

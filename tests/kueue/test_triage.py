@@ -204,6 +204,15 @@ def test_an_action_names_whom_it_preempts():
     assert (names(action.starts), names(action.preempts), action.nodes) == (["vision-0"], ["vision-runs"], "free")
 
 
+@pytest.mark.parametrize(("jobs", "may_differ"), [(1, False), (2, True)])
+def test_victims_are_in_doubt_when_several_jobs_get_in_at_once(jobs, may_differ):
+    builder = site(gpus=4)
+    full_team(builder, preemption={"withinClusterQueue": "LowerPriority"})
+    builder.local_queue("vision", "urgent", "vision", stopPolicy="Hold")
+    sweep(builder, "vision", jobs, queue="urgent", priority=100)
+    assert plan_of(builder).actions[0].victims_may_differ is may_differ
+
+
 def test_no_action_gets_the_credit_for_a_job_that_starts_anyway():
     builder = site()
     builder.team("vision", {"a100": {GPU: 2}})

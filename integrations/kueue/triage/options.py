@@ -138,6 +138,7 @@ class Option:
         starting = [each for each in self.admitted if not each.decision.checks]
         ownership = self.trial.queueing.state.ownership
         preempted = [ownership.ref_of(victim.workload.metadata) for victim in self.trial.victims]
+        settings = self.trial.queueing.state.settings
         change = self.move.change
         deactivated = [change.job] if isinstance(change, DeactivateHolder) else []
         held_back = (decision.applicant.workload.metadata for decision in self.trial.held_back)
@@ -150,6 +151,7 @@ class Option:
             nodes=min((each.nodes for each in self.admitted), key=_WORST_FIRST.index, default="unknown"),
             await_checks=refs(each for each in self.admitted if each.decision.checks),
             preempts=each_once([*deactivated, *preempted]),
+            victims_may_differ=bool(preempted) and (len(self.admitted) > 1 or bool(settings.fair_strategies)),
             holds_back=each_once(map(ownership.ref_of, held_back)),
             unblocks=self.unblocked,
             beyond_nodes=tuple(quota_beyond_nodes(self.trial.setup, self._quota_added())),
