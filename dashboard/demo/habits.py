@@ -37,8 +37,8 @@ KUEUE_FAMILIES = (
     Family("search", "experiment", pods(1, gpus(2)), per_day=10, median_hours=2, spread=0.7),
     Family("ads", "ctr-nightly", pods(1, gpus(2)), per_day=6, median_hours=2),
     Family("ads", "bid-model", pods(1, gpus(2)), per_day=5, median_hours=4),
-    Family("ads", "creative-gen", pods(1, gpus(1)), per_day=8, median_hours=3),
-    Family("assistant", "experiment", pods(1, gpus(2)), per_day=14, median_hours=4, spread=0.7),
+    Family("ads", "creative-gen", pods(1, gpus(1)), per_day=5, median_hours=4),
+    Family("assistant", "experiment", pods(1, gpus(2)), per_day=8, median_hours=6, spread=0.7),
     Family("frontier", "moe-experts", pods(2, gpus(4), rack=RACK), per_day=0.8, median_hours=15),
     Family("frontier", "long-context", pods(2, gpus(4), rack=RACK), per_day=0.8, median_hours=13),
     Family("frontier", "reasoning-rl", pods(2, gpus(4), rack=RACK), per_day=0.8, median_hours=11),
@@ -51,7 +51,7 @@ KUEUE_FAMILIES = (
     Family("analytics", "cohort-report", pods(2, cpus(16)), per_day=0.7, median_hours=3, patience_hours=3),
     Family("interns", "style-transfer", pods(1, gpus(1)), per_day=6, median_hours=4),
     Family("interns", "experiment", pods(1, gpus(1)), per_day=6, median_hours=2, spread=0.7),
-    Family("feature-store", "embed-users", pods(1, cpus(8)), per_day=10, median_hours=3),
+    Family("feature-store", "embed-users", pods(1, cpus(8)), per_day=5, median_hours=4),
 )
 
 # YuniKorn is not simulated. Its queues' past is played on ClusterQueues of their names, with this many cores.
@@ -69,7 +69,7 @@ YUNIKORN_FAMILIES = (
     Family("clickstream", "dedupe", pods(3, cpus(4)), per_day=2, median_hours=3, local_queue="root.default"),
     Family("fraud", "rules-refresh", pods(2, cpus(4)), per_day=4, median_hours=2, local_queue="root.default"),
     Family("fraud", "score-stream", pods(2, cpus(8)), per_day=2, median_hours=9, local_queue="root.scoring"),
-    Family("reporting", "daily-revenue", pods(1, cpus(4)), per_day=10, median_hours=2, local_queue="root.reports"),
+    Family("reporting", "daily-revenue", pods(1, cpus(4)), per_day=5, median_hours=3, local_queue="root.reports"),
     Family("bi-notebooks", "explore", pods(1, cpus(8)), per_day=6, median_hours=4, local_queue="root.notebooks"),
     Family("feature-store", "materialize", pods(4, cpus(8)), 2, median_hours=3, local_queue="root.data.features"),
 )
