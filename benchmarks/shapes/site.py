@@ -10,9 +10,9 @@ from benchmarks.cluster import Store, path_of
 from benchmarks.objects import FLAVOR, GPU, BatchJob, Json
 from dashboard.demo.builder import Builder
 from integrations.cluster.objects import NAMESPACES, NODES
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import labels
 from integrations.kueue.api import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES, TOPOLOGIES
-from integrations.kueue.model.topology import HOSTNAME
 
 NODES_PER_RACK = 10
 RACKS_PER_BLOCK = 10

@@ -8,7 +8,7 @@ from dashboard.records.scope import Scope
 from integrations import changes
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.manifests import Manifest, load_manifests
-from integrations.kueue.model.topology import HOSTNAME
+from integrations.cluster.selectors import HOSTNAME
 from integrations.report import Entrance, Job
 from integrations.units import listing
 from integrations.whatif import Forecast, Insight

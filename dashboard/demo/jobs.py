@@ -7,10 +7,10 @@ from typing import Any
 
 from dashboard.demo.builder import Builder, Json
 from integrations.cluster import objects
+from integrations.cluster.pod_room import pods_that_fit
 from integrations.cluster.quantity import Amounts, add_into, amounts_of, to_quantity
 from integrations.kueue import api, labels
 from integrations.kueue.jobs.frameworks import BY_NAME, JOB
-from integrations.kueue.model.topology import pods_that_fit
 
 Requests = Mapping[str, int | str]
 

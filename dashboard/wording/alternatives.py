@@ -4,7 +4,7 @@ from dashboard.records.scope import Scope
 from dashboard.wording.fixes.changes import resizing_words
 from dashboard.wording.names import flavor_name, name_list
 from integrations import changes
-from integrations.kueue.model.topology import HOSTNAME
+from integrations.cluster.selectors import HOSTNAME
 from integrations.whatif import Alternative, Forecast
 
 

@@ -6,8 +6,8 @@ from dashboard.wording.caveats import caveat_words
 from dashboard.wording.names import flavor_name, name_list, named
 from dashboard.wording.quota import limit_words
 from dashboard.wording.vocabulary import vocabulary_of
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import labels
-from integrations.kueue.model.topology import HOSTNAME
 from integrations.room import Preempting, Room, Size, Steering
 from integrations.units import counted, listing, noun, unit_of, words
 from integrations.whatif import Note

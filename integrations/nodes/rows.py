@@ -10,8 +10,8 @@ from integrations.cluster import objects
 from integrations.cluster.availability import state_of, unready_since
 from integrations.cluster.pods import Pod, request_amounts
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kinds.family import Relative
-from integrations.kueue.model.topology import HOSTNAME
 from integrations.nodes.pod_jobs import jobs_by_pod, precedence, unmanaged_key
 from integrations.report import Flavor, Job, Node, Occupant
 from integrations.scheduler import ClusterKinds

@@ -7,7 +7,7 @@ import pytest
 from dashboard.api import runs
 from dashboard.models import Job, Run
 from integrations.cluster import objects
-from integrations.kueue.model.topology import HOSTNAME
+from integrations.cluster.selectors import HOSTNAME
 from tests.clusters import GPU
 from tests.dashboard.reading import text
 from tests.dashboard.routes import by_token, signed_in

@@ -3,8 +3,8 @@
 from random import Random
 
 from dashboard.demo.jobs import pod_spec
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
-from integrations.kueue.model.topology import HOSTNAME
 from tests.clusters import GPU, cluster
 
 LEVELS = ("block", "rack", HOSTNAME)

@@ -5,12 +5,13 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
+from integrations.cluster.pod_room import pods_that_fit
 from integrations.kueue import api
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.placement import Placer, PodSetGroup
 from integrations.kueue.model.requests import Member
 from integrations.kueue.model.scheduler import all_victims, as_holder, decide
-from integrations.kueue.model.topology import NoRoom, pods_that_fit
+from integrations.kueue.model.topology import NoRoom
 from tests.clusters import GPU, state_of
 from tests.kueue.tangles import tangle
 

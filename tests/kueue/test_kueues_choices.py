@@ -4,8 +4,8 @@ import pytest
 
 from dashboard.demo.jobs import pod_spec
 from integrations.cluster.objects import LIMIT_RANGES, PODS
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api, labels
-from integrations.kueue.model.topology import HOSTNAME
 from tests.clusters import GPU, cluster, code_of, findings, job_named, report_of, waiting
 from tests.kueue.fixes import fixes_of, names
 

@@ -5,9 +5,9 @@ import pytest
 from dashboard.demo.jobs import owned_by
 from dashboard.records.scope import Scope
 from dashboard.wording.causes import summary
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api, labels
 from integrations.kueue.jobs.frameworks import BY_NAME, DEPLOYMENT
-from integrations.kueue.model.topology import HOSTNAME
 from tests.clusters import GPU, NOW, cluster, code_of, job_named, one_team, report_of
 from tests.kueue.test_holders import hold_on, serving, unpullable
 

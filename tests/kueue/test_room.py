@@ -8,8 +8,8 @@ from dashboard.records.scope import EVERYTHING, Scope
 from integrations import changes
 from integrations.cluster.errors import QueuesightError
 from integrations.cluster.objects import LIMIT_RANGES, NODES
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
-from integrations.kueue.model.topology import HOSTNAME
 from integrations.kueue.room import rows
 from integrations.searching import largest
 from tests.clusters import GPU, cluster, forecast, job_manifest, schedulers_of, workload_manifest

@@ -8,8 +8,8 @@ from dashboard.answers.room_rows import room_document
 from dashboard.records.scope import EVERYTHING
 from integrations.cluster.manifests import load_manifests
 from integrations.cluster.objects import LIMIT_RANGES, RESOURCE_QUOTAS
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api, labels
-from integrations.kueue.model.topology import HOSTNAME
 from tests.clusters import GPU, cluster, job_manifest, schedulers_of
 
 SEEDS = range(30)

@@ -1,7 +1,7 @@
 """Where a topology has no room, the facts say which nodes were ruled out, and by what."""
 
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
-from integrations.kueue.model.topology import HOSTNAME
 from tests.clusters import cluster, job_named, report_of
 
 TAINT = {"key": "drain", "effect": "NoSchedule"}

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from dashboard.demo.jobs import pod_spec
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
-from integrations.kueue.model.topology import HOSTNAME
 from integrations.kueue.simulation.records import Change, Running, TraceJob
 from integrations.kueue.simulation.simulator import Simulator, _Run
 from tests.clusters import GPU, cluster, state_of

@@ -6,8 +6,8 @@ from dashboard.demo.jobs import pod_spec
 from dashboard.records.scope import EVERYTHING
 from dashboard.wording.causes import summary
 from integrations.cluster import objects
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
-from integrations.kueue.model.topology import HOSTNAME
 from tests.clusters import cluster, code_of, forecast, job_named, schedulers_of, workload_manifest
 
 RACK = {"required": "rack"}

@@ -6,8 +6,8 @@ from collections import Counter
 from dashboard.demo.jobs import owned_by, pod_spec
 from integrations.cluster import objects
 from integrations.cluster.manifests import load_manifests
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
-from integrations.kueue.model.topology import HOSTNAME
 from tests.clusters import GPU, cluster, job_named, schedulers_of
 
 RACK = "rack"

@@ -7,10 +7,10 @@ from random import Random
 from integrations.cluster.objects import NODES, PODS
 from integrations.cluster.pods import request_amounts
 from integrations.cluster.quantity import amounts_of
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.scheduler import decide
-from integrations.kueue.model.topology import HOSTNAME
 from integrations.kueue.state import State
 from integrations.packing.drain import rehouse
 from integrations.packing.node_changes import node_change

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dashboard.answers.nodes import NO_FLAVOR
 from dashboard.wording.flavors import is_flavor
-from integrations.kueue.model.topology import HOSTNAME
+from integrations.cluster.selectors import HOSTNAME
 from integrations.report import Flavor, Node
 from integrations.units import is_device
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from integrations.cluster.availability import is_available
 from integrations.cluster.objects import NODES, PODS, Node
+from integrations.cluster.pod_room import pod_usage, pods_that_fit
 from integrations.cluster.pods import Pod
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
 from integrations.cluster.selectors import Toleration, untolerated
@@ -13,7 +14,6 @@ from integrations.kueue.model.anti_affinity import PodLabels, Spacing, terms_of
 from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.requests import Demand
 from integrations.kueue.model.scheduler import Decision
-from integrations.kueue.model.topology import pod_usage, pods_that_fit
 from integrations.kueue.model.unbound import bind_arrivals
 from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.state import State

@@ -5,12 +5,14 @@ from collections.abc import Hashable
 from functools import cached_property, partial
 
 from integrations.cluster.objects import NODES, PODS
+from integrations.cluster.pod_room import pod_usage
 from integrations.cluster.pods import Pod, PodSpec
 from integrations.cluster.quantity import Amounts, add_into
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import labels
 from integrations.kueue.api import FLAVORS, TOPOLOGIES, ResourceFlavor
 from integrations.kueue.model.openings import Openings, find_openings, openings_key
-from integrations.kueue.model.topology import HOSTNAME, LeafId, Placement, Tree, pod_usage
+from integrations.kueue.model.topology import LeafId, Placement, Tree
 from integrations.kueue.model.vacancies import Vacancies
 from integrations.kueue.state import State
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from integrations.cluster.objects import Node
 from integrations.cluster.pods import PodSpec
-from integrations.cluster.selectors import Taint, untolerated
-from integrations.kueue.model.topology import HOSTNAME, Tree
+from integrations.cluster.selectors import HOSTNAME, Taint, untolerated
+from integrations.kueue.model.topology import Tree
 
 
 @dataclass(frozen=True)

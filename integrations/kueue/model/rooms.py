@@ -6,8 +6,9 @@ set's pods that must share one domain at some level.
 
 from typing import NamedTuple
 
+from integrations.cluster.pod_room import pods_that_fit
 from integrations.cluster.quantity import Amounts, add_into
-from integrations.kueue.model.topology import Domain, pods_that_fit
+from integrations.kueue.model.topology import Domain
 from integrations.kueue.model.vacancies import PodCounts, Vacancies
 
 

@@ -6,10 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from integrations.cluster.objects import Node
-from integrations.cluster.pod_room import pod_usage as pod_usage
-from integrations.cluster.pod_room import pods_that_fit as pods_that_fit
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
-from integrations.cluster.selectors import HOSTNAME as HOSTNAME
 from integrations.kueue.api import ResourceFlavor
 
 LeafId = tuple[str, ...]  # names a lowest domain: the flavor ("" where flavors share nodes), then its label values

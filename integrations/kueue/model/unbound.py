@@ -8,10 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from integrations.cluster.objects import Node
+from integrations.cluster.pod_room import pods_that_fit
 from integrations.cluster.pods import Pod, request_amounts
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.cluster.selectors import untolerated
-from integrations.kueue.model.topology import pods_that_fit
 
 
 def bind_arrivals(pods: Iterable[Pod], nodes: Mapping[str, Node], free: dict[str, Amounts]) -> dict[str, Pod]:

@@ -9,6 +9,7 @@ from integrations.cluster.objects import NODES
 from integrations.cluster.pod_room import pod_usage
 from integrations.cluster.pods import Pod, request_amounts
 from integrations.cluster.quantity import add_into
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api, labels
 from integrations.kueue.api import Workload
 from integrations.kueue.jobs.ownership import group_name
@@ -16,7 +17,7 @@ from integrations.kueue.model.ledger import Holder, Ledger
 from integrations.kueue.model.occupancy import is_placed_by_kueue
 from integrations.kueue.model.placement import Placer, PodSetGroup
 from integrations.kueue.model.requests import Demand
-from integrations.kueue.model.topology import HOSTNAME, Domain, LeafId, NoRoom, Placement
+from integrations.kueue.model.topology import Domain, LeafId, NoRoom, Placement
 from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.packing.demands import (
     placed_groups,

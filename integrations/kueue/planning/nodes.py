@@ -10,9 +10,10 @@ from integrations.cluster.availability import is_available
 from integrations.cluster.meta import Meta
 from integrations.cluster.objects import NODES, Node
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
+from integrations.cluster.selectors import HOSTNAME
 from integrations.cluster.snapshot import Snapshot
 from integrations.kueue import api
-from integrations.kueue.model.topology import HOSTNAME, flavor_nodes
+from integrations.kueue.model.topology import flavor_nodes
 
 
 class Pool:

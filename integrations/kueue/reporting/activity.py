@@ -8,13 +8,14 @@ import msgspec
 
 from integrations.activity import Activity, Queued, QuotaStep, epoch
 from integrations.cluster.objects import NODES, PODS
+from integrations.cluster.pod_room import pod_usage
 from integrations.cluster.pods import Pod
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
 from integrations.cluster.snapshot import Change, Snapshot
 from integrations.kueue import api, labels
 from integrations.kueue.api import ClusterQueue
 from integrations.kueue.jobs.ownership import group_name
-from integrations.kueue.model.topology import flavor_nodes, pod_usage
+from integrations.kueue.model.topology import flavor_nodes
 from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.reporting.deletions import DeletionClock
 from integrations.kueue.reporting.sightings import Sightings

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from integrations.cluster.availability import is_available, state_of
 from integrations.cluster.objects import NODES, PODS, Node
+from integrations.cluster.pod_room import pod_usage
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.quota import Usage
-from integrations.kueue.model.topology import HOSTNAME, flavor_nodes, pod_usage
+from integrations.kueue.model.topology import flavor_nodes
 from integrations.report import Domain, Flavor
 
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from integrations.cluster.objects import NODES
+from integrations.cluster.pod_room import pods_that_fit
 from integrations.cluster.quantity import Amounts, to_amount
 from integrations.kueue.model.nodes import Host
-from integrations.kueue.model.topology import flavor_nodes, pods_that_fit
+from integrations.kueue.model.topology import flavor_nodes
 from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.room.probes import Probes
 

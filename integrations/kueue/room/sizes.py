@@ -5,8 +5,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from integrations.cluster.pod_room import pods_that_fit
 from integrations.cluster.quantity import Amounts
-from integrations.kueue.model.topology import pods_that_fit
 from integrations.kueue.room.pool import Pool
 from integrations.kueue.room.probes import Probes, over_limits
 from integrations.kueue.whatif.submission import MAX_PODS

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from integrations.kueue.model.topology import HOSTNAME
+from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue.releases import Span
 from integrations.kueue.setup.config import Settings
 from integrations.kueue.validation.dialects import OBJECT_NAME, STRING, Dialect, choice, label_key

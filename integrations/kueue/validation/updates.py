@@ -5,11 +5,10 @@ from typing import Any
 
 from integrations.cluster.manifests import Manifest
 from integrations.cluster.meta import Object
-from integrations.cluster.selectors import Taint, Toleration
+from integrations.cluster.selectors import HOSTNAME, Taint, Toleration
 from integrations.cluster.snapshot import Resource, Snapshot
 from integrations.kueue import api
 from integrations.kueue.labels import GROUP
-from integrations.kueue.model.topology import HOSTNAME
 from integrations.kueue.releases import Span
 from integrations.kueue.setup.config import Settings
 from integrations.kueue.validation.dialects import Dialect

@@ -7,13 +7,13 @@ from itertools import combinations
 from integrations.cluster.objects import NODES, Node
 from integrations.cluster.pods import Pod, PodSpec, request_amounts
 from integrations.cluster.quantity import amounts_of
-from integrations.cluster.selectors import untolerated
+from integrations.cluster.selectors import HOSTNAME, untolerated
 from integrations.kueue.api import Admission, ClusterQueue, ResourceFlavor, ResourceGroup, Workload
 from integrations.kueue.model.ledger import Ledger
 from integrations.kueue.model.matching import mismatch
 from integrations.kueue.model.quota import Key, Usage
 from integrations.kueue.model.requests import Demand
-from integrations.kueue.model.topology import HOSTNAME, flavor_nodes
+from integrations.kueue.model.topology import flavor_nodes
 from integrations.kueue.waiting.unschedulable import NodeChecks, NoNode
 
 # The variants that say that the selected nodes are of the wrong sort, and not merely busy.

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from integrations.cluster.objects import NODES, PODS, Node
+from integrations.cluster.pod_room import pod_usage, pods_that_fit
 from integrations.cluster.pods import Pod, request_amounts
 from integrations.cluster.quantity import Amounts, add_into, amounts_of
 from integrations.cluster.selectors import untolerated
 from integrations.cluster.snapshot import Snapshot
-from integrations.kueue.model.topology import pod_usage, pods_that_fit
 
 
 class NoNode(NamedTuple):

@@ -7,13 +7,13 @@ import msgspec
 from integrations import changes
 from integrations.cluster.edits import APPEND, Fields
 from integrations.cluster.objects import NODES, Node
+from integrations.cluster.pod_room import pods_that_fit
 from integrations.cluster.pods import Pod, request_amounts
 from integrations.cluster.quantity import amounts_of
 from integrations.cluster.selectors import Taint, Toleration, untolerated
 from integrations.kinds.jobs import Role
 from integrations.kueue import api
 from integrations.kueue.api import FlavorSpec
-from integrations.kueue.model.topology import pods_that_fit
 from integrations.kueue.whatif.candidates import Alternatives, Candidate, edit_of
 from integrations.kueue.whatif.job_edits import change_pods, editable_roles
 from integrations.kueue.whatif.reasons import Clash, clashes
