@@ -9,17 +9,14 @@ from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.urls import reverse
-from ninja import NinjaAPI, Query
-from ninja.errors import ValidationError
-from ninja.security import HttpBearer
+from ninja import Query
 
 from dashboard.access.middleware import Request, each_cluster
 from dashboard.answers import rows
 from dashboard.answers.coverage import matching_cells, matching_namespaces
 from dashboard.answers.drains import DRAIN
-from dashboard.answers.errors import NotFoundError, NotReadError, OverloadError
 from dashboard.answers.fair_share import fair_share
 from dashboard.answers.filters import checked_filters, refuse_unknown, require_jobs
 from dashboard.answers.findings import matching_findings
@@ -45,6 +42,7 @@ from dashboard.answers.waiting import matching_jobs
 from dashboard.answers.whatif import default_namespace, forecasts_of
 from dashboard.answers.why import JobName
 from dashboard.api import concerns, drains, filters, plans, runs, schemas, triage, wait_changes
+from dashboard.api.base import AdminBearer, ReviewerBearer, api, require_one_cluster, responses
 from dashboard.api.changes import Change, change_page
 from dashboard.api.nodes import Node, node_batch
 from dashboard.api.paging import Batch, Window, paged, rows_in
@@ -53,92 +51,13 @@ from dashboard.history.use.running import known_successors
 from dashboard.models import Cluster, Run, RunState
 from dashboard.records.scope import Scope
 from dashboard.runs.asking import cancel_run
-from integrations.cluster.errors import QueuesightError
 from integrations.usage.present import PresentUse
 from integrations.whatif import Forecast, Refusal
 
-_STATUSES: dict[type, int] = {NotFoundError: 404, NotReadError: 503}  # any other error of ours is a 400
+__all__ = ["api"]  # with its endpoints on it
 
 
-class Bearer(HttpBearer):
-    """Declares the scheme in the OpenAPI description. The middleware has checked the token, and set the scope."""
-
-    def __call__(self, request: HttpRequest) -> object:
-        return self.authenticate(request, "")
-
-    def authenticate(self, request: HttpRequest, token: str) -> object:
-        return getattr(request, "scope", None)
-
-
-class AdminBearer(Bearer):
-    """Turns away all but admins, before the body is read."""
-
-    def authenticate(self, request: HttpRequest, token: str) -> object:
-        scope = getattr(request, "scope", None)
-        if scope and not scope.is_admin:
-            raise NotFoundError("This needs an admin's token, since its answer names every team's jobs.")
-        return scope
-
-
-class ReviewerBearer(Bearer):
-    """Likewise, all but admins and reviewers."""
-
-    def authenticate(self, request: HttpRequest, token: str) -> object:
-        scope = getattr(request, "scope", None)
-        if scope and not scope.sees_all_queues:
-            raise NotFoundError("This needs an admin's or a reviewer's token, since its answer is about every team.")
-        return scope
-
-
-api = NinjaAPI(
-    title="Queuesight",
-    version="1",
-    description="What the batch scheduler manages, and why each job waits. Read-only, within the token's scope.",
-    auth=Bearer(),
-    docs_url=None,  # its page loads scripts from a CDN
-)
-
-
-def _responses(success: Any) -> dict[int, Any]:
-    """The schema of each status that an endpoint can give."""
-    # 414 comes from the web server, for a request line over 4,094 bytes.
-    return {200: success, **dict.fromkeys((400, 401, 404, 429, 503), schemas.Problem), 414: None}
-
-
-@api.exception_handler(ValidationError)
-def _bad_filter(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    """Names the first filter or field that is wrong, in the words that the pages use."""
-    problem = error.errors[0]
-    source, *path = problem["loc"]
-    # The path also has the name of the endpoint's argument, which means nothing to the caller.
-    name = next((part for part in path if part not in ("wanted", "submission")), "body")
-    what = "filter" if source == "query" else "field"
-    return api.create_response(request, {"detail": f"The {what} “{name}” is wrong. {problem['msg']}."}, status=400)
-
-
-@api.exception_handler(QueuesightError)
-def _no_answer(request: HttpRequest, error: Exception) -> HttpResponse:
-    """Turns an error into a JSON reply, with the status for its type."""
-    return api.create_response(request, {"detail": str(error)}, status=_STATUSES.get(type(error), 400))
-
-
-@api.exception_handler(OverloadError)
-def _overloaded(request: HttpRequest, error: OverloadError) -> HttpResponse:
-    response = api.create_response(request, {"detail": str(error)}, status=error.status)
-    response["Retry-After"] = str(error.retry_seconds)
-    return response
-
-
-def _require_one_cluster(request: Request) -> None:
-    """Refuses to guess a cluster, since the same name may be another job in another one."""
-    if len(each_cluster(request)) > 1:
-        names = ", ".join(cluster.name for cluster in request.polled_clusters)
-        raise QueuesightError(
-            f"Say which cluster, by ending the server's address with /clusters/NAME. There are: {names}."
-        )
-
-
-@api.get("/waiting", response=_responses(schemas.Page[schemas.Waiting]), by_alias=True)
+@api.get("/waiting", response=responses(schemas.Page[schemas.Waiting]), by_alias=True)
 def waiting(request: Request, wanted: Query[filters.WaitingFilter]) -> rows.JsonRow:
     """Each waiting job, with its cause and its likely wait."""
 
@@ -158,7 +77,7 @@ def waiting(request: Request, wanted: Query[filters.WaitingFilter]) -> rows.Json
     return paged(request, wanted, batch_of)
 
 
-@api.get("/jobs", response=_responses(schemas.Page[schemas.Account]), by_alias=True)
+@api.get("/jobs", response=responses(schemas.Page[schemas.Account]), by_alias=True)
 def jobs(request: Request, wanted: Query[filters.JobsFilter]) -> rows.JsonRow:
     """Every job that history has, the newest first, with its times, hours, use and cost."""
     require_jobs(asked.scope for asked in each_cluster(request))
@@ -172,7 +91,7 @@ def jobs(request: Request, wanted: Query[filters.JobsFilter]) -> rows.JsonRow:
     return paged(request, wanted, batch_of)
 
 
-@api.get("/usage", response=_responses(schemas.UsagePage), by_alias=True)
+@api.get("/usage", response=responses(schemas.UsagePage), by_alias=True)
 def usage(request: Request, wanted: Query[filters.UsageFilter]) -> rows.JsonRow:
     """What the GPUs of each running job are doing, the most idle GPU-hours first."""
 
@@ -196,7 +115,7 @@ def _sort_key(use: PresentUse) -> list[Any]:
     return [*figures, ref.namespace, ref.kind, ref.name]
 
 
-@api.get("/coverage", response=_responses(schemas.Page[schemas.Coverage]), by_alias=True)
+@api.get("/coverage", response=responses(schemas.Page[schemas.Coverage]), by_alias=True)
 def coverage(request: Request, wanted: Query[filters.CoverageFilter]) -> rows.JsonRow:
     """What would happen to a new object, for each namespace and integration."""
 
@@ -220,7 +139,7 @@ def coverage(request: Request, wanted: Query[filters.CoverageFilter]) -> rows.Js
     return paged(request, wanted, batch_of)
 
 
-@api.get("/queues", response=_responses(schemas.Page[schemas.Queue]), by_alias=True)
+@api.get("/queues", response=responses(schemas.Page[schemas.Queue]), by_alias=True)
 def queues(request: Request, wanted: Query[filters.QueueFilter]) -> rows.JsonRow:
     """Queues and cohorts, with their quota and policies."""
 
@@ -239,7 +158,7 @@ def queues(request: Request, wanted: Query[filters.QueueFilter]) -> rows.JsonRow
     return paged(request, wanted, batch_of)
 
 
-@api.get("/placements", response=_responses(schemas.Page[schemas.Placed]), by_alias=True)
+@api.get("/placements", response=responses(schemas.Page[schemas.Placed]), by_alias=True)
 def placements(request: Request, wanted: Query[filters.PlacementFilter]) -> rows.JsonRow:
     """How each pod came to its queue, where a scheduler places by rule."""
 
@@ -251,13 +170,13 @@ def placements(request: Request, wanted: Query[filters.PlacementFilter]) -> rows
     return paged(request, wanted, batch_of)
 
 
-@api.get("/nodes", response=_responses(schemas.Page[Node]), by_alias=True, auth=AdminBearer())
+@api.get("/nodes", response=responses(schemas.Page[Node]), by_alias=True, auth=AdminBearer())
 def nodes(request: Request, wanted: Query[filters.NodeFilter]) -> rows.JsonRow:
     """Each node, with its state and the jobs on it."""
     return paged(request, wanted, partial(node_batch, wanted.model_dump()))
 
 
-@api.get("/findings", response=_responses(schemas.Page[concerns.Finding]), by_alias=True)
+@api.get("/findings", response=responses(schemas.Page[concerns.Finding]), by_alias=True)
 def findings(request: Request, wanted: Query[filters.FindingFilter]) -> rows.JsonRow:
     """Set-ups that are broken, or that do not do what was meant; the most severe first."""
 
@@ -271,39 +190,39 @@ def findings(request: Request, wanted: Query[filters.FindingFilter]) -> rows.Jso
     return paged(request, wanted, batch_of)
 
 
-@api.get("/changes", response=_responses(schemas.Page[Change]), by_alias=True)
+@api.get("/changes", response=responses(schemas.Page[Change]), by_alias=True)
 def changes(request: Request, wanted: Query[filters.ChangesFilter]) -> rows.JsonRow:
     """What changed in quota, policies, the scheduler, namespaces' labels and nodes; the newest first."""
     return change_page(request, wanted)
 
 
-@api.get("/concerns", response=_responses(schemas.Page[concerns.Concern]), by_alias=True)
+@api.get("/concerns", response=responses(schemas.Page[concerns.Concern]), by_alias=True)
 def list_concerns(request: Request, wanted: Query[concerns.ConcernFilter]) -> rows.JsonRow:
     """Findings and holds, the newest first, with what is acknowledged. A hold is the jobs that wait for one fault."""
     return paged(request, wanted, partial(concerns.concerns_batch, wanted))
 
 
-@api.get("/triage", response=_responses(triage.ActionPlan), by_alias=True, auth=ReviewerBearer())
+@api.get("/triage", response=responses(triage.ActionPlan), by_alias=True, auth=ReviewerBearer())
 def action_plan(request: Request) -> rows.JsonRow | HttpResponse:
     """What to do first: the latest plan, which is made in the background. For admins and reviewers."""
-    _require_one_cluster(request)
+    require_one_cluster(request)
     return triage.triage_reply(request)
 
 
-@api.get("/why", response=_responses(schemas.Why), by_alias=True)
+@api.get("/why", response=responses(schemas.Why), by_alias=True)
 def why(request: Request, wanted: Query[filters.WhyFilter]) -> rows.JsonRow:
     """All that is known about one job, with fixes that the model has tried."""
     refuse_unknown(request.GET, type(wanted).model_fields)
-    _require_one_cluster(request)
+    require_one_cluster(request)
     with fair_share.turn(request.caller, request.cluster.name):
         return explain_job(request.scope, request.cluster, request.rights, wanted.namespace, JobName.parse(wanted.name))
 
 
-@api.get("/room", response=_responses(Rooms), by_alias=True)
+@api.get("/room", response=responses(Rooms), by_alias=True)
 def room(request: Request, wanted: Query[RoomFilter]) -> rows.JsonRow:
     """What one job could take now in each of a namespace's queues, flavors and resources."""
     refuse_unknown(request.GET, type(wanted).model_fields)
-    _require_one_cluster(request)
+    require_one_cluster(request)
     require_jobs([request.scope])
     age = freshness([request.cluster])
     with fair_share.turn(request.caller, request.cluster.name):
@@ -316,7 +235,7 @@ _OF_UPLOADS = {413: schemas.Problem}
 
 @api.post(
     "/forecast",
-    response=_responses(schemas.Forecasts) | _OF_UPLOADS | {400: schemas.Refused | schemas.Problem},
+    response=responses(schemas.Forecasts) | _OF_UPLOADS | {400: schemas.Refused | schemas.Problem},
     by_alias=True,
 )
 def forecast(request: Request, submission: schemas.Submission) -> rows.JsonRow | HttpResponse:
@@ -324,7 +243,7 @@ def forecast(request: Request, submission: schemas.Submission) -> rows.JsonRow |
 
     For a job that would wait, what it asks for is kept for an hour, and the reply waits up to 20 s for its likely wait.
     """
-    _require_one_cluster(request)
+    require_one_cluster(request)
     age = freshness([request.cluster])
     try:
         with fair_share.turn(request.caller, request.cluster.name):
@@ -345,7 +264,8 @@ def _likely_waits(request: Request, forecasts: Sequence[Forecast]) -> list[rows.
         return awaited(request.cluster, ask_for_waits(request.scope, request.cluster, forecasts, request.caller))
 
 
-_OF_LINT = _responses(schemas.Linted) | {202: schemas.Unfinished, 409: schemas.Problem}
+_OF_RUNS = {202: schemas.Unfinished, 409: schemas.Problem}
+_OF_LINT = responses(schemas.Linted) | _OF_RUNS
 
 
 @api.post("/lint", response=_OF_LINT | _OF_UPLOADS, by_alias=True, auth=AdminBearer())
@@ -354,7 +274,7 @@ def lint(request: Request, submission: schemas.Tree) -> rows.JsonRow | HttpRespo
 
     If that takes over 50 s, the reply is a 202 that says where to ask again. The manifests are kept for an hour.
     """
-    _require_one_cluster(request)
+    require_one_cluster(request)
     question = LintQuestion(
         manifests=submission.manifests.encode(errors="replace").decode(),
         base=submission.base.encode(errors="replace").decode(),
@@ -373,7 +293,7 @@ def lint_run(request: Request, run_id: UUID) -> rows.JsonRow | HttpResponse:
     return _lint_reply(request, find_run(LINT, run_id, request.scope, request.cluster))
 
 
-@api.delete("/lint/{uuid:run_id}", response=_responses(schemas.Problem), auth=AdminBearer())
+@api.delete("/lint/{uuid:run_id}", response=responses(schemas.Problem), auth=AdminBearer())
 def cancel_lint(request: Request, run_id: UUID) -> rows.JsonRow:
     """Stops a lint, for everyone who has asked for it."""
     run = find_run(LINT, run_id, request.scope, request.cluster)
@@ -386,7 +306,7 @@ def _lint_reply(request: Request, run: Run) -> rows.JsonRow | HttpResponse:
     return runs.reply_without_result(run, reverse(f"{api.urls_namespace}:lint_run", args=[run.pk]))
 
 
-_OF_DRAINS = _responses(drains.Drained) | {202: schemas.Unfinished, 409: schemas.Problem}
+_OF_DRAINS = responses(drains.Drained) | _OF_RUNS
 
 
 @api.post("/drain", response=_OF_DRAINS | _OF_UPLOADS, by_alias=True, auth=AdminBearer())
@@ -395,7 +315,7 @@ def drain(request: Request, submission: drains.DrainWanted) -> rows.JsonRow | Ht
 
     If that takes over 50 s, the reply is a 202 that says where to ask again.
     """
-    _require_one_cluster(request)
+    require_one_cluster(request)
     with fair_share.place(request.caller):
         run = drains.start_drain(request, submission)
         wait_for(run, runs.PATIENCE_SECONDS)
@@ -408,7 +328,7 @@ def drain_run(request: Request, run_id: UUID) -> rows.JsonRow | HttpResponse:
     return drains.drain_reply(request, find_run(DRAIN, run_id, request.scope, request.cluster))
 
 
-_OF_PLANS = _responses(plans.Planned) | {202: schemas.Unfinished, 409: schemas.Problem}
+_OF_PLANS = responses(plans.Planned) | _OF_RUNS
 
 
 @api.post("/plans", response=_OF_PLANS | _OF_UPLOADS, by_alias=True, auth=ReviewerBearer())
@@ -417,7 +337,7 @@ def plan(request: Request, submission: plans.PlanWanted) -> rows.JsonRow | HttpR
 
     If that takes over 50 s, the reply is a 202 that says where to ask again. The plan is kept for 400 days.
     """
-    _require_one_cluster(request)
+    require_one_cluster(request)
     run = plans.start_plan(request, submission)
     with fair_share.place(request.caller):
         wait_for(run, runs.PATIENCE_SECONDS)
@@ -430,7 +350,7 @@ def plan_run(request: Request, run_id: UUID) -> rows.JsonRow | HttpResponse:
     return plans.plan_reply(request, find_answer(PLAN, run_id, request.scope, request.cluster))
 
 
-_OF_WAIT_CHANGES = _responses(wait_changes.WaitChanged) | {202: schemas.Unfinished, 409: schemas.Problem}
+_OF_WAIT_CHANGES = responses(wait_changes.WaitChanged) | _OF_RUNS
 
 
 @api.post("/wait-changes", response=_OF_WAIT_CHANGES | _OF_UPLOADS, by_alias=True)
@@ -439,7 +359,7 @@ def wait_change(request: Request, submission: wait_changes.WaitChangeWanted) -> 
 
     If it takes over 50 s, the reply is a 202 that says where to ask again. The answer is kept for an hour.
     """
-    _require_one_cluster(request)
+    require_one_cluster(request)
     run = wait_changes.start_comparison(request, submission)
     with fair_share.place(request.caller):
         wait_for(run, runs.PATIENCE_SECONDS)
