@@ -93,6 +93,8 @@ class _SimulatedPast:
             unmanaged=self._unmanaged,
         )
         report = replace(self._report, queues=self._queues(at), jobs=jobs)
+        if at < self._end:  # today's nodes have only just become unavailable
+            report.flavors = [replace(flavor, unavailable={}, unavailable_nodes={}) for flavor in report.flavors]
         additions = Additions(self._cluster, report, [activity], self._team_labels)
         with transaction.atomic():
             additions.write()
