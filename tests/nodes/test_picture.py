@@ -47,6 +47,15 @@ def test_the_largest_teams_keep_their_colours_under_a_filter_and_others_take_wha
     assert narrowed == {"team-03": "t1", "team-04": everywhere["team-04"]}
 
 
+def test_no_other_team_bears_the_letters_of_one_in_the_legend():
+    teams = ["fraud", "speech", "spot", "frontier", *(f"{letter}-team" for letter in "abcdeghij")]
+    nodes = [Node(team, "available", {}, occupants=(job(team, {GPU: size}),)) for size, team in enumerate(teams, 1)]
+    colours = TeamColours(nodes, nodes)
+    marks = [colours.mark(node.occupants[0]) for node in nodes]
+    assert marks[:4] == ["", "sp", "so", "fr"]
+    assert {key.team: key.mark for key in colours.legend() if key.team} == dict(zip(teams[1:], marks[1:], strict=True))
+
+
 def test_a_node_is_drawn_once_and_counts_in_each_flavor_that_selects_it():
     flavors = {"any": Flavor("any", {GPU: 8}), "a100": Flavor("a100", {GPU: 8}, labels={"model": "a100"})}
     selected_by = {"both": ("a100", "any"), "one": ("any",), "none": ()}

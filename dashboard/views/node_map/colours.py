@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from string import ascii_lowercase
 from typing import NamedTuple, Protocol
 
 from integrations.report import Node, Occupant
@@ -46,16 +47,22 @@ class TeamColours:
         taken = {usual.get(team) for team in teams}
         spare = (colour for index in range(TEAM_COLOURS) if (colour := f"t{index}") not in taken)
         self._colours = {team: usual.get(team) or next(spare) for team in teams}
+        self._marks = _distinct_marks(teams)
         self._others = len(here.keys() - self._colours.keys())
 
     def colour(self, occupant: Occupant) -> str:
         return self._colours.get(occupant.ref.namespace, REST) if occupant.is_queued else OUTSIDE
 
     def mark(self, occupant: Occupant) -> str:
-        return _initials(occupant.ref.namespace) if occupant.is_queued else ""
+        team = occupant.ref.namespace
+        if not occupant.is_queued:
+            return ""
+        if team in self._marks:
+            return self._marks[team]
+        return "" if _initials(team) in self._marks.values() else _initials(team)
 
     def legend(self) -> list[Key]:
-        keys = [Key(colour, team, team, _initials(team)) for team, colour in self._colours.items()]
+        keys = [Key(colour, team, team, self._marks[team]) for team, colour in self._colours.items()]
         if self._others:
             keys.append(Key(REST, counted(self._others, "other team")))
         return keys
@@ -73,6 +80,20 @@ def _teams_by_size(nodes: Sequence[Node]) -> dict[str, int]:
                 millicores[team] += occupant.amounts.get("cpu", 0)
     teams = sorted(devices, key=lambda team: (-devices[team], -millicores[team], team))
     return {team: devices[team] for team in teams}
+
+
+def _distinct_marks(teams: Sequence[str]) -> dict[str, str]:
+    """Each team's initials. One whose initials are taken gets another second letter, its own if it can."""
+    marks: dict[str, str] = {}
+    reserved = set(map(_initials, teams))
+    for team in teams:
+        mark = _initials(team)
+        if mark in marks.values():
+            taken = reserved.union(marks.values())
+            others = (team[0] + letter for letter in team[1:] + ascii_lowercase if letter.isalnum())
+            mark = next(other for other in others if other not in taken)
+        marks[team] = mark
+    return marks
 
 
 @lru_cache(maxsize=4096)
