@@ -81,7 +81,9 @@ def _hint(nodes: dict[str, Node], selector: LabelSelector) -> str:
         return f"For that one node, write {HOSTNAME}={nodes[unmet.key].metadata.labels[HOSTNAME]}."
     if values := sorted({each[unmet.key] for each in labels if unmet.key in each}):
         return f"The nodes' values for {key} are {listing(values, most=5)}."
-    similar = get_close_matches(unmet.key, {name for each in labels for name in each}, 1)
+    keys = sorted({name for each in labels for name in each})
+    with_prefix = [name for name in keys if name.endswith(f"/{unmet.key}")]
+    similar = with_prefix or get_close_matches(unmet.key, keys, 1)
     return f"No node has the label {key}." + (f" Did you mean {similar[0]}?" if similar else "")
 
 

@@ -66,6 +66,13 @@ def test_a_selector_that_matches_no_node_says_why(text, hint):
     assert hint in str(error.value)
 
 
+def test_a_label_that_is_written_without_its_prefix_is_suggested_in_full():
+    builder = racks([8])
+    builder.node("b1", {GPU: 8}, {"topology.kubernetes.io/zone": "east"})
+    with pytest.raises(QueuesightError, match=r"Did you mean topology\.kubernetes\.io/zone\?"):
+        previewed(builder, drain="zone=east")
+
+
 def test_pods_are_treated_as_kubectl_drain_treats_them():
     builder = racks([8, 8])
     for name, owner in {"agent": "DaemonSet", "etcd": "Node", "web": "ReplicaSet", "bare": ""}.items():
