@@ -367,6 +367,7 @@ class RaisedLimit(Row, frozen=True):
     before: int
     after: int
     principal: Principal | None = None  # None for a limit on the whole queue
+    is_for_others: bool = False  # its entry in queues.yaml also names other users or groups, or everyone
 
 
 class RaiseLimits(FixChange, frozen=True):

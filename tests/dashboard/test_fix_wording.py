@@ -42,6 +42,19 @@ def raised(*limits):
             raised(RaisedLimit("root.a", "cpu", 4000, 6000, ALICE), RaisedLimit("root.a", "cpu", 5000, 6000)),
             "Raise the user alice's limit in root.a from 4 to 6 CPUs and the maximum of root.a from 5 to 6 CPUs.",
         ),
+        (
+            raised(RaisedLimit("root.a", "cpu", 4000, 6000, ALICE, is_for_others=True)),
+            "Raise the limit for the user alice and others in root.a from 4 to 6 CPUs.",
+        ),
+        (
+            changes.RaiseQuota(
+                Ref("", "ClusterQueue", "lab"),
+                "nominalQuota",
+                (RaisedQuota("a100", "nvidia.com/gpu", 1, 2), RaisedQuota("a100", "cpu", 0, 2000)),
+            ),
+            "Raise the quota of lab on a100 from 1 to 2 GPUs and from 0 to 2 CPUs.",
+        ),
+        (changes.RepointLocalQueue("web", "main", "a", "b"), "Recreate the LocalQueue main in web, pointing at b."),
         (changes.GrantSubmit("root.a", ALICE), "Let alice submit to root.a."),
         (changes.GrantSubmit("root.a", Principal("group", "ops")), "Let the group ops submit to root.a."),
     ],

@@ -69,6 +69,10 @@ def crowded(queue, *more):
             leaf("a", 5, limits=[{"users": ["alice"], "maxresources": {"vcore": "4"}}]),
             (RaisedLimit("root.a", "cpu", 4000, 6000, ALICE), RaisedLimit("root.a", "cpu", 5000, 6000)),
         ),
+        (
+            leaf("a", limits=[{"users": ["*"], "maxresources": {"vcore": "4"}}]),
+            (RaisedLimit("root.a", "cpu", 4000, 6000, ALICE, is_for_others=True),),
+        ),
     ],
 )
 def test_an_admins_fix_keeps_the_files_comments_and_starts_the_job(queue, limits):

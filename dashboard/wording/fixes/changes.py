@@ -205,7 +205,10 @@ def _create_local_queue(change: changes.CreateLocalQueue) -> ChangeWords:
 
 @change_words.register
 def _repoint_local_queue(change: changes.RepointLocalQueue) -> ChangeWords:
-    return ChangeWords(f"Recreate the LocalQueue {named(change.name)}, pointing at {queue_name(change.after)}.")
+    target = queue_name(change.after)
+    return ChangeWords(
+        f"Recreate the LocalQueue {named(change.name)} in {named(change.namespace)}, pointing at {target}."
+    )
 
 
 @change_words.register
@@ -219,7 +222,8 @@ def _weigh_local_queue(change: changes.WeighLocalQueue) -> ChangeWords:
 
 @change_words.register
 def _resume_queue(change: changes.ResumeQueue) -> ChangeWords:
-    return ChangeWords(f"Resume the {change.queue.kind} {named(change.queue.name)}.")
+    where = f" in {named(change.queue.namespace)}" if change.queue.namespace else ""
+    return ChangeWords(f"Resume the {change.queue.kind} {named(change.queue.name)}{where}.")
 
 
 @change_words.register
@@ -362,10 +366,12 @@ def _raise_quota(change: changes.RaiseQuota) -> ChangeWords:
         "borrowingLimit": ("the borrowing limit", "Others in the cohort have that much less to borrow."),
         "lendingLimit": ("the lending limit", f"{name} keeps that much less for itself."),
     }[change.field]
-    amounts = [
-        f"on {flavor_name(quota.flavor)} {from_to(quota.resource, quota.before, quota.after)}"
-        for quota in change.amounts
-    ]
+    amounts = []
+    last_flavor = ""
+    for quota in change.amounts:
+        where = "" if quota.flavor == last_flavor else f"on {flavor_name(quota.flavor)} "
+        amounts.append(where + from_to(quota.resource, quota.before, quota.after))
+        last_flavor = quota.flavor
     return ChangeWords(f"Raise {what} of {name} {listing(amounts)}.", cost)
 
 

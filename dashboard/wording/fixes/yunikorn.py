@@ -42,7 +42,9 @@ def _ask_for_queue(change: changes.AskForQueue) -> ChangeWords:
 @change_words.register
 def _raise_limits(change: changes.RaiseLimits) -> ChangeWords:
     limits = [_raised_limit(limit) for limit in change.limits]
-    return ChangeWords(f"Raise {listing(limits, 4)}.")
+    is_for_others = any(limit.is_for_others for limit in change.limits)
+    cost = "The limit rises for everyone whom its entry in queues.yaml covers." if is_for_others else ""
+    return ChangeWords(f"Raise {listing(limits, 4)}.", cost)
 
 
 def _raised_limit(limit: changes.RaisedLimit) -> str:
@@ -54,9 +56,9 @@ def _raised_limit(limit: changes.RaisedLimit) -> str:
         what = "maxapplications in" if limit.resource is None else "the maximum of"
         return f"{what} {queue_name(limit.queue)} {amounts}"
     unit = " applications" if limit.resource is None else ""
-    return (
-        f"the {limit.principal.kind} {named(limit.principal.name)}'s limit in {queue_name(limit.queue)} {amounts}{unit}"
-    )
+    who = f"the {limit.principal.kind} {named(limit.principal.name)}"
+    whose = f"the limit for {who} and others" if limit.is_for_others else f"{who}'s limit"
+    return f"{whose} in {queue_name(limit.queue)} {amounts}{unit}"
 
 
 @change_words.register

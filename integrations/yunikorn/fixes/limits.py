@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from integrations.changes import Principal, RaisedLimit
 from integrations.cluster.quantity import Amounts, add_into, to_quantity
 from integrations.yunikorn import api
 from integrations.yunikorn.analysis import Model
-from integrations.yunikorn.config import Path, parse_amounts
+from integrations.yunikorn.config import EVERYONE, Path, parse_amounts
 from integrations.yunikorn.limits import Cap
 from integrations.yunikorn.room import Claim
 from integrations.yunikorn.tree import QueueNode
@@ -69,7 +71,10 @@ class _Raiser:
             kind, name, queue_name = cap.account
             if queue_name == queue.name:
                 cap_path = (*path, "limits", cap.position)
-                yield from self._of_principal(queue, Principal(kind, name), cap, cap_path, inside)
+                entry = queue.limits[cap.position]
+                is_for_others = (*entry.users, *entry.groups) != (name,) or name == EVERYONE
+                for limit, setting in self._of_principal(queue, Principal(kind, name), cap, cap_path, inside):
+                    yield Raise(replace(limit, is_for_others=is_for_others), setting)
         if queue.parent and queue.config:
             maximum = parse_amounts(queue.config.resources.max)
             yield from self._resources(
