@@ -85,7 +85,7 @@ def _subject(job: Job) -> Ref:
     """The object at fault. For a fault in the job itself that is its namespace, so that like jobs are grouped."""
     blocker = job.blockers[0]
     facts = blocker.facts
-    if job.cause in ("local-queue-missing", "local-queue-stopped"):
+    if job.cause in ("local-queue-missing", "local-queue-stopped") and job.local_queue:
         return Ref(job.ref.namespace, "LocalQueue", job.local_queue)
     if job.cause == "priority-class-missing":
         return Ref("", facts["kind"], facts["name"])

@@ -167,6 +167,7 @@ class Schedulers:
             actions=tuple(sorted(actions, key=lambda action: not action.is_proved)),
             doubts=tuple(dict.fromkeys(doubt for plan in plans for doubt in plan.doubts)),
             groups=tuple(groups_in(report, wishes.leave_alone)),
+            waiting=sum(job.state == "waiting" and not job.repeats for job in report.jobs),
         )
 
     def namespaces_near(self, about: Job | Collection[str]) -> set[str]:

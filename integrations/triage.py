@@ -1,12 +1,12 @@
 """An action plan: the root causes of a backlog, and the few changes that start the most of it."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from integrations import changes
-from integrations.cluster.quantity import Amounts
+from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Ref, Row, Severity
 from integrations.units import is_device
 from integrations.whatif import Nodes, Who
@@ -76,6 +76,7 @@ class Action(Row, frozen=True):
     diff: str
     starts: tuple[Ref, ...] = ()
     amounts: Amounts = {}  # that those take
+    put_to_work: Amounts = {}  # the part of that which goes to jobs that wait now, and that have nodes
     lack_nodes: tuple[Ref, ...] = ()  # of those, the ones that are admitted and whose pods then wait
     nodes: Nodes = "unknown"  # the worst for any of those
     await_checks: tuple[Ref, ...] = ()  # that get quota, and start only if their admission checks pass
@@ -93,12 +94,38 @@ class Action(Row, frozen=True):
         return change
 
 
+class Outcome(NamedTuple):
+    """What some actions achieve together. Each job counts once."""
+
+    starts: set[Ref]  # jobs that wait now, and would run
+    amounts: Amounts  # that those take
+    only_get_quota: set[Ref]  # and go on waiting, for nodes or for admission checks
+    stops: set[Ref]
+    holds_back: set[Ref]  # that would have started with no action, and that none of these starts
+
+
+def outcome_of(actions: Iterable[Action]) -> Outcome:
+    starts: set[Ref] = set()
+    amounts: Amounts = {}
+    admitted: set[Ref] = set()
+    stops: set[Ref] = set()
+    held_back: set[Ref] = set()
+    for action in actions:
+        starts.update(set(action.starts).difference(action.lack_nodes))
+        add_into(amounts, action.put_to_work)
+        admitted.update(action.starts, action.await_checks)
+        stops.update(action.preempts)
+        held_back.update(action.holds_back)
+    return Outcome(starts - stops, amounts, admitted - starts - stops, stops, held_back - admitted)
+
+
 class Triage(Row, frozen=True):
     """The actions in the order in which to take them, and the root causes, the largest first."""
 
     actions: tuple[Action, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     groups: tuple[Group, ...] = ()
+    waiting: int = 0  # jobs, with those that are left alone
 
     @property
     def dealt_with(self) -> set[Ref]:

@@ -19,6 +19,7 @@ from dashboard.concerns.acknowledged import acknowledged_now
 from dashboard.config.failures import attempt
 from dashboard.config.queues import RUNS
 from dashboard.models.runs import NOBODY
+from dashboard.records.concerns import finding_key
 from dashboard.records.scope import EVERYTHING
 from dashboard.runs.asking import shared_run, start_run
 from dashboard.sync.heartbeats import has_worker
@@ -29,6 +30,7 @@ from integrations.triage import Action, Triage
 PAUSE_PER_RUN = 9  # so that on a large cluster plans take a tenth of a worker's time
 PATIENCE_SECONDS = 15
 LOOK_SECONDS = 0.5
+MOST_JOBS_ASKED = 20  # of one action, for their hold
 LONGEST_PAUSE = timedelta(minutes=20)
 
 
@@ -66,6 +68,34 @@ def why_no_plan(cluster: models.Cluster) -> str:
     if run is None or run.state in (models.RunState.DONE, models.RunState.CANCELLED):
         return NOT_MADE_YET
     return f"{NOT_MADE_YET} {standing_of(run).text}"
+
+
+def concern_keys(cluster: models.Cluster, plan: Triage) -> list[str]:
+    """For each action, the finding or hold that an admin would acknowledge instead of taking it, or ""."""
+    holds = _holds_of(cluster, {ref for action in plan.actions for ref in _first_helped(action)})
+    frees_quota = any(action.purpose == "free" for action in plan.actions)
+    idle = _findings(cluster, "idle-holds-quota") if frees_quota else []
+    keys: list[str] = []
+    for action in plan.actions:
+        if action.purpose == "free":
+            found = {finding_key(finding) for finding in idle if set(finding.jobs).intersection(action.touches)}
+        else:
+            found = {holds[ref] for ref in _first_helped(action) if ref in holds}.difference(keys)
+        keys.append(found.pop() if len(found) == 1 else "")
+    return keys
+
+
+def _first_helped(action: Action) -> tuple[Ref, ...]:
+    return (*action.unblocks, *action.await_checks, *action.starts)[:MOST_JOBS_ASKED]
+
+
+def _holds_of(cluster: models.Cluster, refs: set[Ref]) -> dict[Ref, str]:
+    """The keys of the holds that these jobs are in."""
+    jobs = waiting_jobs(EVERYTHING, cluster).filter(
+        namespace__in={ref.namespace for ref in refs}, name__in={ref.name for ref in refs}
+    )
+    rows = jobs.exclude(hold="").values_list("hold", "namespace", "kind", "name")
+    return {Ref(*ref): hold for hold, *ref in rows}
 
 
 def has_backlog(cluster: models.Cluster) -> bool:

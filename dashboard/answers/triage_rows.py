@@ -4,7 +4,7 @@ from dashboard.answers.rows import JsonRow
 from dashboard.records.scope import Scope
 from dashboard.wording import triage as words
 from integrations.report import Ref
-from integrations.triage import Action, Group, Triage
+from integrations.triage import Action, Group, Triage, outcome_of
 from integrations.whatif import worst
 
 SEARCH_SECONDS = 20  # of processor time
@@ -12,7 +12,14 @@ MAX_GROUPS = 100
 
 
 def triage_document(plan: Triage, scope: Scope) -> JsonRow:
+    outcome = outcome_of(plan.actions)
     return {
+        "summary": words.headline(plan),
+        "smallPrint": words.small_print(plan),
+        "waitingCount": plan.waiting,
+        "startCount": len(outcome.starts),
+        "gpus": words.gpus_in(outcome.amounts),
+        "preemptCount": len(outcome.stops),
         "actions": [action_row(action, scope) for action in plan.actions],
         "groups": [group_row(group, scope) for group in plan.groups[:MAX_GROUPS]],
         "groupCount": len(plan.groups),

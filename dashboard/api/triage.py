@@ -50,6 +50,12 @@ class RootCause(Shape):
 
 
 class ActionPlan(Dated):
+    summary: str = Field(description="What the actions achieve together. Empty if none is proved.")
+    small_print: str = Field(description="What `summary` leaves out.")
+    waiting_count: int
+    start_count: int = Field(description="Of those, not counting any that would wait for nodes or admission checks.")
+    gpus: int = Field(description="That those take.")
+    preempt_count: int
     actions: list[PlannedAction]
     groups: list[RootCause] = Field(description="The largest 100.")
     group_count: int

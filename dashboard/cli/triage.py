@@ -32,6 +32,9 @@ def triage(arguments: Namespace) -> int:
 
 def _show(document: JsonRow, *, with_diffs: bool) -> None:
     printing.warn_of_age(document)
+    if document["summary"]:
+        printing.say(document["summary"], "bold")
+    printing.say(document["smallPrint"], "dim")
     if document["groups"]:
         _show_groups(document)
         printing.heading("What to do first")
@@ -45,6 +48,7 @@ def _show(document: JsonRow, *, with_diffs: bool) -> None:
 
 
 def _show_groups(document: JsonRow) -> None:
+    printing.heading("Why jobs wait")
     groups = document["groups"][:GROUPS_SHOWN]
     rows = [(each["summary"], f"{each['jobs']:,}", f"{each['gpus']:,}", *each["examples"][:1]) for each in groups]
     printing.table(("Root cause", "Jobs", "GPUs", "Such as"), rows)

@@ -3,12 +3,11 @@
 from typing import Any
 
 from dashboard.access.middleware import Request
-from dashboard.answers.triage import LatestPlan, latest_plan, why_no_plan
+from dashboard.answers.triage import LatestPlan, concern_keys, latest_plan, why_no_plan
 from dashboard.answers.triage_rows import action_row, group_row
 from dashboard.wording import triage as words
 from integrations.report import Job
 
-ACTIONS_UNFOLDED = 4
 GROUPS_SHOWN = 12
 
 
@@ -16,12 +15,17 @@ def plan_card(request: Request, latest: LatestPlan | None) -> dict[str, Any]:
     if latest is None:
         return {"missing": why_no_plan(request.cluster)}
     plan = latest.plan
-    actions = [action_row(action, request.scope) for action in plan.actions]
+    keys = concern_keys(request.cluster, plan) if request.scope.is_admin else [""] * len(plan.actions)
+    steps = [
+        action_row(action, request.scope) | {"gain": words.action_gain(action), "key": key}
+        for action, key in zip(plan.actions, keys, strict=True)
+    ]
     return {
         "as_of": latest.as_of,
-        "first": actions[:ACTIONS_UNFOLDED],
-        "later": actions[ACTIONS_UNFOLDED:],
-        "advice": words.advice(has_actions=bool(actions), is_cut_short="out-of-time" in plan.doubts),
+        "headline": words.headline(plan),
+        "small_print": words.small_print(plan),
+        "steps": steps,
+        "advice": words.advice(has_actions=bool(steps), is_cut_short="out-of-time" in plan.doubts),
         "warnings": [words.DOUBTS[doubt] for doubt in plan.doubts if doubt not in words.MINOR_DOUBTS],
         "notes": [words.DOUBTS[doubt] for doubt in plan.doubts if doubt in words.MINOR_DOUBTS],
         "groups": [group_row(group, request.scope) for group in plan.groups[:GROUPS_SHOWN]],

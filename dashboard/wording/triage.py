@@ -7,7 +7,7 @@ from dashboard.wording.names import flavor_name, job_list, job_words, named, que
 from integrations import changes
 from integrations.cluster.quantity import Amounts
 from integrations.report import Ref
-from integrations.triage import STUCK_HOLDER, Action, Doubt, Excess, Root
+from integrations.triage import STUCK_HOLDER, Action, Doubt, Excess, Root, Triage, outcome_of
 from integrations.units import counted, figure, words
 from integrations.usage.resources import is_gpu
 
@@ -62,6 +62,57 @@ def advice(*, has_actions: bool, is_cut_short: bool) -> str:
     return "No action was found in the time." if is_cut_short else _NO_ACTION
 
 
+def headline(plan: Triage) -> str:
+    """What the whole plan achieves, or "" if it promises nothing."""
+    proved = [action for action in plan.actions if action.is_proved]
+    if not proved:
+        return ""
+    outcome = outcome_of(proved)
+    started = f"{len(outcome.starts):,}" if outcome.starts else "none"
+    stopped = counted(len(outcome.stops), "running job") if outcome.stops else "none"
+    return (
+        f"{counted(len(proved), 'action')} would start {started} of {counted(plan.waiting, 'waiting job')}"
+        f"{_on_gpus(outcome.amounts)}, and stop {stopped}."
+    )
+
+
+def small_print(plan: Triage) -> str:
+    """What the headline leaves out."""
+    outcome = outcome_of(plan.actions)
+    sentences = []
+    if outcome.only_get_quota:
+        jobs = counted(len(outcome.only_get_quota), "other job")
+        sentences.append(f"{jobs} would get quota, but still need nodes or admission checks.")
+    if outcome.holds_back:
+        sentences.append(f"{counted(len(outcome.holds_back), 'job')} that would have started would wait instead.")
+    if any(action.starts and action.nodes == "unknown" for action in plan.actions):
+        sentences.append("For some, it is not known whether nodes have room.")
+    if any(action.victims_may_differ for action in plan.actions):
+        sentences.append("Timing may change which jobs stop.")
+    if untried := sum(not action.is_proved for action in plan.actions):
+        sentences.append(f"Nothing is promised for {counted(untried, 'action')} that could not be tried.")
+    return " ".join(sentences)
+
+
+def action_gain(action: Action) -> str:
+    """An action's effect in a few words, with no names."""
+    if not action.is_proved:
+        return "Not tried"
+    outcome = outcome_of([action])
+    if outcome.starts:
+        gain = f"Starts {counted(len(outcome.starts), 'job')}{_on_gpus(outcome.amounts)}"
+    elif outcome.only_get_quota:
+        gain = f"Only gives quota to {counted(len(outcome.only_get_quota), 'job')}"
+    else:
+        gain = "Starts no job by itself"
+    return f"{gain}, and stops {len(outcome.stops):,}" if outcome.stops else gain
+
+
+def _on_gpus(amounts: Amounts) -> str:
+    gpus = gpus_in(amounts)
+    return f", on {counted(gpus, 'GPU')}" if gpus else ""
+
+
 def action_summary(action: Action, scope: Scope) -> str:
     change = action.change
     if not scope.is_admin and type(change) in _NAMELESS:
@@ -81,9 +132,7 @@ def action_effect(action: Action, scope: Scope) -> str:
     sentences = []
     if action.starts:
         verb = "Admits" if action.lack_nodes else "Starts"
-        gpus = gpus_in(action.amounts)
-        on_gpus = f", on {counted(gpus, 'GPU')}" if gpus else ""
-        sentences.append(f"{verb} {_jobs(action.starts, scope)}{on_gpus}.")
+        sentences.append(f"{verb} {_jobs(action.starts, scope)}{_on_gpus(action.amounts)}.")
     if action.await_checks:
         sentences.append(f"Gives quota to {_jobs(action.await_checks, scope)}, which admission checks must then pass.")
     if action.unblocks:

@@ -1,6 +1,7 @@
 """The action plan on Overview, on a job's page, in the API and as a command."""
 
 import json
+import re
 from datetime import timedelta
 
 import msgspec
@@ -53,17 +54,22 @@ def test_each_role_gets_its_own_part_of_the_plan(serve, admin, tenant):
     needs_a_person = below.partition("</section>")[0]
     assert "paused-job" in plan
     assert "kubectl patch" in plan
+    assert "3 actions would start 3 of 3 waiting jobs, on 7 GPUs, and stop none." in plan
+    assert "Starts 1 job, on 4 GPUs" in plan
     assert "paused-job" not in needs_a_person
     assert "job-gone" not in below
     starts = [action["starts"] for action in admin.get("/api/v1/triage").json()["actions"]]
     assert starts == [["stopped/paused-job"], ["haunted/kept-out"], ["vision/vision-0"]]
     job_page = admin.get("/jobs/vision/Job/vision-0/").text
     assert "step 3 of the plan" in job_page
+    assert "That assumes the steps before it." in job_page
     assert "Just wait" not in job_page
 
     reviewer = signed_in("rita", "reviewer")
     for address in ("/", "/api/v1/triage"):
         text = reviewer.get(address).text
+        assert "would start 3 of 3 waiting jobs" in text
+        assert "/acknowledge/" not in text
         assert "Delete a Workload whose job has gone." in text
         assert not [name for name in ("paused-job", "kept-out", "job-gone", "vision-0", "kubectl") if name in text]
 
@@ -107,6 +113,23 @@ def test_a_queue_that_is_acknowledged_as_stopped_is_left_alone(serve, admin):
     assert "cluster-queue-stopped" not in {group["cause"] for group in plan["groups"]}
 
 
+def test_a_local_queue_that_was_stopped_on_purpose_is_acknowledged_from_its_step(serve, admin):
+    builder = site()
+    builder.team("interns", {"a100": {GPU: 4}})
+    builder.local_queue("interns", "summer", "interns", stopPolicy="Hold")
+    builder.job("interns", "poster", {GPU: 1}, queue="summer")
+    serve(builder)
+    plan_now()
+    [action] = admin.get("/api/v1/triage").json()["actions"]
+    assert action["summary"] == "Resume the LocalQueue summer in interns."
+    step = admin.get("/").text.partition('id="step-1"')[2].partition("</li>")[0]
+    [address] = re.findall(r'href="(/acknowledge/\w+/)"', step)
+    admin.post(address, {"note": "Until June", "until": timezone.now().date() + timedelta(days=9)})
+    plan_now()
+    plan = admin.get("/api/v1/triage").json()
+    assert (plan["actions"], plan["summary"], plan["waitingCount"]) == ([], "", 1)
+
+
 def test_with_nothing_waiting_no_plan_is_made(serve, admin):
     builder = site()
     full_team(builder)
@@ -138,6 +161,7 @@ def test_the_command_prints_the_plan_and_fails_on_what_is_broken(triage):
     )
     code, out, _ = triage(messy(), "--diff")
     assert code == 0
+    assert out.startswith("3 actions would start 3 of 3 waiting jobs, on 7 GPUs, and stop none.")
     assert first["command"] in out
     assert "-  stopPolicy: Hold" in out
 

@@ -10,7 +10,7 @@ from integrations.cluster.objects import NODES
 from integrations.kueue import api, labels
 from integrations.kueue.jobs.frameworks import JOB
 from integrations.report import Ref
-from integrations.triage import Excess, Wishes
+from integrations.triage import Excess, Wishes, outcome_of
 from tests.clusters import GPU, cluster, schedulers_of
 from tests.kueue.fixes import names
 from tests.yunikorn.clusters import leaf, schedulers, yunikorn
@@ -261,6 +261,7 @@ def test_stuck_pods_that_others_wait_for_are_removed_last_and_with_no_promise():
     plan = plan_of(builder)
     assert steps(plan) == [(changes.ResumeQueue, ["speech-0"]), (changes.ForceDeletePods, [])]
     assert [action.is_proved for action in plan.actions] == [True, False]
+    assert plan.actions[1].change.holder == Ref("vision", "Job", "vision-runs")
 
 
 def test_out_of_time_it_says_so():
@@ -301,3 +302,35 @@ def test_the_demos_plan_has_the_borrowing_limit_that_starts_genomics():
     assert names(action.holds_back) == ["ablation-depth"]
     promised = [ref for action in plan.actions for ref in action.starts]
     assert len(promised) == len(set(promised))
+    outcome = outcome_of(plan.actions)
+    assert names(outcome.stops) == ["video-diffusion"]
+    assert sorted(names(outcome.only_get_quota)) == ["poster-figures", "rocm-kernels"]
+    assert (outcome.amounts[GPU], "amd.com/gpu" in outcome.amounts, outcome.holds_back) == (71, False, set())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_plan_does_not_depend_on_the_order_in_which_nodes_are_listed(order):
+    builder = cluster("a100")
+    for name, gpus in [("gpu-1", 1), ("gpu-2", 4)][::order]:
+        builder.node(name, {GPU: gpus}, {"model": "a100"})
+    builder.team("stopped", {"a100": {GPU: 1}}, stopPolicy="Hold")
+    sweep(builder, "stopped", 1, gpus=1)
+    builder.team("vision", {"a100": {GPU: 2}})
+    sweep(builder, "vision", 1, gpus=4)
+    assert [action.nodes for action in plan_of(builder).actions] == ["free", "free"]
+
+
+def test_quota_of_what_no_node_lists_is_not_said_to_exceed_the_nodes():
+    credits = {"input": GPU, "strategy": "Replace", "outputs": {"example.com/credits": "2"}}
+    builder = site(resources={"transformations": [credits]})
+    builder.team("vision", {"a100": {"example.com/credits": 1}})
+    sweep(builder, "vision", 1)
+    [action] = plan_of(builder).actions
+    assert (raised(action), action.nodes, action.beyond_nodes) == (("nominalQuota", 1, 4), "free", ())
+
+
+def test_jobs_that_name_no_queue_are_grouped_by_their_namespace():
+    builder = site(manageJobsWithoutQueueName=True)
+    builder.team("vision", {"a100": {GPU: 4}})
+    builder.job("vision", "unlabelled", {GPU: 1}, queue="")
+    assert [group.root.subject for group in plan_of(builder).groups] == [Ref("", "Namespace", "vision")]

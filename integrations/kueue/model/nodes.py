@@ -44,7 +44,9 @@ class NodeRoom:
         snapshot = state.snapshot
         self._state = state
         self.is_known = snapshot.complete(NODES) and snapshot.source(PODS).known
-        self._nodes = {node.metadata.name: node for node in snapshot.items(NODES) if is_available(node)}
+        # Pods are packed in this order, which must not depend on whether the snapshot was listed, watched or stored.
+        in_order = sorted(snapshot.items(NODES), key=lambda node: node.metadata.name)
+        self._nodes = {node.metadata.name: node for node in in_order if is_available(node)}
         self._allocatable = {name: amounts_of(node.status.allocatable) for name, node in self._nodes.items()}
         self._running = [pod for pod in snapshot.items(PODS) if pod.spec.node_name and not pod.ended]
         self._repelling = [pod for pod in self._running if terms_of(pod.spec)]

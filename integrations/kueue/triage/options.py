@@ -13,11 +13,12 @@ from integrations.cluster.quantity import Amounts, add_into
 from integrations.kueue.api import Workload
 from integrations.kueue.model.quota import Key, Usage
 from integrations.kueue.model.scheduler import Decision
+from integrations.kueue.multikueue.dispatching import MultiKueue
 from integrations.kueue.triage.hardware import quota_beyond_nodes
 from integrations.kueue.triage.world import Trial
 from integrations.kueue.waiting.caveats import UNMODELLED, Caveats
 from integrations.report import Job, Ref
-from integrations.triage import Action, Purpose, devices_in, each_once
+from integrations.triage import Action, Excess, Purpose, devices_in, each_once
 from integrations.whatif import Nodes, Who
 
 _WORST_FIRST: tuple[Nodes, ...] = ("lacking", "busy", "unknown", "free")
@@ -136,6 +137,7 @@ class Option:
             return each_once(rows[each.uid].ref for each in admitted)
 
         starting = [each for each in self.admitted if not each.decision.checks]
+        gained = [each for each in starting if rows[each.uid].state == "waiting" and not each.lacks_nodes]
         ownership = self.trial.queueing.state.ownership
         preempted = [ownership.ref_of(victim.workload.metadata) for victim in self.trial.victims]
         settings = self.trial.queueing.state.settings
@@ -147,6 +149,7 @@ class Option:
             is_proved=True,
             starts=refs(starting),
             amounts=_amounts(each.decision.assignment.usage for each in starting),
+            put_to_work=_amounts(each.decision.assignment.usage for each in gained),
             lack_nodes=refs(each for each in starting if each.lacks_nodes),
             nodes=min((each.nodes for each in self.admitted), key=_WORST_FIRST.index, default="unknown"),
             await_checks=refs(each for each in self.admitted if each.decision.checks),
@@ -154,7 +157,7 @@ class Option:
             victims_may_differ=bool(preempted) and (len(self.admitted) > 1 or bool(settings.fair_strategies)),
             holds_back=each_once(map(ownership.ref_of, held_back)),
             unblocks=self.unblocked,
-            beyond_nodes=tuple(quota_beyond_nodes(self.trial.setup, self._quota_added())),
+            beyond_nodes=self._beyond_nodes(),
         )
 
     def _net(self, admitted: list[Admitted]) -> Gain:
@@ -163,6 +166,16 @@ class Option:
         started = _amounts(each.decision.assignment.usage for each in admitted)
         net = add_into(started, _amounts(lost), -1)
         return Gain(devices_in(net), len(admitted) - len(lost), net.get("cpu", 0))
+
+    def _beyond_nodes(self) -> tuple[Excess, ...]:
+        """Nodes say nothing of a worker cluster's quota. Nor do they list a device class, or a transformation's output,
+        so to have none of a resource counts only if a job then lacks them.
+        """
+        multikueue = MultiKueue(self.trial.queueing.state)
+        if any(multikueue.delegates(each.decision.applicant.queue) for each in self.admitted):
+            return ()
+        excesses = quota_beyond_nodes(self.trial.setup, self._quota_added())
+        return tuple(excess for excess in excesses if excess.on_nodes or self.short_of_nodes)
 
     def _quota_added(self) -> list[Key]:
         change = self.move.change

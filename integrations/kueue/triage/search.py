@@ -9,7 +9,7 @@ from time import thread_time
 
 from msgspec.structs import replace
 
-from integrations.changes import WhyStopped
+from integrations.changes import ForceDeletePods, MarkOutOfService, WhyStopped
 from integrations.cluster.edits import Edit
 from integrations.kueue import api
 from integrations.kueue.model.playout import Deadline, OutOfTime
@@ -236,7 +236,10 @@ class _Search:
             self._allow_time()
             fix = next(stuck_pod_fixes(self.bench.subject(job), []), None)
             if fix and isinstance(fix.edit, Edit):
-                move = Move("admin", "free", fix.change, fix.edit, job.queue, job=job.ref)
+                change = fix.change
+                if isinstance(change, ForceDeletePods | MarkOutOfService):
+                    change = replace(change, holder=job.ref)  # which goes without saying only on its own page
+                move = Move("admin", "free", change, fix.edit, job.queue, job=job.ref)
                 if self.bench.allows(move):
                     self.actions.append(move.unproved())
 

@@ -49,6 +49,7 @@ def _fixes_that_start(model: Model, job: Job) -> Iterator[Fix]:
 
 def _action(fix: Fix, job: Job, subject: Ref, waiting: list[Job]) -> Action:
     starts = each_once([job.ref, *fix.also_starts])
+    amounts = total_of(each for each in waiting if each.ref in starts)
     return Action(
         who=fix.who,
         purpose="loosen",
@@ -58,7 +59,8 @@ def _action(fix: Fix, job: Job, subject: Ref, waiting: list[Job]) -> Action:
         command=fix.edit.command(),
         diff=fix.edit.diff(),
         starts=starts,
-        amounts=total_of(each for each in waiting if each.ref in starts),
+        amounts=amounts,
+        put_to_work=amounts,
         nodes=fix.nodes,
         needs_restart=fix.needs_restart,
     )
