@@ -14,6 +14,7 @@ Doubt = Literal[
     "too-deep",  # so many like it are ahead of it that it was left out
     "too-far",  # more jobs come or start before it than a play has room for
     "no-end",  # it does not start within the horizon
+    "after-preemption",  # it starts once victims have stopped, which in the plays takes no time
     "starts-at-once",  # in the plays, though not in the cluster
 ]
 

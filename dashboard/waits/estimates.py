@@ -123,6 +123,7 @@ class Estimator:
 
 def _renewal_seconds(outlook: Outlook) -> int:
     if outlook.longest is None:
-        return LEAST_RENEWAL_SECONDS if outlook.doubt == "starts-at-once" else _OPEN_RENEWAL_SECONDS
+        is_imminent = outlook.doubt in ("after-preemption", "starts-at-once")
+        return LEAST_RENEWAL_SECONDS if is_imminent else _OPEN_RENEWAL_SECONDS
     renewal_seconds = min(max(LEAST_RENEWAL_SECONDS, outlook.longest // 4), MOST_RENEWAL_SECONDS)
     return min(renewal_seconds, outlook.longest)

@@ -58,6 +58,7 @@ class _Wait(NamedTuple):
 
     seconds: int
     doubt: Doubt | None = None
+    follows_preemption: bool = False  # it started at once, on a kind of quota that a victim gave up at that moment
 
 
 class _TimeLimit(Supervisor):
@@ -159,11 +160,23 @@ def _waits_in(
         started = simulation.courses[index].started
         return end.seconds if started is None else started - situation.now
 
+    freed = _freed_by_preemption(simulation, situation.now)
     first_cuts = sorted(situation.last_of_cut, key=seconds_of)[:2]
     for index in watched:
         cuts = [_Wait(seconds_of(other), "too-far") for other in first_cuts if other != index]
         trusted = min([end, *cuts], key=lambda wait: wait.seconds)
-        yield index, _Wait(seconds_of(index)) if seconds_of(index) < trusted.seconds else trusted
+        seconds = seconds_of(index)
+        if seconds >= trusted.seconds:
+            yield index, trusted
+        else:
+            usage = simulation.courses[index].attempts[0].usage
+            yield index, _Wait(seconds, follows_preemption=seconds == 0 and not freed.isdisjoint(usage))
+
+
+def _freed_by_preemption(simulation: Simulation, at: int) -> set[tuple[str, str]]:
+    """The flavors and resources of the jobs that were preempted at that second."""
+    attempts = (attempt for course in simulation.courses for attempt in course.attempts)
+    return {key for each in attempts if each.end == at and each.preempted_by is not None for key in each.usage}
 
 
 def _count_unstarted(waits: list[_Wait]) -> int:
@@ -182,5 +195,5 @@ def _outlook(waits: list[_Wait]) -> Outlook:
     if longest.doubt:
         return Outlook(shortest=shortest, doubt=longest.doubt)
     if longest.seconds == 0:  # yet it waits: for victims to stop, or for something that the plays lack
-        return Outlook(doubt="starts-at-once")
+        return Outlook(doubt="after-preemption" if longest.follows_preemption else "starts-at-once")
     return Outlook(shortest=shortest, longest=longest.seconds)

@@ -26,7 +26,8 @@ _DOUBTS = {
     "too-deep": "So many jobs like it are ahead of it that its wait is not estimated yet.",
     "too-far": "More jobs may come or start before it than can be played forward, so no end to its wait is given.",
     "no-end": "No end to its wait is in sight: the jobs that it waits for may not end, or others may pass it.",
-    "starts-at-once": "Played forward, it starts at once. It may be about to, or be held by what is not modelled.",
+    "after-preemption": "Likely to start as soon as a preempted job has stopped and freed its quota.",
+    "starts-at-once": "It seems about to start. If it does not, something that Queuesight cannot see holds it back.",
 }
 _UNMODELLED = {
     "admission-checks": "Any admission checks come after that.",

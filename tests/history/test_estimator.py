@@ -82,6 +82,14 @@ def test_a_waiting_job_that_the_plays_start_at_once_gets_no_range():
     assert outlooks(waiter()) == [Outlook(doubt="starts-at-once")]
 
 
+def test_a_job_that_fits_in_what_anothers_victim_leaves_is_told_of_the_preemption():
+    present = holder(4), waiter(2, priority=9), waiter(2, priority=-1, submitted=NOW - 5)
+
+    likely = outlooks(*present, preemption={"withinClusterQueue": "LowerPriority"})
+
+    assert likely == [Outlook(doubt="after-preemption")] * 2
+
+
 def test_nothing_is_promised_beyond_the_start_of_a_job_whose_like_were_left_out():
     first, second = outlooks(holder(), waiter(2), waiter(1, submitted=NOW - 5), cut=[1])
 
