@@ -77,6 +77,8 @@ def too_few_jobs(which: str, count: int, fewest: int, left_out: list[str]) -> st
         return f"{text} Those that YuniKorn schedules do not count, as it is not modelled over time."
     if "delegated" in left_out:
         return f"{text} Those that MultiKueue sends on do not count, as it is not modelled. Ask in the worker cluster."
+    if not count:
+        return f"{text} Check the team and the resource, such as nvidia.com/gpu, or choose other periods."
     return f"{text} Choose longer periods."
 
 

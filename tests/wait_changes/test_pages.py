@@ -81,6 +81,7 @@ def test_periods_that_cannot_be_compared_say_why(fortnight, admin):
         return reply.json()["detail"]
 
     assert "cannot be compared. The earlier one has too few jobs: " in refusal(queue="okapi")
+    assert "Check the team and the resource" in refusal(resource="gpu")
     assert "The earlier one has a gap: jobs are stored only from" in refusal(earlier=iso(EARLIER.start - 3 * DAY))
     assert "must end before that begins" in refusal(earlier=iso(EARLIER.start + HOUR))
     assert "“to” is wrong" in refusal(to="Friday")
