@@ -30,6 +30,7 @@ class Preempting(Row, frozen=True):
     size: Size
     priority: Priority
     stops: int  # how many jobs
+    stops_own: int  # how many of them are in its own namespace
 
 
 class Steering(Row, frozen=True):

@@ -38,6 +38,7 @@ def _room_row(room: Room, scope: Scope) -> JsonRow:
         "nodeSelector": steering.node_selector,
         "tolerations": msgspec.to_builtins(list(steering.tolerations)),
         "preferredTopology": steering.topology_level or None,
+        "needsSummary": words.steering_words(steering),
         "inDoubt": room.is_in_doubt,
         "notes": words.room_notes(room, scope),
     }

@@ -10,7 +10,7 @@ from dashboard.answers.waiting import once_each, waiting_jobs
 from dashboard.records.scope import Scope
 from dashboard.wording.coverage import tenant_words
 from integrations.quotas import main_quotas
-from integrations.report import Queue, Quota
+from integrations.report import Job, Queue, Quota
 
 MAX_NAMESPACES = 200
 
@@ -55,9 +55,20 @@ def namespaces_by_coverage(scope: Scope, cluster: models.Cluster) -> dict[str, l
     return groups
 
 
-def headroom_in(scope: Scope, cluster: models.Cluster, queues: list[Queue]) -> list[Headroom]:
-    """How each main quota of these queues is shared out between the viewer's jobs and others."""
-    reserved = _reserved_by_own_jobs(scope, cluster)
+def jobs_with_quota(scope: Scope, cluster: models.Cluster) -> list[Job]:
+    """The jobs in the viewer's namespaces that hold quota."""
+    return [row.record for row in models.Job.objects.visible_to(scope, cluster).filter(holds_quota=True).only("data")]
+
+
+def on_lost_nodes(jobs: list[Job]) -> list[Job]:
+    """Those that seem to run, but have a pod on a lost node. One that two schedulers have is given once."""
+    by_ref = {job.ref: job for job in jobs if job.status == "node-lost"}
+    return [by_ref[ref] for ref in sorted(by_ref)]
+
+
+def headroom_in(scope: Scope, cluster: models.Cluster, queues: list[Queue], own_jobs: list[Job]) -> list[Headroom]:
+    """How each main quota of these queues is shared out between the viewer's `own_jobs` and others."""
+    reserved = _reserved_by(own_jobs)
     closed_by = closed_queues(scope, cluster, [queue.name for queue in queues])
     return [
         _headroom(queue, quota, reserved[queue.name, quota.flavor, quota.resource], closed_by.get(queue.name, ""))
@@ -73,11 +84,10 @@ def closed_queues(scope: Scope, cluster: models.Cluster, queues: list[str]) -> d
     return {entrance.queue: entrance.closed_by for entrance in entrances if entrance.queue not in open_queues}
 
 
-def _reserved_by_own_jobs(scope: Scope, cluster: models.Cluster) -> Counter[tuple[str, str, str]]:
-    """The quota that jobs in the viewer's namespaces have, by queue, flavor and resource."""
+def _reserved_by(jobs: list[Job]) -> Counter[tuple[str, str, str]]:
+    """The quota that these jobs have, by queue, flavor and resource."""
     reserved: Counter[tuple[str, str, str]] = Counter()
-    for row in models.Job.objects.visible_to(scope, cluster).filter(holds_quota=True).only("data"):
-        job = row.record
+    for job in jobs:
         for reservation in job.holds:
             for resource, amount in reservation.amounts.items():
                 reserved[job.queue, reservation.flavor, resource] += amount

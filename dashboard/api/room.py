@@ -42,6 +42,7 @@ class Room(Shape):
     node_selector: dict[str, str] = Field(description="With the next two, what the pods are taken to have.")
     tolerations: list[dict[str, str]]
     preferred_topology: str | None
+    needs_summary: str = Field(description="Those three in words. Empty if the pods need none.")
     in_doubt: bool = Field(description="Whether something that is not modelled could change the figures.")
     notes: list[str]
 

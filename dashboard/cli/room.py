@@ -48,10 +48,13 @@ def _show_sizes(row: JsonRow) -> None:
     for summary in dict.fromkeys(size["summary"] for size in (row["largestPods"], row["largest"]) if size):
         say(summary, "green", indent=2)
     if row["sized"] and not row["largest"]:
-        say(f"No job that asks for {noun(row['resource'])} would start.", indent=2)
+        at_what_cost = " without displacing others" if row["preempting"] else ""
+        say(f"No job that asks for {noun(row['resource'])} would start{at_what_cost}.", indent=2)
     say(row["bindsSummary"], indent=2)
     for option in row["preempting"]:
         say(f"Up to {option['summary']}.", indent=2)
+    if row["needsSummary"] and (row["largest"] or row["preempting"]):
+        say(f"Give its pods {row['needsSummary']}.", indent=2)
     for note in row["notes"]:
         say(note, "yellow" if row["inDoubt"] else "dim", indent=2)
 

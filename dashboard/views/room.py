@@ -13,7 +13,7 @@ from dashboard.access.middleware import Request
 from dashboard.answers.errors import NotFoundError, OverloadError
 from dashboard.answers.queues import visible_queues
 from dashboard.answers.room import room_of
-from dashboard.answers.tenant import Headroom, headroom_in
+from dashboard.answers.tenant import Headroom, headroom_in, jobs_with_quota
 from dashboard.answers.whatif import entrances_of
 from dashboard.records.scope import Scope
 from dashboard.views.bars import segments
@@ -49,8 +49,8 @@ def room(request: Request) -> HttpResponse:
         return page(request, "room.html", context)
     queues = _queues_of(request, chosen)
     own_scope = replace(scope, namespaces=frozenset(namespaces))  # so that an admin sees the namespace's own use
-    headroom = headroom_in(own_scope, request.cluster, queues)
-    context |= {"has_card": True, "headroom": headroom_rows(headroom)}
+    headroom = headroom_in(own_scope, request.cluster, queues, jobs_with_quota(own_scope, request.cluster))
+    context |= {"has_card": True, **headroom_context(headroom)}
     try:
         with model_turn(request):
             context |= _worked_out(request, namespaces, headroom, is_chosen=bool(chosen))
@@ -87,7 +87,7 @@ def _worked_out(
     notes = [words.note_words(note, scope) for answer in answers for note in answer.room.notes]
     older_times = [answer.read_at for answer in answers if answer.read_at and answer.read_at != cluster.read_at]
     return {
-        "headroom": headroom_rows(headroom, rooms, scope),
+        "headroom": _headroom_rows(headroom, rooms, scope),
         "is_worked_out": True,
         "has_sizes": bool(rooms),
         "older": min(older_times, default=None),
@@ -96,7 +96,12 @@ def _worked_out(
     }
 
 
-def headroom_rows(
+def headroom_context(headroom: Sequence[Headroom]) -> dict[str, Any]:
+    """What the card needs before it is known what would start."""
+    return {"headroom": _headroom_rows(headroom), "can_borrow": any(row.borrowable for row in headroom)}
+
+
+def _headroom_rows(
     headroom: Sequence[Headroom], rooms: Sequence[Room] = (), scope: Scope | None = None
 ) -> list[dict[str, Any]]:
     """The card's rows. Each has its bar and, from `rooms`, what would start there."""
@@ -125,7 +130,10 @@ def _starts(ways_in: list[Room], scope: Scope) -> list[dict[str, Any]]:
             names_by_answer.append((answer, [name]))
         else:
             same.append(name)
-    return [answer | {"through": names} for answer, names in names_by_answer]
+    return [
+        answer | {"through": names, "how": words.how_to_submit(names, answer["needs"])}
+        for answer, names in names_by_answer
+    ]
 
 
 def _answer(room: Room, scope: Scope) -> dict[str, Any]:

@@ -35,6 +35,7 @@ _NOTES = {
     "checks": "A job must also pass the queue's admission checks.",
     "jobs-unmanaged": "Kueue does not manage a new Job in this namespace. Coverage has the kinds that it does.",
     "contested": "Waiting jobs are about to start here, and may take some of this first.",
+    "apart": "The pods may be far apart. A job that requires them together, as in one rack, may have to be smaller.",
     "must-state": "The namespace's ResourceQuota makes every container state {keys}.",
     "out-of-time": "There was no time to work out which sizes would start. Check a job to see.",
     "preempting-out-of-time": "There was no time to work out all that could start by preempting.",
@@ -44,7 +45,7 @@ _NOTES = {
     "queue-unread": "The {term.cluster_queue} behind {queue} could not be read.",
     "no-quota": "Nothing can start through {queue}: its {term.cluster_queue} is missing, or has no quota.",
     "yunikorn": (
-        "YuniKorn's queues and limits are not counted in what would start, as they depend on who submits what. "
+        "What would start under YuniKorn depends on who submits what, so it is not worked out here. "
         "For a job that goes to YuniKorn, use Check a job or forecast."
     ),
 }
@@ -80,8 +81,19 @@ def preempting_words(room: Room, option: Preempting) -> str:
         text += f" at priority {named(priority.class_name)} ({priority.value:,})"
     else:
         text += " at the default priority"
-    text += f", by preempting {counted(option.stops, 'job')}" if option.stops else ", by going before a waiting job"
-    return ", ".join(filter(None, (text, size_details(option.size))))
+    return ", ".join(filter(None, (text, _displaced_words(room, option), size_details(option.size))))
+
+
+def _displaced_words(room: Room, option: Preempting) -> str:
+    """Whom a job would displace. Those of its own namespace are pointed out, as they may be the reader's."""
+    if not option.stops:
+        return "by going before a waiting job"
+    text = f"by preempting {counted(option.stops, 'job')}"
+    if option.stops_own == option.stops:
+        return f"{text} in {named(room.namespace)}"
+    if option.stops_own:
+        return f"{text}, {option.stops_own:,} of them in {named(room.namespace)}"
+    return text
 
 
 def nothing_words(room: Room) -> str:
@@ -125,6 +137,11 @@ def steering_words(steering: Steering) -> str:
     if steering.topology_level:
         needs.append(f"the annotation {named(f'{labels.PREFERRED_TOPOLOGY}: {steering.topology_level}')}")
     return listing(needs)
+
+
+def how_to_submit(local_queues: list[str], needs: str) -> str:
+    """Where to send a job, and what `steering_words` says that it needs."""
+    return f"Submit to {listing(local_queues)}, with {needs}." if needs else f"Submit to {listing(local_queues)}."
 
 
 def _filled(text: str, note: Note, scope: Scope) -> str:

@@ -209,8 +209,14 @@ class YuniKornScheduler:
         return {}
 
     def room(self, namespace: str) -> NamespaceRoom:
-        """No rows: a job's queue and limits depend on who submits it, and on what it says."""
-        return NamespaceRoom(notes=(Note("yunikorn"),))
+        """No rows: a job's queue and limits depend on who submits it, and on what it says.
+
+        Beside another scheduler, that is said only of a namespace that has pods here, or whose pods may be sent here.
+        """
+        may_be_sent = self.model.admission.processes(namespace).taken is not False
+        has_pods = any(pod.metadata.namespace == namespace for pod in self.model.state.pods)
+        is_concerned = self._earlier is None or may_be_sent or has_pods
+        return NamespaceRoom(notes=(Note("yunikorn"),) if is_concerned else ())
 
     def not_a_job(self, manifest: Manifest) -> QueuesightError:
         """The error for a manifest that cannot be forecast."""

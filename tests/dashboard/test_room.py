@@ -77,4 +77,19 @@ def test_the_command_gives_the_same_from_a_cluster_and_from_a_server(site, admin
     here = json.loads(printed("-o", "json"))["room"]
 
     assert here == json.loads(printed("-o", "json", "--server", "http://queuesight.test"))["room"]
-    assert f"2 pods {TIMES} 2 GPUs" in printed()
+    words = printed()
+    assert f"2 pods {TIMES} 2 GPUs" in words
+    assert "Give its pods the node selector model=a100." in words
+
+
+def test_a_row_in_which_nothing_starts_does_not_say_to_submit_or_warn_of_borrowing(site, tenant):
+    site.builder.job("vision", "rest", {GPU: 2}, 2, on="a100")
+    site.poll()
+
+    card = text(tenant("vision").get("/room/", headers=HTMX))
+    answer, _, folded = card.partition("A job would start by displacing other jobs")
+
+    assert "Nothing" in answer
+    assert "Submit to" not in answer
+    assert "Submit to main, with the node selector model=a100." in folded
+    assert "Borrowed room" not in card

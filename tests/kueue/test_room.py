@@ -7,7 +7,7 @@ from dashboard.answers.rows import forecast_row
 from dashboard.records.scope import EVERYTHING, Scope
 from integrations import changes
 from integrations.cluster.errors import QueuesightError
-from integrations.cluster.objects import LIMIT_RANGES, NODES
+from integrations.cluster.objects import LIMIT_RANGES, NODES, PODS
 from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
 from integrations.kueue.room import rows
@@ -174,6 +174,13 @@ def test_preempting_names_the_lowest_priority_that_does_it_and_counts_the_jobs()
         ((3, 4), "priority-50", 2),
     ]
     assert "speech" not in str(options)
+    assert options[0]["summary"].endswith("by preempting 1 job")
+    assert options[1]["summary"].endswith("by preempting 2 jobs, 1 of them in vision")
+
+
+def test_several_pods_in_a_topology_are_not_promised_to_be_together():
+    assert "far apart" in room(team(flavor={"topologyName": "hosts"}))["notes"][0]
+    assert room(team(1, flavor={"topologyName": "hosts"}))["notes"] == []
 
 
 def test_a_size_that_an_earlier_flavor_would_take_says_so():
@@ -286,3 +293,17 @@ def test_a_job_with_quota_and_no_node_is_told_the_size_that_would_find_one():
     pod["status"] = {"phase": "Pending", "conditions": [kueue.condition("PodScheduled", False, "Unschedulable")]}
     fix = fixes_of(kueue, "waits")[changes.SmallerPods]
     assert (fix.change.after, fix.nodes) == (3, "free")
+
+
+@pytest.mark.parametrize(
+    ("bypassed", "has_pod", "is_told"), [("web", False, False), ("web", True, True), ("other", False, True)]
+)
+def test_only_a_namespace_whose_pods_may_go_to_yunikorn_hears_of_it(bypassed, has_pod, is_told):
+    settings = {"admissionController.filtering.bypassNamespaces": bypassed}
+    both = yunikorn.yunikorn(kueue="v0.19.2", settings=settings)
+    if has_pod:
+        both.cluster.add(PODS, "named", "web", spec={"schedulerName": "yunikorn"})
+
+    notes = yunikorn.schedulers(both).room("web").notes
+
+    assert ("yunikorn" in [note.code for note in notes]) is is_told

@@ -63,14 +63,17 @@ def test_an_admin_sees_each_gpu_and_can_follow_a_node_to_its_jobs(site, admin, s
 
 def test_a_tenant_is_told_of_a_lost_node_and_only_an_admin_of_its_name(site, tenant):
     vision = tenant("vision")
-    for path in ("/jobs/vision/Job/stricken/", "/jobs/", "/queues/vision/"):
+    for path in ("/", "/jobs/vision/Job/stricken/", "/jobs/", "/queues/vision/"):
         page = vision.get(path)
         assert "Node lost" in text(page), path
         assert "hush" not in body(page)
     [why] = vision.get("/api/v1/why?name=stricken").json()["others"]
     assert why["status"] == "node-lost"
     assert why["summary"].startswith("Its pod is on a node that is NotReady or unreachable")
-    assert "Node lost" not in text(tenant("speech").get("/jobs/speech/Job/carrying-on/"))
+    assert "stricken may have stopped working" in text(vision.get("/"))
+    speech = tenant("speech")
+    for path in ("/", "/jobs/speech/Job/carrying-on/"):
+        assert "Node lost" not in text(speech.get(path))
 
     reviewer = signed_in("rita", role="reviewer")
     picture = reviewer.get("/nodes/")

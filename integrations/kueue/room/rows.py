@@ -175,6 +175,8 @@ class _Row:
         notes = list(room.notes)
         if unstated := sorted({refusal.key for refusal in forecast.quota_refusals if refusal.needs is None}):
             notes.append(Note("must-state", {"keys": unstated}))
+        if size and size.pods > 1 and probes.flavor.spec.topology_name:
+            notes.append(Note("apart"))
         if total and self._entrance.is_contested(self._quota.flavor, deadline):
             notes.append(Note("contested"))
         return replace(

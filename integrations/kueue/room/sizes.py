@@ -53,7 +53,10 @@ class SizeSearch:
     def _preempting(self, size: Size, priority: Priority) -> Preempting:
         forecast = self._probes.forecast(size.pods, size.per_pod, priority.value)
         size = replace(size, lands_on=self._other_flavor(forecast))
-        return Preempting(size, priority, stops=len({victim.ref for victim in forecast.victims}))
+        victims = {victim.ref for victim in forecast.victims}
+        namespace = self._probes.local_queue.metadata.namespace
+        own_victims = [victim for victim in victims if victim.namespace == namespace]
+        return Preempting(size, priority, stops=len(victims), stops_own=len(own_victims))
 
     def _growing(self, total: int, nodes: list[Amounts], priority: int | None, to_beat: int) -> Iterator[Size]:
         """For each size of pod, the most pods that start, if they have more in all than those before.
