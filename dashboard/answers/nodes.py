@@ -55,10 +55,10 @@ def node_named(scope: Scope, cluster: models.Cluster, name: str) -> Node | None:
     return row.record if row else None
 
 
-def nodes_with_a_page(scope: Scope, cluster: models.Cluster, names: Iterable[str]) -> set[str]:
-    """Those of the nodes that are still in the cluster, if the viewer may open them."""
+def nodes_with_a_page(scope: Scope, cluster: models.Cluster, names: Iterable[str]) -> dict[str, str]:
+    """The states of those of the nodes that are still in the cluster, if the viewer may open them."""
     rows = models.Node.objects.visible_to(scope, cluster).filter(key__in=[storable(name) for name in names if name])
-    return set(rows.values_list("key", flat=True))
+    return {row.key: row.record.state for row in rows}
 
 
 def check_search(scope: Scope, wanted: Filters) -> None:

@@ -31,7 +31,7 @@ from dashboard.views.filter_bar import FilterBar, menu, search_box
 from dashboard.views.memory import memory_of
 from dashboard.views.page import filters_of, naming, page, paginate, reading
 from dashboard.wording.flavors import is_flavor
-from dashboard.wording.nodes import capacity_words
+from dashboard.wording.nodes import STATES, capacity_words
 from dashboard.wording.queues import limit_cells, policies_words
 from dashboard.wording.terms import terms_of
 from integrations.report import Domain, Flavor, Queue, Quota
@@ -126,16 +126,25 @@ def flavor(request: Request, name: str) -> HttpResponse:
     resources = sorted(flavor.nominal, key=by_importance)
     levels = _topology_levels(flavor, resources) if request.scope.is_admin else []  # they name nodes
     listed = [domain.name for level in levels for domain, _ in level["rows"] if domain.level == "node"]
+    states = nodes_with_a_page(request.scope, request.cluster, listed)
+    for level in levels:
+        level["rows"] = [(domain, cells, _badge(domain, states)) for domain, cells in level["rows"]]
     context: dict[str, Any] = {
         "flavor": flavor,
         "totals": [_total(flavor, quota) for quota in flavor_quotas(flavor)],
         "resources": resources,
         "levels": levels,
-        "nodes": nodes_with_a_page(request.scope, request.cluster, listed),
+        "nodes": states,
     }
     if resources and is_flavor(flavor.name):
         context |= _users_of(request, flavor.name, resources[0])
     return page(request, "flavor.html", context)
+
+
+def _badge(domain: Domain, states: dict[str, str]) -> str:
+    """Why a node has nothing free, if it is unavailable."""
+    state = states.get(domain.name, "available") if domain.level == "node" else "available"
+    return "" if state == "available" else STATES[state]
 
 
 def _total(flavor: Flavor, quota: Quota) -> dict[str, Any]:

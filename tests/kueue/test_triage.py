@@ -13,6 +13,7 @@ from integrations.report import Ref
 from integrations.triage import Excess, Wishes, outcome_of
 from tests.clusters import GPU, cluster, schedulers_of
 from tests.kueue.fixes import names
+from tests.multikueue.fleet import Fleet
 from tests.yunikorn.clusters import leaf, schedulers, yunikorn
 
 
@@ -334,3 +335,12 @@ def test_jobs_that_name_no_queue_are_grouped_by_their_namespace():
     builder.team("vision", {"a100": {GPU: 4}})
     builder.job("vision", "unlabelled", {GPU: 1}, queue="")
     assert [group.root.subject for group in plan_of(builder).groups] == [Ref("", "Namespace", "vision")]
+
+
+def test_a_managers_quota_is_not_set_against_its_own_nodes():
+    fleet = Fleet()
+    fleet.manager.node("own", {GPU: 1}, {"model": "a100"})
+    fleet.submit("sent", 32)
+    fleet.manager.job("vision", "waits", {GPU: 4}).owner["spec"]["managedBy"] = "kueue.x-k8s.io/multikueue"
+    [action] = plan_of(fleet.manager).actions
+    assert (names(action.await_checks), action.starts, action.beyond_nodes) == (["waits"], (), ())

@@ -53,6 +53,7 @@ def test_an_admin_sees_each_gpu_and_can_follow_a_node_to_its_jobs(site, admin, s
 
     flavor = admin.get("/flavors/a100/")
     assert "nodes have 8 of 16: 1 cordoned, 1 NotReady" in text(flavor)
+    assert re.findall(r"hush-\d (cordoned|NotReady)", text(flavor)) == ["NotReady", "cordoned"]
     for address in ("/nodes/?flavor=a100", "/queues/speech/", "/jobs/speech/Job/carrying-on/"):
         assert f'href="{address}' in body(flavor)
 
