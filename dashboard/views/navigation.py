@@ -95,6 +95,15 @@ class Link(NamedTuple):
     address: str
     current: str  # the value of aria-current, or "" if the reader is elsewhere
 
+    @property
+    def short_title(self) -> str:
+        """What a narrow window has room for."""
+        return self.title.partition(" and ")[0]
+
+    @property
+    def rest_of_title(self) -> str:
+        return self.title.removeprefix(self.short_title)
+
 
 class Navigation(NamedTuple):
     sections: list[Link]

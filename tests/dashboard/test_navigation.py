@@ -4,6 +4,7 @@ import html
 import re
 
 import pytest
+from django.utils.html import strip_tags
 
 from dashboard.models import Cluster
 from tests.clusters import GPU, cluster
@@ -22,8 +23,8 @@ def small(serve):
 def links(response, label):
     """The titles in one row of the navigation. The current one has a star."""
     row = re.search(rf'<nav aria-label="{label}">(.*?)</nav>', body(response), re.S)
-    found = re.findall(r"<a href=\S+?( aria-current=\S+?)?>([^<]+)</a>", row[1] if row else "")
-    return [title + "*" * bool(current) for current, title in found]
+    found = re.findall(r"<a href=\S+?( aria-current=\S+?)?>(.+?)</a>", row[1] if row else "")
+    return [strip_tags(title) + "*" * bool(current) for current, title in found]
 
 
 def address_of(title, response):

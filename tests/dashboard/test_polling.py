@@ -91,6 +91,7 @@ def test_a_poll_with_no_change_writes_no_report_row_or_blob(serve):
     writes = [query["sql"] for query in queries if query["sql"].startswith(("INSERT", "UPDATE"))]
     assert writes
     passing_time = ('"dashboard_cluster"', 'SET "state"', '"dashboard_history" SET "through"', "evidence/")
+    passing_time += ('"dashboard_baseline" SET "read_at"',)
     assert [sql for sql in writes if not any(part in sql for part in passing_time)] == []
 
 

@@ -174,7 +174,7 @@ def test_a_form_outlasts_its_session(ada, each_form):
         assert (name, case.times_done()) == (name, 0)
         assert "s3cret" not in body(stopped)
         assert "correct horse" not in body(stopped)
-        if name in ("password", "delete", "remove", "unprice", "unbudget"):  # there is nothing that may be kept
+        if name in ("password", "delete", "remove", "unprice", "unbudget", "withdraw"):  # nothing may be kept
             assert "Your session had ended" in text(stopped)
             back = ada.press("Sign in", stopped, username="ada", password="correct horse")
             assert (name, address_of(back), back.status_code) == (name, form.page, 200)

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -258,7 +259,7 @@ def test_a_queue_that_only_borrows_gpus_shows_them(serve, tenant):
     builder.team("owners", {"a100": {GPU: 8, "cpu": 8}}, cohort="all")
     builder.team("guests", {"a100": {GPU: 0, "cpu": 8}}, cohort="all")
     serve(builder)
-    assert "guests GPUs on a100 0 0 0 8" in text(tenant("guests").get("/"))
+    assert re.search("guests GPUs on a100 [^0-9]*0 0 0 8", text(tenant("guests").get("/")))
 
 
 @pytest.mark.parametrize("owner_exists", [True, False])

@@ -13,9 +13,7 @@ PASSWORD = "a long enough one"
 PAGES = ("/", "/waiting/", "/jobs/language/Job/rlhf-13b/", "/queues/", "/queues/vision/", "/flavors/gb200/")
 PAGES += ("/coverage/", "/coverage/preview/", "/check/", "/health/", "/password/", "/sign-in/")
 PAGES += ("/account/", "/admin/users/", "/admin/users/1/", "/admin/tokens/", "/admin/audit/", "/admin/clusters/")
-PAGES += ("/admin/confirm/",)
-PAGES += ("/nodes/", "/nodes/h100-03/")
-PAGES += ("/usage/",)
+PAGES += ("/admin/confirm/", "/nodes/", "/nodes/h100-03/", "/usage/", "/changes/", "/capacity/why/")
 PAGES += ("/capacity/", "/jobs/?state=waiting", "/placement/", "/clusters/", "/admin/notifications/", "/manual/causes/")
 
 

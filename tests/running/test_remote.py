@@ -79,7 +79,8 @@ def test_the_api_keeps_to_its_description_and_never_fails(server):
         *options,
     )
     assert done.returncode == 0, done.stdout[-6000:]
-    assert "Tested: 14" in done.stdout
+    paths = json.loads(fetch(f"{server.url}/api/v1/openapi.json", token))["paths"]
+    assert f"Tested: {sum(map(len, paths.values()))}" in done.stdout
 
 
 def test_a_servers_refusal_is_put_at_the_line_of_the_file(server):
