@@ -28,7 +28,8 @@ def links(response, label):
 
 
 def address_of(title, response):
-    return html.unescape(re.search(rf'<a href="([^"]+)"[^>]*>{title}</a>', body(response))[1])
+    found = re.findall(r'<a href="([^"]+)"[^>]*>(.+?)</a>', body(response))
+    return html.unescape(next(address for address, words in found if strip_tags(words) == title))
 
 
 def test_a_page_stands_under_its_section_and_tab(small, admin):
