@@ -33,6 +33,7 @@ def tenant_home(request: Request) -> HttpResponse:
     queues = [row.record for row in visible_queues(scope, cluster).order_by("name")]
     own_jobs = jobs_with_quota(scope, cluster)
     lost = on_lost_nodes(own_jobs)
+    findings = own_findings(request)
     context = {
         "memory": memory_of(request),
         "totals": waiting_totals(scope, cluster),
@@ -40,7 +41,8 @@ def tenant_home(request: Request) -> HttpResponse:
         **headroom_context(headroom_in(scope, cluster, queues[:MAX_QUEUES], own_jobs)),
         "lost": lost[:MAX_LOST_JOBS],
         "more_lost": len(lost[MAX_LOST_JOBS:]),
-        "findings": own_findings(request),
+        "findings": findings,
+        "has_idle_job": any(finding.code == "idle-holds-quota" for finding in findings),
         "managed": namespaces_by_coverage(scope, cluster),
         "namespaces": sorted(scope.namespaces),
     }

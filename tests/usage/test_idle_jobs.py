@@ -99,6 +99,22 @@ def test_a_running_jobs_chart_ends_now():
     assert busy_chart(points, running_until=HOUR + 600).times[-1] == "1 Jan 01:10"
 
 
+def test_a_team_that_waits_beside_its_own_idle_job_is_not_told_to_do_nothing(stage, tenant, settings):
+    measuring(settings)
+    stage.run("vision", "notebook", 8)
+    stage.submit("vision", "next", 12)
+    stage.at(3 * HOUR).poll()
+    vision = tenant("vision")
+    assert "You need do nothing" in text(vision.get("/"))
+
+    store_present("notebook", idle_seconds=3 * HOUR)
+    stage.poll()
+
+    home = text(vision.get("/"))
+    assert "You need do nothing" not in home
+    assert "holds GPUs that it is not using. See what would start if it ended." in home
+
+
 def test_an_idle_spell_is_told_once_and_never_from_missing_or_stale_samples(stage, admin, settings):
     measuring(settings)
     settings.IDLE_MINUTES = 60
