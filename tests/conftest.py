@@ -4,10 +4,21 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.lazy_models import make_lazily
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    make_lazily()
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("django_db") or {"django_db_setup", "db", "empty_database"} & set(item.fixturenames):
+        item.add_marker("database")
 
 
 def pytest_collection_modifyitems(items):

@@ -3,7 +3,10 @@
 import json
 import re
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from email.message import Message
+from email.utils import formatdate
+from http.server import ThreadingHTTPServer
+from socketserver import StreamRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 _NAMESPACED = re.compile(r"(.+)/namespaces/([^/]+)/([^/]+)(?:/([^/]+))?")
@@ -120,23 +123,31 @@ class FakeApi(InThread, ThreadingHTTPServer):
         return b"".join(json.dumps(event).encode() + b"\n" for event in events)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class _Handler(StreamRequestHandler):
+    """Just enough of HTTP/1.1. With http.server's handler, each of the tests' many polls reads a third slower."""
+
     disable_nagle_algorithm = True
 
-    def do_GET(self):
-        url = urlsplit(self.path)
+    def handle(self):
+        while request_line := self.rfile.readline().decode("latin-1"):
+            method, target, _ = request_line.split()
+            self._reply(*self._answer(method, urlsplit(target), self._read_headers()))
+
+    def _read_headers(self):
+        headers = Message()
+        while line := self.rfile.readline().decode("latin-1").rstrip("\r\n"):
+            name, _, value = line.partition(":")
+            headers.set_raw(name, value.lstrip(" "))
+        return headers
+
+    def _answer(self, method, url, headers):
         path, query = unquote(url.path), dict(parse_qsl(url.query))
-        self.server.requests.append((self.command, path, query))
-        status, body, *more = self.server.intercept(path, query, self.headers) or self.server.answer(path, query)
+        self.server.requests.append((method, path, query))
+        return self.server.intercept(path, query, headers) or self.server.answer(path, query)
+
+    def _reply(self, status, body, more_headers=()):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **dict(*more)}.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data)
-
-    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
-
-    def log_message(self, *_):
-        pass
+        headers = {"Content-Type": "application/json", "Content-Length": len(data), "Date": formatdate(usegmt=True)}
+        headers |= dict(more_headers)
+        lines = [f"HTTP/1.1 {status} Reply", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+        self.wfile.write("\r\n".join(lines).encode("latin-1") + data)

@@ -15,6 +15,7 @@ from django.db import connection
 
 from dashboard.cli import main
 from dashboard.cli.migrating import pending_migrations, record_finished_migrations
+from tests.lazy_models import make_lazily
 
 
 def dies_recording(migrate, should_die):
@@ -63,4 +64,5 @@ def kill_djangos():
 
 if __name__ == "__main__":
     django.setup()
+    make_lazily()
     {"ours": kill_ours, "djangos": kill_djangos}[sys.argv[1]]()

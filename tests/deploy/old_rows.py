@@ -7,7 +7,6 @@ from django.core.management.color import no_style
 from django.db import connection, transaction
 
 _PACKED = ("items", "detail")  # the columns whose blobs are msgpack; all others are JSON
-_STATEMENTS = {}  # that made each schema, by its migrations
 
 
 def as_stored(column, value):
@@ -26,32 +25,13 @@ def insert(cursor, table, rows, blank="%s"):
     cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({blanks})", values)
 
 
-def _make_schema(migrations):
-    """Migrates an empty database. Django takes far longer to write the SQL than to run it, so it is kept."""
-    if migrations in _STATEMENTS:
-        with connection.constraint_checks_disabled(), connection.cursor() as cursor:
-            for sql, params in _STATEMENTS[migrations]:
-                cursor.execute(sql, params)
-        return
-    statements = []
-
-    def keep(execute, sql, params, many, context):
-        if sql.startswith(("CREATE", "ALTER", "DROP", "INSERT", "UPDATE")):
-            statements.append((sql, params))
-        return execute(sql, params, many, context)
-
-    with connection.execute_wrapper(keep):
-        for app, last in migrations:
-            call_command("migrate", app, last, verbosity=0, skip_checks=True)
-    _STATEMENTS[migrations] = statements
-
-
 def lay_rows(tables, migrations):
     """In place of whatever the database holds. `migrations` has each app that is needed, with its last one."""
     with connection.schema_editor() as editor:
         for table in connection.introspection.table_names():
             editor.execute(editor.sql_delete_table % {"table": connection.ops.quote_name(table)})
-    _make_schema(tuple(migrations))
+    for app, last in migrations:
+        call_command("migrate", app, last, verbosity=0, skip_checks=True)
     with transaction.atomic(), connection.cursor() as cursor:
         for table, rows in tables.items():
             insert(cursor, table, rows)

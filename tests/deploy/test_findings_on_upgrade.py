@@ -75,7 +75,11 @@ def test_findings_read_the_same_and_in_the_same_order_before_the_next_poll_and_a
 
     poll_every_cluster(tmp_path)
 
-    assert shown_findings() == expected
+    # The flavor has no node at all, as a pool that grows from zero has not, so today's rule makes that one a note.
+    (code, _, *words), *others = expected
+    shown = shown_findings()
+    shown.remove((code, "note", *words))
+    assert (code, shown) == ("quota-exceeds-nodes", others)
     assert sorted(models.Finding.objects.values_list("key", flat=True)) == sorted(row["key"] for row in RELEASED)
 
 

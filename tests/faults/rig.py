@@ -18,7 +18,7 @@ from celery import Celery
 
 from tests.clusters import GPU, cluster
 from tests.fake_api import FakeApi
-from tests.running.processes import environment, eventually, fetch, free_port, output, started
+from tests.running.processes import environment, eventually, fetch, free_port, migrate_quickly, output, started
 
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin/pg_ctl"), default=shutil.which("pg_ctl"))
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
@@ -71,6 +71,8 @@ class Rig:
             self.start("redis")
             if self._pooled:
                 self._start_pooler()
+            else:
+                migrate_quickly(self.env)
             self.token = output(["queuesight", "token", "--admin"], self.env)
             for name in ("web", *self._workers):
                 self.start(name)

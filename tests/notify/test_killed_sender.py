@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.deploy.programs import ROOT
 from tests.running.processes import environment, eventually, started
 
 pytestmark = pytest.mark.slow
@@ -13,6 +14,8 @@ pytestmark = pytest.mark.slow
 SEND_A_NOTICE = """
 import sys
 from dashboard.cli import main
+from tests.lazy_models import make_lazily
+make_lazily()
 main(["migrate"])
 from django.utils import timezone
 from dashboard.models import Channel, Cluster
@@ -38,6 +41,7 @@ notify()
 
 def test_a_notice_whose_sender_is_killed_is_sent_again(tmp_path, hook, request):
     env = environment(QUEUESIGHT_DATA_DIR=str(tmp_path / "data"), DJANGO_SETTINGS_MODULE="dashboard.settings")
+    env["PYTHONPATH"] = str(ROOT)
     if "DATABASE_URL" in os.environ:
         env["DATABASE_URL"] = request.getfixturevalue("empty_database")
     hook.status = 503

@@ -140,7 +140,10 @@ from django.conf import settings
 from django.db import connection
 from dashboard.cli import main
 from dashboard.notify.delivery import notify
+from tests.lazy_models import make_lazily
 from tests.notify.test_upgrade import lay_released
+
+make_lazily()
 
 def files_with_address(*paths):
     return [path.name for path in paths if b"hook-secret" in path.read_bytes()]
@@ -172,7 +175,10 @@ BACK_UP = """
 import sys
 import django; django.setup()
 from dashboard.cli import main
+from tests.lazy_models import make_lazily
 from tests.notify.test_upgrade import lay_released
+
+make_lazily()
 
 lay_released(sys.argv[2])
 assert main(["backup", sys.argv[1]]) == 0

@@ -80,11 +80,15 @@ def started(command, env, log):
         print(log.read_text())
 
 
+def migrate_quickly(env):
+    output([sys.executable, "-m", "tests.lazy_models"], {**env, "PYTHONPATH": str(Path(__file__).parents[2])})
+
+
 @cache
 def _migrated_database():
     """The bytes of an empty SQLite database. To migrate one takes as long as the rest of a server's start."""
     with tempfile.TemporaryDirectory() as folder:
-        output(["queuesight", "migrate"], environment(QUEUESIGHT_DATA_DIR=folder))
+        migrate_quickly(environment(QUEUESIGHT_DATA_DIR=folder))
         with closing(sqlite3.connect(Path(folder, DATABASE_FILE))) as database:
             return database.serialize()
 
