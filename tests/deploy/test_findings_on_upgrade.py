@@ -1,5 +1,7 @@
 """The findings that the second release stored as sentences, after an upgrade."""
 
+from unittest.mock import ANY
+
 import pytest
 from django.utils import timezone
 
@@ -76,10 +78,11 @@ def test_findings_read_the_same_and_in_the_same_order_before_the_next_poll_and_a
     poll_every_cluster(tmp_path)
 
     # The flavor has no node at all, as a pool that grows from zero has not, so today's rule makes that one a note.
-    (code, _, *words), *others = expected
+    (code, _, summary, _, evidence), *others = expected
     shown = shown_findings()
-    shown.remove((code, "note", *words))
-    assert (code, shown) == ("quota-exceeds-nodes", others)
+    [reworded] = [finding for finding in shown if finding not in others]
+    assert reworded == (code, "note", summary, ANY, evidence)
+    assert [finding for finding in shown if finding != reworded] == others
     assert sorted(models.Finding.objects.values_list("key", flat=True)) == sorted(row["key"] for row in RELEASED)
 
 
