@@ -7,7 +7,7 @@ from dashboard.demo.jobs import pod_spec
 from integrations.cluster.selectors import HOSTNAME
 from integrations.kueue import api
 from integrations.kueue.simulation.records import Change, Running, TraceJob
-from integrations.kueue.simulation.simulator import Simulator, _Run
+from integrations.kueue.simulation.simulator import Run, Simulator
 from tests.clusters import GPU, cluster, state_of
 
 RECLAIMS = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
@@ -158,7 +158,7 @@ def test_a_local_queue_that_has_used_more_goes_last_until_that_has_faded(pause, 
 @pytest.mark.parametrize("release", ["v0.19.2", "v0.14.8"])
 def test_a_backlog_that_cannot_start_costs_no_cycle_for_each_of_its_jobs(release, monkeypatch):
     steps = []
-    monkeypatch.setattr(_Run, "step", lambda run: steps.append(run))
+    monkeypatch.setattr(Run, "step", lambda run: steps.append(run))
     large = [job("vision", 1, 10, 8, priority=rank) for rank in range(1, 41)]
     small = [job("vision", 2, 10, 1) for _ in range(40)]
     started = starts(one_queue(release=release), job("vision", 0, 1000, 7), *large, *small)

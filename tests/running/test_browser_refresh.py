@@ -87,7 +87,8 @@ def test_a_list_gains_rows_and_menu_entries_while_its_filter_is_typed_in(page, s
         return form.querySelector("#filter-queue").tagName;
     }"""
     assert page.locator("form.filters").evaluate(swap, too_many_for_a_menu) == "INPUT"
-    assert page.errors == []
+    # Typing cancels a refresh that is under way, and htmx logs that with these two.
+    assert [error for error in page.errors if not error.startswith(("htmx:sendAbort", "htmx:afterRequest"))] == []
 
 
 def test_a_jobs_holders_change_and_its_folds_stay_as_they_were_left(page, site):
