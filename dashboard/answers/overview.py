@@ -3,6 +3,8 @@
 from collections.abc import Set
 from dataclasses import dataclass
 
+from django.db.models import F
+
 from dashboard import models
 from dashboard.answers.backlog import Backlog, CauseTotal, Totals
 from dashboard.answers.findings import serious_findings
@@ -56,7 +58,8 @@ def _largest_that_need_a_person(
     causes = ["", *backlog.causes_that_need_a_person()]
     jobs = once_each(waiting_jobs(scope, cluster), cluster).filter(cause__in=causes, action__in=PEOPLE)
     jobs = jobs.exclude(hold__in=acknowledged_now(cluster).keys)
-    jobs = jobs.order_by("-devices", "-millicores", "since")
+    # Adding 0 keeps SQLite from going through the whole backlog by size, where the index of causes finds the few.
+    jobs = jobs.order_by((F("devices") + 0).desc(), "-millicores", "since")
     if in_plan:
         largest = jobs.values_list("pk", "namespace", "kind", "name")[:MOST_JOBS_READ]
         others = [pk for pk, *ref in largest if Ref(*ref) not in in_plan]

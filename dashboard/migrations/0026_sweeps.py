@@ -24,8 +24,8 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="job",
             index=models.Index(
-                fields=["cluster", "state", "since", "key", "id", "fold", "repeats"],
-                name="dashboard_j_cluster_08f7ea_idx",
+                fields=["cluster", "state", "since", "key", "id", "fold", "repeats", "sweep"],
+                name="dashboard_j_cluster_0085ea_idx",
             ),
         ),
         migrations.AddIndex(
@@ -38,8 +38,8 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="job",
             index=models.Index(
-                fields=["cluster", "state", "fold", "repeats", "since", "devices", "millicores", "id"],
-                name="dashboard_j_cluster_fa1d09_idx",
+                fields=["cluster", "state", "fold", "repeats", "cause", "since", "devices", "millicores", "id"],
+                name="dashboard_j_cluster_f59d19_idx",
             ),
         ),
         migrations.RunSQL("UPDATE dashboard_job SET digest = '' WHERE state = 'waiting'", migrations.RunSQL.noop),

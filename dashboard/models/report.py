@@ -72,14 +72,16 @@ class Job(ReportRow):
 
     class Meta(ReportRow.Meta):
         indexes = [
-            models.Index(fields=["cluster", "state", "since", "key", "id", "fold", "repeats"]),
+            models.Index(fields=["cluster", "state", "since", "key", "id", "fold", "repeats", "sweep"]),
             models.Index(fields=["cluster", "state", "-devices", "-millicores", "key", "id", "fold", "repeats"]),
             models.Index(fields=["cluster", "state", "queue"]),
             models.Index(fields=["cluster", "state", "namespace"]),
             # It has all that the totals need, so that they never read the rows.
             models.Index(fields=["cluster", "state", "cause", "action", "repeats", "devices", "since", "id"]),
             # And this all that is needed to sum up a sweep.
-            models.Index(fields=["cluster", "state", "fold", "repeats", "since", "devices", "millicores", "id"]),
+            models.Index(
+                fields=["cluster", "state", "fold", "repeats", "cause", "since", "devices", "millicores", "id"]
+            ),
             models.Index(fields=["cluster", "namespace", "name"]),
         ]
 

@@ -87,3 +87,17 @@ def test_a_sweep_is_one_row_in_every_order_across_pages_and_opens(stage, admin, 
     assert [row["sweep"] for row in csv_rows(admin.get(f"/export/waiting.csv{query}"))] == ["tune-*"] * 6
     assert [row["sweep"] for row in admin.get("/api/v1/waiting?sweep=tune-*").json()["results"]] == ["tune-*"] * 8
     assert names(tenant("speech").get(address)) == ["tune-77"]
+
+
+def test_a_page_is_filled_from_beyond_a_long_sweep(stage, admin, monkeypatch):
+    monkeypatch.setattr(waiting, "PAGE_SIZE", 2)
+    monkeypatch.setattr("dashboard.answers.sweeps._FEW", 3)
+    for number in range(25):
+        stage.c.job("vision", f"tune-{number}", {GPU: 99}, minutes=60)
+    stage.c.job("vision", "latest", {GPU: 99}, minutes=1)
+    stage.poll()
+
+    page = admin.get("/waiting/")
+
+    assert re.findall(r'class="name(?: opener)?"[^<]*">([^<]+)</a>', body(page)) == ["tune-*", "latest"]
+    assert "26 jobs 25 of them in 1 sweep" in text(page)
