@@ -102,9 +102,10 @@ def start_chores() -> None:
     from dashboard.sync.heartbeats import note_worker
 
     attempt(partial(note_worker, CHORES))
-    for chore in (send_notices, collect_use, roll_up_history, renew_estimates, ask_for_successors, ask_for_advice):
+    upkeep = send_notices, collect_use, roll_up_history, renew_estimates
+    asking_for_runs = ask_for_successors, ask_for_advice, ask_for_action_plans
+    for chore in (*upkeep, *asking_for_runs):
         chore.delay()
-    ask_for_action_plans.delay()
 
 
 @app.task(name="dashboard.notices", queue=CHORES)

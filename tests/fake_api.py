@@ -131,7 +131,9 @@ class _Handler(StreamRequestHandler):
     def handle(self):
         while request_line := self.rfile.readline().decode("latin-1"):
             method, target, _ = request_line.split()
-            self._reply(*self._answer(method, urlsplit(target), self._read_headers()))
+            sent_headers = self._reply(*self._answer(method, urlsplit(target), self._read_headers()))
+            if sent_headers.get("Connection") == "close":
+                return
 
     def _read_headers(self):
         headers = Message()
@@ -151,3 +153,4 @@ class _Handler(StreamRequestHandler):
         headers |= dict(more_headers)
         lines = [f"HTTP/1.1 {status} Reply", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
         self.wfile.write("\r\n".join(lines).encode("latin-1") + data)
+        return headers

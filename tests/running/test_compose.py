@@ -74,6 +74,7 @@ def test_the_services_poll_a_cluster_and_lint_against_it_and_their_checks_can_fa
 
         eventually(lambda: not unhealthy())
         assert linted_outcomes(url, token, job_manifest("vision", {GPU: 1})) == ["admitted"]
+        eventually(lambda: "as there is no mian" in fetch(f"{url}/api/v1/triage", token))
         lists = [query for _, path, query in api.requests if path.endswith("/workloads") and "watch" not in query]
         assert len([query for query in lists if query["limit"] != "1"]) == 1  # the others only check the watch
 
