@@ -174,7 +174,9 @@ def test_a_printout_of_capacity_has_every_row_and_says_its_filters(page, site):
     for number in range(31):
         site.west.builder.team(f"team-{number:02}", {"a100": {GPU: 1}})
     site.west.publish()
-    visit(page, site, "/clusters/west/capacity/?flavor=a100")
+    visit(page, site, "/clusters/west/capacity/?flavor=a100&rows=all")
+    refresh_until(page, "#rows th a:has-text('team-') >> nth=30")  # a poll may have come in the middle of them
+    page.goto(f"{site.url}/clusters/west/capacity/?flavor=a100")
     refresh_until(page, "#whole")
 
     page.emulate_media(media="print")
