@@ -49,12 +49,14 @@ def _environment_is_restored():
 
 
 @pytest.fixture(autouse=True)
-def _totals_are_forgotten():
-    """They are cached by a cluster's number and time, which tests repeat."""
+def _kept_answers_are_forgotten():
+    """Totals and room are cached by a cluster's number and time, which tests repeat."""
+    from dashboard.answers import room
     from dashboard.history.budgets import _totals_by_team
     from dashboard.history.figures import _from_intervals
     from dashboard.history.use.totals import _from_series
 
+    room._kept.clear()
     _from_intervals.cache_clear()
     _from_series.cache_clear()
     _totals_by_team.cache_clear()
