@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from integrations.causes import stage_of
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Job, Queue, Ref, Report, shortfalls
-from integrations.triage import STUCK_HOLDER, Group, Root, devices_in, each_once
-from integrations.units import by_importance
+from integrations.triage import STUCK_HOLDER, Group, Root, each_once
+from integrations.units import by_importance, device_count
 
 MAX_EXAMPLES = 3
 _OF_THE_QUEUE = ("does-not-fit-now", "not-its-turn", "application")  # stages
@@ -19,7 +19,7 @@ def groups_in(report: Report, leave_alone: Set[Ref]) -> list[Group]:
     waiting = [job for job in waiting if job.ref not in leave_alone]
     queues = {queue.name: queue for queue in report.queues if not queue.is_group}
     groups = [_group(root, jobs) for root, jobs in by_root(waiting, queues).items()]
-    return sorted(groups, key=lambda group: (-devices_in(group.amounts), -group.jobs, group.root))
+    return sorted(groups, key=lambda group: (-device_count(group.amounts), -group.jobs, group.root))
 
 
 def by_root(waiting: Sequence[Job], queues: Mapping[str, Queue]) -> dict[Root, list[Job]]:

@@ -8,7 +8,6 @@ import msgspec
 from integrations import changes
 from integrations.cluster.quantity import Amounts, add_into
 from integrations.report import Ref, Row, Severity
-from integrations.units import is_device
 from integrations.whatif import Nodes, Who
 
 # What an action does, in the order of preference.
@@ -144,10 +143,6 @@ class Triage(Row, frozen=True):
             severities.append("warning")
         severities += ["warning" if group.needs_a_person else "note" for group in self.groups]
         return severities
-
-
-def devices_in(amounts: Amounts) -> int:
-    return sum(amount for resource, amount in amounts.items() if is_device(resource))
 
 
 def each_once(refs: Iterable[Ref]) -> tuple[Ref, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 
-from integrations.cluster.quantity import is_bytes
+from integrations.cluster.quantity import Amounts, is_bytes
 
 _SIZES = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _NOUNS = {"cpu": "CPU", "pods": "pod", "nvidia.com/gpu": "GPU", "amd.com/gpu": "AMD GPU", "google.com/tpu": "TPU"}
@@ -13,6 +13,11 @@ _NOUNS = {"cpu": "CPU", "pods": "pod", "nvidia.com/gpu": "GPU", "amd.com/gpu": "
 def is_device(resource: str) -> bool:
     """Whether a resource is a GPU or another extended resource, which is what a queue is usually about."""
     return "/" in resource
+
+
+def device_count(amounts: Amounts) -> int:
+    """How many accelerators there are in these amounts, of all kinds together."""
+    return sum(amount for resource, amount in amounts.items() if is_device(resource))
 
 
 @lru_cache(maxsize=4096)

@@ -13,7 +13,7 @@ from dashboard.answers.waiting import PEOPLE, once_each, waiting_jobs
 from dashboard.concerns.acknowledged import acknowledged_now
 from dashboard.records.scope import Scope
 from integrations.report import Finding, Ref
-from integrations.units import is_device
+from integrations.units import device_count
 
 MOST_URGENT = 7
 MOST_BESIDE_A_PLAN = 3
@@ -83,5 +83,5 @@ def _capacity_held_up(item: ListedJob | Finding) -> tuple[bool, int, int]:
     """A sort key: devices, and then cpu. A critical finding about the whole cluster holds up everything."""
     amounts = item.holds if isinstance(item, Finding) else item.job.requests
     everything = isinstance(item, Finding) and not item.holds
-    devices = sum(amount for resource, amount in amounts.items() if is_device(resource))
+    devices = device_count(amounts)
     return everything, devices, amounts.get("cpu", 0)

@@ -15,7 +15,7 @@ from dashboard.models.bulk import batches, storable
 from dashboard.records.job_history import JobHistory
 from integrations.activity import Activity, Sighting
 from integrations.report import Job, Ref, Report
-from integrations.units import is_device
+from integrations.units import device_count
 
 
 class JobDigests(NamedTuple):
@@ -197,7 +197,7 @@ class ChangedJobs:
             started=history.started,
             ran_seconds=history.ran_seconds,
             gone_at=min(now, history.entries[-1].at) if history.gone else None,
-            devices=sum(amount for resource, amount in history.requests.items() if is_device(resource)),
+            devices=device_count(history.requests),
             limited=history.limit_seconds is not None,
             millicores=history.requests.get("cpu", 0),
             waiting_since=history.waiting_since,

@@ -14,9 +14,8 @@ import msgspec
 
 from dashboard.records.sweeps import sweep_of
 from integrations.causes import CAUSES
-from integrations.cluster.quantity import Amounts
 from integrations.report import SEVERITIES, Finding, Job, Queue, Report, Row
-from integrations.units import is_device
+from integrations.units import device_count
 
 MOST_SUBJECTS = 200
 
@@ -127,7 +126,7 @@ def _hold_concern(hold: Hold, jobs: Sequence[Job]) -> Concern:
         subjects=tuple(subjects[:MOST_SUBJECTS]),
         subject_count=len(subjects),
         jobs=len(jobs),
-        devices=sum(_devices(job.requests) for job in jobs),
+        devices=sum(device_count(job.requests) for job in jobs),
     )
     return Concern(hold.cause, hold.queue, hold.namespace, extent)
 
@@ -161,7 +160,7 @@ def _finding_concern(alike: Sequence[Finding]) -> Concern:
         subjects=tuple(sorted(subjects)[:MOST_SUBJECTS]),
         subject_count=len(subjects) + unlisted,
         jobs=jobs,
-        devices=sum(_devices(finding.holds) for finding in alike),
+        devices=sum(device_count(finding.holds) for finding in alike),
     )
     shown = msgspec.structs.replace(worst, jobs=worst.jobs[:MOST_SUBJECTS])
     return Concern(worst.code, str(worst.facts.get("queue", "")), worst.namespace, extent, shown)
@@ -197,7 +196,3 @@ def _are_objects(subjects: Iterable[str]) -> bool:
 def _as_sweep(subject: str) -> str:
     match = _KIND_AND_NAME.fullmatch(subject)
     return match[1] + sweep_of(match[2]) if match else subject
-
-
-def _devices(amounts: Amounts) -> int:
-    return sum(amount for resource, amount in amounts.items() if is_device(resource))

@@ -32,7 +32,7 @@ from integrations.report import (
     Quota,
     Report,
 )
-from integrations.units import is_device
+from integrations.units import device_count
 
 _ALL_BORROWED = 1e9  # the fullness of a queue that uses what it has no quota of
 
@@ -147,7 +147,7 @@ def _job_columns(job: Job) -> Columns:
         "priority": job.priority,
         "since": job.since,
         "created": job.created,
-        "devices": sum(amount for resource, amount in job.requests.items() if is_device(resource)),
+        "devices": device_count(job.requests),
         "holds_quota": bool(job.holds),
         "submitter": job.submitter.lower(),
         "millicores": job.requests.get("cpu", 0),

@@ -19,7 +19,7 @@ from integrations.report import Row
 from integrations.timeline.comparing import changed_names
 from integrations.timeline.managers import sole_owner
 from integrations.timeline.records import NODE, MovedNodes, NodeBatch, NodeMove, SetupChange
-from integrations.units import is_device
+from integrations.units import device_count, is_device
 
 Selectors = dict[str, dict[str, str]]  # the labels that each flavor asks of a node
 
@@ -180,7 +180,7 @@ def _move_between(before: str, after: str) -> NodeMove:
 
 
 def _devices(node: NodeStanding) -> int:
-    return sum(amount for resource, amount in node.amounts.items() if is_device(resource))
+    return device_count(node.amounts)
 
 
 def _available(nodes: Mapping[str, NodeStanding], flavor: str) -> list[NodeStanding]:

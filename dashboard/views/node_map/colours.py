@@ -7,7 +7,7 @@ from string import ascii_lowercase
 from typing import NamedTuple, Protocol
 
 from integrations.report import Node, Occupant
-from integrations.units import counted, is_device, percent
+from integrations.units import counted, device_count, percent
 from integrations.usage.present import PresentUse
 
 TEAM_COLOURS = 12  # as many as nodes.css has
@@ -76,7 +76,7 @@ def _teams_by_size(nodes: Sequence[Node]) -> dict[str, int]:
         for occupant in node.occupants:
             if occupant.is_queued:
                 team = occupant.ref.namespace
-                devices[team] += sum([amount for name, amount in occupant.amounts.items() if is_device(name)])
+                devices[team] += device_count(occupant.amounts)
                 millicores[team] += occupant.amounts.get("cpu", 0)
     teams = sorted(devices, key=lambda team: (-devices[team], -millicores[team], team))
     return {team: devices[team] for team in teams}

@@ -9,7 +9,7 @@ from dashboard.answers.nodes import NO_FLAVOR
 from dashboard.wording.flavors import is_flavor
 from integrations.cluster.selectors import HOSTNAME
 from integrations.report import Flavor, Node
-from integrations.units import is_device
+from integrations.units import device_count
 
 GROUP_SIZE = 32  # nodes, in the overview of a large cluster
 MOST_DOMAINS = 200  # there. With more, their lowest level is left out
@@ -40,7 +40,7 @@ def _closeness(flavor: Flavor) -> tuple[bool, bool, int, bool]:
 
 
 def _devices_of(flavor: Flavor | None) -> int:
-    return sum(amount for resource, amount in flavor.allocatable.items() if is_device(resource)) if flavor else 0
+    return device_count(flavor.allocatable) if flavor else 0
 
 
 def levels_of(flavor: Flavor | None, nodes: Sequence[Node]) -> list[str]:

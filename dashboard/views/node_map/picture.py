@@ -17,7 +17,7 @@ from dashboard.views.node_map.layout import Group, domains, levels_of, natural, 
 from dashboard.wording.nodes import STATES, states_words
 from integrations.cluster.availability import LOST, NodeState
 from integrations.report import Flavor, Node
-from integrations.units import amounts_words, is_device, listing
+from integrations.units import amounts_words, device_count, is_device, listing
 
 # Up to both of these, each node is drawn with its name and its link. A group of the overview is always within them.
 MOST_NODES_IN_FULL = 128
@@ -146,7 +146,7 @@ class Picture:
         return [group for group in groups if group.nodes]
 
     def _cell_count(self) -> int:
-        devices = (sum(amount for name, amount in node.allocatable.items() if is_device(name)) for node in self.nodes)
+        devices = (device_count(node.allocatable) for node in self.nodes)
         return sum(min(count, MOST_CELLS_ON_A_NODE) for count in devices)
 
     @property

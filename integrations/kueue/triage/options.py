@@ -18,7 +18,8 @@ from integrations.kueue.triage.hardware import quota_beyond_nodes
 from integrations.kueue.triage.world import Trial
 from integrations.kueue.waiting.caveats import UNMODELLED, Caveats
 from integrations.report import Job, Ref
-from integrations.triage import Action, Excess, Purpose, devices_in, each_once
+from integrations.triage import Action, Excess, Purpose, each_once
+from integrations.units import device_count
 from integrations.whatif import Nodes, Who
 
 _WORST_FIRST: tuple[Nodes, ...] = ("lacking", "busy", "unknown", "free")
@@ -165,7 +166,7 @@ class Option:
         lost += [decision.assignment.usage for decision in self.trial.held_back]
         started = _amounts(each.decision.assignment.usage for each in admitted)
         net = add_into(started, _amounts(lost), -1)
-        return Gain(devices_in(net), len(admitted) - len(lost), net.get("cpu", 0))
+        return Gain(device_count(net), len(admitted) - len(lost), net.get("cpu", 0))
 
     def _beyond_nodes(self) -> tuple[Excess, ...]:
         """Nodes say nothing of a worker cluster's quota. Nor do they list a device class, or a transformation's output,

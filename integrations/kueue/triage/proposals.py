@@ -21,7 +21,8 @@ from integrations.kueue.whatif.owner_fixes import owner_proposals
 from integrations.kueue.whatif.quota_fixes import cover_resource, raise_limit, raise_quota
 from integrations.kueue.whatif.trial import Subject
 from integrations.report import Job
-from integrations.triage import Purpose, devices_in
+from integrations.triage import Purpose
+from integrations.units import device_count
 
 MAX_QUEUES = 3  # of one root cause, for which fixes are proposed
 MAX_NUDGED = 20  # jobs, in one command
@@ -174,7 +175,7 @@ def _first_and_smallest(jobs: Sequence[Job]) -> list[Job]:
     short = [job for job in jobs if job.cause in SHORT_OF_QUOTA and job.workload]
     if not short:
         return []
-    smallest = min(short, key=lambda job: (devices_in(job.requests), job.requests.get("cpu", 0)))
+    smallest = min(short, key=lambda job: (device_count(job.requests), job.requests.get("cpu", 0)))
     return [short[0]] if smallest.requests == short[0].requests else [short[0], smallest]
 
 

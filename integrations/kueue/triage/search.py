@@ -25,8 +25,8 @@ from integrations.kueue.whatif.stuck_fixes import stuck_pod_fixes
 from integrations.progress import TimeIsUp
 from integrations.report import Job, Ref, Report
 from integrations.root_causes import by_root, total_of
-from integrations.triage import STUCK_HOLDER, Action, Doubt, Purpose, Root, Triage, Wishes, devices_in
-from integrations.units import by_importance
+from integrations.triage import STUCK_HOLDER, Action, Doubt, Purpose, Root, Triage, Wishes
+from integrations.units import by_importance, device_count
 
 MAX_LAST_RESORTS = 2  # leads, of which the largest come first
 
@@ -262,4 +262,4 @@ def _is_terminating(job: Job) -> bool:
 
 def _largest_first(group: tuple[Root, Sequence[Job]]) -> tuple[int, int, Root]:
     root, jobs = group
-    return -devices_in(total_of(jobs)), -len(jobs), root
+    return -device_count(total_of(jobs)), -len(jobs), root

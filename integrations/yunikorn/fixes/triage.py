@@ -11,7 +11,8 @@ import msgspec
 from integrations.progress import TimeIsUp, checkpoint
 from integrations.report import Job, Ref
 from integrations.root_causes import by_root, total_of
-from integrations.triage import Action, Doubt, Triage, Wishes, devices_in, each_once
+from integrations.triage import Action, Doubt, Triage, Wishes, each_once
+from integrations.units import device_count
 from integrations.whatif import Fix
 from integrations.yunikorn.analysis import Model
 from integrations.yunikorn.fixes.admin import admin_fixes
@@ -36,7 +37,7 @@ def plan(model: Model, wishes: Wishes, seconds: float) -> Triage:
             actions += (_action(fix, jobs[0], root.subject, waiting) for fix in _fixes_that_start(model, jobs[0]))
     except TimeIsUp:
         doubts.append("out-of-time")
-    actions.sort(key=lambda action: (-devices_in(action.amounts), -len(action.starts)))
+    actions.sort(key=lambda action: (-device_count(action.amounts), -len(action.starts)))
     return Triage(actions=tuple(actions[:1]), doubts=tuple(doubts))
 
 
